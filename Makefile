@@ -8,7 +8,7 @@ TYPESCRIPT := tests/deploy/typescript
 SVIX := tests/deploy/svix_sdks
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header
 
-.PHONY: demo test test-deploy lint format docs bench requirements
+.PHONY: demo test test-promises test-deploy lint format docs bench requirements
 
 demo: $(READY)
 	$(BIN)/hookpost dev --demo --data .hookpost-demo
@@ -16,6 +16,9 @@ demo: $(READY)
 # More workers than two cores, because some tests wait for real processes.
 test: $(READY)
 	$(BIN)/pytest -q -n 5 --dist worksteal --all-grants
+
+test-promises: $(READY)
+	$(BIN)/pytest -q -n 3 --dist worksteal --thorough tests/promises
 
 test-deploy: .venv-svix1/.ready $(SVIX)/node_modules/.ready
 test-deploy: $(READY) .venv-sam/.ready .venv-runtime/.ready .venv-emulator/.ready $(TYPESCRIPT)/node_modules/.ready

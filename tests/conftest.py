@@ -22,7 +22,8 @@ from tests.world.permissions import Permissions
 from tests.world.processes import Dev
 from tests.world.stack import ORIGIN, Clock, World
 
-pytest_plugins = ["tests.world.unused_grants"]
+pytest.register_assert_rewrite("tests.promises.endpoint_model", "tests.promises.stories")
+pytest_plugins = ["tests.world.thoroughness", "tests.world.unused_grants"]
 
 gc.set_threshold(50_000)  # each full collection walks all of botocore's and moto's models
 provisioning.isolate()

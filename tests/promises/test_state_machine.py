@@ -4,18 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-import pytest
-from hypothesis import HealthCheck, Phase, settings
-from hypothesis import seed as seeded
 from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    invariant,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
+from tests.world import thoroughness
 from tests.world.stack import HOUR, MINUTE, SECOND, instant
 
 POLICY = {"delays": [20, 1000], "maxAttempts": 3}
@@ -233,14 +225,5 @@ class Machine(RuleBasedStateMachine):
         return used_up
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_promises_hold_in_any_mix(new_world, seed):
-    quick = settings(
-        max_examples=15,
-        stateful_step_count=40,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],  # shrinking would take minutes, and 40 steps can be read
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(seeded(seed)(lambda: Machine(new_world())), settings=quick)
+def test_the_promises_hold_in_any_mix(new_world, machine_seed, pytestconfig):
+    thoroughness.play(lambda: Machine(new_world()), machine_seed, pytestconfig)

@@ -1,32 +1,28 @@
 """moto, made safe for threads, with every call observed and open to faults."""
 
-import json
 import threading
-from base64 import b64encode
 from collections.abc import Callable
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache
 
 import boto3
 import pytest
 from botocore import UNSIGNED
 from botocore.retries.standard import ExponentialBackoff
-from botocore.useragent import UserAgentString
-from moto import backend_index, mock_aws
-from moto.core import DEFAULT_ACCOUNT_ID, responses
-from moto.core.base_backend import BaseBackend
+from moto import mock_aws
+from moto.core import DEFAULT_ACCOUNT_ID
 from moto.core.botocore_stubber import BotocoreStubber
 from moto.core.models import responses_mock
 from moto.dynamodb.models import dynamodb_backends
-from moto.dynamodb.responses import DynamoHandler, DynamoResult
 from moto.s3.models import s3_backends
 from moto.scheduler.models import scheduler_backends
 from moto.ses.models import ses_backends
 from moto.sqs.models import sqs_backends
 
 from hookpost.local.provisioning import REGION
+from tests.world import shortcuts
+from tests.world.index_lag import IndexLag
 
 ACCOUNT = DEFAULT_ACCOUNT_ID
 
@@ -35,6 +31,7 @@ ACCOUNT = DEFAULT_ACCOUNT_ID
 class Invocation:
     function: str
     again: Callable[[], object]  # invokes the function once more, with the same event
+    method: str | None = None  # of an HTTP request
     killed: bool = False
 
 
@@ -54,29 +51,9 @@ invocation: ContextVar[Invocation | None] = ContextVar("invocation", default=Non
 _call: ContextVar[Call | None] = ContextVar("call", default=None)
 
 
-def _save_time(patch):
-    """Half of the suite's time would go into these, and into signing the requests."""
-
-    def as_json(result, _context):
-        body = json.dumps(result.result, default=_binary_or_time)
-        return 200, {"content-type": "application/x-amz-json-1.0"}, body
-
-    def action(handler):
-        return handler.normalized_request.headers["x-amz-target"].partition(".")[2]
-
-    patch.setattr(DynamoHandler, "_get_action", action)
-    patch.setattr(BaseBackend, "urls", property(cache(BaseBackend.urls.fget)))
-    patterns = sorted(
-        backend_index.backend_url_patterns, key=lambda p: p[0] not in ("dynamodb", "sqs")
-    )
-    patch.setattr(backend_index, "backend_url_patterns", patterns)
-    patch.setattr(DynamoResult, "execute_result", as_json)
-    patch.setattr(responses, "method_names_from_class", cache(responses.method_names_from_class))
-    patch.setattr(UserAgentString, "to_string", lambda _: "tests")
-
-
-def _binary_or_time(value):
-    return b64encode(value).decode() if isinstance(value, bytes) else value.timestamp()
+def _is_reader():
+    current = invocation.get()
+    return current is None or current.method == "GET"
 
 
 class Aws:
@@ -85,6 +62,7 @@ class Aws:
         self.lock = threading.RLock()
         self.observers = []  # each gets a Call before it is sent
         self.interceptor = None  # gets a Call and a function that sends it
+        self.indexes = IndexLag()
 
     def _observe(self, params, model, **_):
         current = invocation.get()
@@ -96,7 +74,8 @@ class Aws:
     def _send(self, process, stubber, request):
         def send():
             with self.lock:
-                return process(stubber, request)
+                reply = shortcuts.dynamodb_reply(request.url, request.headers, request.body)
+                return reply or process(stubber, request)
 
         call = _call.get()
         if call is None or self.interceptor is None:
@@ -114,7 +93,8 @@ class Aws:
             responses_mock.stop()  # attempts use the real `requests`
             patch.setattr(BotocoreStubber, "process_request", lambda *a: self._send(process, *a))
             patch.setattr(ExponentialBackoff, "delay_amount", lambda *_: 0)
-            _save_time(patch)
+            shortcuts.install(patch, self)
+            self.indexes.install(patch, _is_reader)
             boto3.setup_default_session()
             boto3.DEFAULT_SESSION.events.register("choose-signer", lambda **_: UNSIGNED)
             boto3.DEFAULT_SESSION.events.register("provide-client-params", self._observe)
@@ -125,6 +105,7 @@ class Aws:
             table.items.clear()
         for bucket in s3_backends[ACCOUNT]["aws"].buckets.values():
             bucket.keys.clear()
+        self.indexes.reset()
         self.mail.clear()
         self.take_messages(but=None)
         self.take_schedules()

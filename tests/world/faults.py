@@ -1,7 +1,6 @@
 """Making a function's calls to AWS fail in the ways that real ones do."""
 
 import json
-import re
 import threading
 from contextvars import copy_context
 from enum import Enum
@@ -39,11 +38,6 @@ def describe(call):
 
 
 def applies(fault, description):
-    # A read has no effect, so a fault after it is the same as one before it, or as none.
-    if re.search(" (GetItem|BatchGetItem|Query|GetObject|GetSecretValue)", description) and (
-        fault in (Fault.REPLY_LOST, Fault.FAILS_AFTER, Fault.KILLED_AFTER, Fault.REQUEST_LOST)
-    ):
-        return False
     if fault is Fault.RACED:  # a repeated resend is a second resend
         return not description.startswith(("Api", "Dashboard"))
     return fault is not Fault.PARTLY_FAILS or "Batch" in description.split()[1]

@@ -218,7 +218,8 @@ class World:
         self.clock.sleep(1)
 
     def monitor(self):
-        self.clock.sleep(1)
+        """Its next run, which is late enough for the indexes to show what the test has done."""
+        self.clock.sleep(self.aws.indexes.lag + 1)
         self.handlers["MonitorFunction"]({}, None)
 
     def sweep(self):
@@ -253,6 +254,7 @@ class World:
             times = [m.at for m in self.queued()]
             checks = [int(item["checkAt"]["N"]) for item in self.items() if "checkAt" in item]
             if not times and not checks:
+                self.clock.sleep(self.aws.indexes.lag)
                 return
             if times and (not checks or min(times) <= min(checks)):
                 self.run(max(min([max(times) + 2 * MINUTE, *checks]) - self.clock.now(), 0))
@@ -288,7 +290,8 @@ def _client(service):
 
 def _as_invocation(name, handler):
     def invoke(event, context):
-        token = aws.invocation.set(aws.Invocation(name, lambda: invoke(event, context)))
+        method = event.get("requestContext", {}).get("http", {}).get("method")
+        token = aws.invocation.set(aws.Invocation(name, lambda: invoke(event, context), method))
         try:
             return handler(event, context)
         finally:

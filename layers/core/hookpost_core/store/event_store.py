@@ -11,15 +11,16 @@ from hookpost_core.store import table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
+# A tenant's events are spread over this many partitions: enough for its writes, and few enough to
+# go through when it is erased. The number is part of the stored format.
+PARTITIONS = 16
 
 def key(id: EventId) -> ItemKey:
-    """A tenant's events are spread over 16 partitions: enough for its writes, and few enough to go
-    through when it is erased."""
-    return ItemKey(f"events#{id[-ids.TENANT_TAG_LENGTH :]}#{id[4]}", id)
+    return ItemKey(f"events#{id[-ids.TENANT_TAG_LENGTH :]}#{int(id[4], 16) % PARTITIONS:x}", id)
 
 
 def partitions(tenant: TenantId) -> list[Range]:
-    return [Range(f"events#{ids.tenant_tag(tenant)}#{digit:x}") for digit in range(16)]
+    return [Range(f"events#{ids.tenant_tag(tenant)}#{digit:x}") for digit in range(PARTITIONS)]
 
 
 class _Events(Records[Event]):
