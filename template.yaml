@@ -95,9 +95,15 @@ Parameters:
   SendersPerLane:
     Type: Number
     Default: 50
-    Description: The most senders at once in each of the three lanes. Use 2 while your Lambda concurrency quota is 10.
+    Description: The most senders at once in each of the three lanes. Use 2 while your Lambda concurrency quota is 10; slow tenants then share the retry lane.
     MinValue: 2
     MaxValue: 1000
+  BatchMemory:
+    Type: Number
+    Default: 512
+    Description: The memory in MB, and so the share of a processor, of the function that takes batches. With 1769, 100 events to 50 endpoints each fit in one call. A new account may allow only 512.
+    MinValue: 512
+    MaxValue: 1769
   SteadyRate:
     Type: String
     Default: "0"
@@ -163,18 +169,21 @@ Rules:
 
 Mappings:
   # By SteadyRate. A delivery takes 6 writes and 4 reads of the table, and 2 writes of the due index.
-  # These are that at 70%. Spare is for what a success does not use, and Most is where scaling ends.
+  # One that fails to the end takes 3 writes of the list index, and in an outage they all do.
+  # These are that at 70%. Spare is for reading the indexes, and Most is where scaling ends.
   Capacity:
-    "0": { Writes: 1, Reads: 1, DueWrites: 1, Spare: 1, Most: 1 } # not used
-    "10": { Writes: 86, Reads: 58, DueWrites: 29, Spare: 5, Most: 1000 }
-    "30": { Writes: 258, Reads: 172, DueWrites: 86, Spare: 5, Most: 3000 }
-    "100": { Writes: 858, Reads: 572, DueWrites: 286, Spare: 10, Most: 10000 }
-    "300": { Writes: 2572, Reads: 1715, DueWrites: 858, Spare: 30, Most: 30000 }
-    "1000": { Writes: 8572, Reads: 5715, DueWrites: 2858, Spare: 100, Most: 40000 }
-    "3000": { Writes: 25715, Reads: 17143, DueWrites: 8572, Spare: 300, Most: 40000 }
+    "0": { Writes: 1, Reads: 1, DueWrites: 1, ListWrites: 1, Spare: 1, Most: 1 } # not used
+    "10": { Writes: 86, Reads: 58, DueWrites: 29, ListWrites: 43, Spare: 5, Most: 1000 }
+    "30": { Writes: 258, Reads: 172, DueWrites: 86, ListWrites: 129, Spare: 5, Most: 3000 }
+    "100": { Writes: 858, Reads: 572, DueWrites: 286, ListWrites: 429, Spare: 10, Most: 10000 }
+    "300": { Writes: 2572, Reads: 1715, DueWrites: 858, ListWrites: 1286, Spare: 30, Most: 30000 }
+    "1000": { Writes: 8572, Reads: 5715, DueWrites: 2858, ListWrites: 4286, Spare: 100, Most: 40000 }
+    "3000": { Writes: 25715, Reads: 17143, DueWrites: 8572, ListWrites: 12858, Spare: 300, Most: 40000 }
 
 Conditions:
   IsProvisioned: !Not [!Equals [!Ref SteadyRate, "0"]]
+  # A trigger cannot be held below 2, and five of them would take all of a concurrency quota of 10.
+  HasSlowLane: !Not [!Equals [!Ref SendersPerLane, "2"]]
   HasTrafficDashboard: !Equals [!Ref TrafficDashboard, "true"]
   HasIntakeSources: !Not [!Equals [!Ref IntakeSources, ""]]
   HasSubnets: !Not [!Equals [!Ref SenderSubnets, ""]]
@@ -198,7 +207,7 @@ Globals:
         BUCKET_NAME: !Ref Bucket
         FIRST_LANE_URL: !Ref FirstLane
         RETRY_LANE_URL: !Ref RetryLane
-        SLOW_LANE_URL: !Ref SlowLane
+        SLOW_LANE_URL: !If [HasSlowLane, !Ref SlowLane, !Ref RetryLane]
         SENDERS_PER_LANE: !Ref SendersPerLane
         RETRY_LANE_ARN: !GetAtt RetryLane.Arn
         JOBS_QUEUE_URL: !Ref JobsQueue
@@ -265,11 +274,13 @@ Resources:
           ProvisionedThroughput: !If
             - IsProvisioned
             - ReadCapacityUnits: !FindInMap [Capacity, !Ref SteadyRate, Spare]
-              WriteCapacityUnits: !FindInMap [Capacity, !Ref SteadyRate, Spare]
+              WriteCapacityUnits: !FindInMap [Capacity, !Ref SteadyRate, ListWrites]
             - !Ref AWS::NoValue
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
-      # DynamoDB encrypts it for free. `SSEEnabled` would switch to a KMS key, which is billed.
+      # DynamoDB encrypts it for free, and true would switch to a KMS key, which is billed. The
+      # property must stay: CloudFormation fails an update that takes it away.
+      SSESpecification: { SSEEnabled: false }
 
   Bucket:
     Type: AWS::S3::Bucket
@@ -466,14 +477,14 @@ Resources:
               Resource: [!GetAtt FirstLane.Arn, !GetAtt RetryLane.Arn, !GetAtt SlowLane.Arn]
             - { Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !GetAtt AdminKey.Id }
 
-  # The same code with a whole processor, so that 100 events to 50 endpoints each fit in one call.
+  # The same code, apart so that only batches pay for more memory.
   BatchFunction:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: makefile, ContextPath: functions }
     Properties:
       CodeUri: functions/ingest
       Handler: ingest_function.handle
-      MemorySize: 1769
+      MemorySize: !Ref BatchMemory
       Events:
         PublishBatch:
           Type: HttpApi
@@ -580,7 +591,7 @@ Resources:
           Type: SQS
           Properties:
             Queue: !GetAtt SlowLane.Arn
-            Enabled: !If [IsSending, true, false]
+            Enabled: !If [HasSlowLane, !If [IsSending, true, false], false]
             BatchSize: 10
             MaximumBatchingWindowInSeconds: 0
             FunctionResponseTypes: [ReportBatchItemFailures]
@@ -928,6 +939,22 @@ Resources:
       Threshold: 1
       TreatMissingData: notBreaching
 
+  IntakeErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "The intake function is crashing. Runbook: IntakeErrors."
+      AlarmActions: [!Ref Alarms]
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions:
+        - { Name: FunctionName, Value: !Ref IntakeFunction }
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
   BacklogErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -1149,7 +1176,7 @@ Resources:
       ServiceNamespace: dynamodb
       ResourceId: !Sub table/${Table}/index/list
       ScalableDimension: dynamodb:index:WriteCapacityUnits
-      MinCapacity: !FindInMap [Capacity, !Ref SteadyRate, Spare]
+      MinCapacity: !FindInMap [Capacity, !Ref SteadyRate, ListWrites]
       MaxCapacity: !FindInMap [Capacity, !Ref SteadyRate, Most]
 
   ListWritesScaling:

@@ -22,7 +22,7 @@ from benchmarks.rig import Figure, Rig, live, orders
 from hookpost.local import gateway
 from hookpost.local.template import ROOT
 from hookpost.publishing import encoded
-from hookpost_core.publish.batches import BATCH_BUDGET
+from hookpost_core.publish.batch_runs import BATCH_BUDGET
 
 ROUNDS = 5
 FULL_PROCESSOR_MB = 1769

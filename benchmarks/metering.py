@@ -168,7 +168,7 @@ class Meter(logging.Handler):
         elif "rawPath" in event:
             billed["API requests"] += max(math.ceil(len(event["body"]) / 2**19), 1)
             billed["bytes out"] += len(answer["body"])
-        self.usage.gb_seconds += strand.ms / 1000 * function.properties["MemorySize"] / 1024
+        self.usage.gb_seconds += strand.ms / 1000 * int(function.properties["MemorySize"]) / 1024
         self.usage.last = strand
         return answer
 

@@ -2,6 +2,7 @@
 
 import uuid
 import zlib
+from itertools import pairwise
 
 import msgspec
 import pytest
@@ -9,7 +10,10 @@ import pytest
 from benchmarks import metering, samples
 from benchmarks.metering import Meter
 from hookpost.local import gateway
+from hookpost.local.template import Template, document
+from tests.dashboard.visitor import ACME, Browser
 from tests.world.receiver import reply
+from tests.world.stack import HOUR
 
 pytestmark = pytest.mark.sharded
 
@@ -121,3 +125,66 @@ def test_a_message_through_svixs_api_costs_what_a_publish_does(world, metered, e
     for function in world.template.functions():
         reached.add_function(function, lambda *_, name=function.name: name)
     assert reached.answer(request) == "IngestFunction"
+
+
+def test_large_endpoints_add_one_round_trip_however_many_they_are(world, metered):
+    receiver = world.receiver()
+    for _ in range(10):
+        world.endpoint(receiver, TENANT, headers={"x-large": "v" * 2000})
+    publish(world, metered, b"1")
+    assert (send(world, metered).last.to_post, len(receiver.requests)) == (3, 10)
+
+
+def test_a_page_of_failing_endpoints_reads_all_their_settings_in_one_call(world, metered):
+    receiver, calls = world.receiver(500), []
+    for number in (1, 3):
+        for _ in range(number):
+            world.endpoint(receiver, headers={"x-large": "v" * 2000})
+        world.publish()
+        world.run(1000)
+        calls.append(metered("MonitorFunction", {}).calls)
+    assert calls[0] == calls[1]
+
+
+@pytest.mark.parametrize("page", ["events", "event"])
+def test_pages_of_events_read_no_key_for_endpoints_that_were_deleted_earlier(world, page):
+    def keys_read():
+        calls = []
+        world.aws.observers.append(calls.append)
+        browser.read(f"{ACME}/events" + (f"/{event['id']}" if page == "event" else ""))
+        world.aws.observers.pop()
+        batches = (call.params.get("RequestItems", {}).values() for call in calls)
+        return sum(len(wanted["Keys"]) for batch in batches for wanted in batch)
+
+    receiver, browser = world.receiver(), Browser(world)
+    browser.enter()
+    world.endpoint(receiver)
+    for _ in range(3):
+        world.call("DELETE", world.endpoint(receiver).path)
+    world.run(HOUR)
+    event = world.publish()
+    world.run()
+    assert keys_read() == (2 if page == "events" else 1)  # the delivery, and for a list the data
+
+
+def test_a_steady_rate_has_room_in_the_list_index_for_every_delivery_to_fail(world):
+    entries = [None]
+
+    def note(call):
+        if (item := call.params.get("Item")) and item["pk"]["S"].startswith("deliveries#"):
+            entries.append(item.get("list"))
+
+    world.endpoint(500)
+    world.aws.observers.append(note)
+    world.publish()
+    world.run(5 * HOUR)
+    world.aws.observers.pop()
+    writes = sum(bool(old) + bool(new) for old, new in pairwise(entries) if old != new)
+
+    assert writes == 3
+    for rate in document()["Parameters"]["SteadyRate"]["AllowedValues"][1:]:
+        table = document()["Resources"]["Table"]["Properties"]
+        _, index = Template(world.template.values | {"SteadyRate": rate}).resolve(table)[
+            "GlobalSecondaryIndexes"
+        ]
+        assert index["ProvisionedThroughput"]["WriteCapacityUnits"] * 0.7 >= writes * int(rate)

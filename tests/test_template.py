@@ -8,7 +8,7 @@ import pytest
 from hookpost.local.template import ROOT, BadParameter, Template, document, parameters
 from hookpost_core.model import deliveries, jobs, retries
 from hookpost_core.monitor import monitoring, notifying
-from hookpost_core.publish import batches
+from hookpost_core.publish import batch_runs
 from hookpost_core.runtime import observability
 from tests.world.stack import MINUTE, SECOND
 
@@ -67,7 +67,7 @@ def test_no_function_outlives_its_lease(functions):
     assert retries.MAX_TIMEOUT_SECONDS * SECOND < sender < deliveries.LEASE < jobs.OVERDUE_AFTER
     assert backlog < jobs.TURN_LEASE
     assert monitoring.NOTICE_BUDGET < monitor < notifying.LEASE
-    assert batches.BATCH_BUDGET < ingest < 30 * SECOND
+    assert batch_runs.BATCH_BUDGET < ingest < 30 * SECOND
     assert max(sender, backlog, ingest) + MINUTE <= jobs.SETTLED_AFTER
 
 
@@ -166,8 +166,28 @@ def test_the_traffic_metrics_read_fields_that_the_attempts_log_line_has(world, l
     assert {metric[1] for metric in shown if metric[0].startswith("Hookpost/")} == set(values)
 
 
-def test_the_table_uses_no_kms_key_that_is_billed():
-    assert "SSESpecification" not in RESOURCES["Table"]["Properties"]
+def test_the_table_uses_no_kms_key_that_is_billed_and_says_so():
+    """0.1.0 had `SSEEnabled: true`, and CloudFormation fails an update that only leaves it out."""
+    assert RESOURCES["Table"]["Properties"]["SSESpecification"] == {"SSEEnabled": False}
+
+
+def test_by_default_no_function_passes_the_lowest_memory_quota_of_a_new_account(functions):
+    assert max(int(function.properties["MemorySize"]) for function in functions.values()) <= 512
+
+
+def test_with_two_senders_a_lane_the_triggers_leave_room_in_a_concurrency_of_10(template):
+    small = Template(template.values | {"SendersPerLane": "2"})
+    sources = [source for function in small.functions() for source in function.events("SQS")]
+    enabled = [source for source in sources if source.get("Enabled", True)]
+    taken = sum(int(source["ScalingConfig"]["MaximumConcurrency"]) for source in enabled)
+    assert taken <= 10 - 2  # one for the monitor, and one for the API
+
+
+def test_a_crash_of_any_function_raises_an_alarm(functions):
+    """Behind the API a crash is a 5xx, which `ApiErrorsAlarm` watches."""
+    errors = (alarm for alarm in ALARMS.values() if alarm["MetricName"] == "Errors")
+    watched = {alarm["Dimensions"][0]["Value"]["Ref"] for alarm in errors}
+    assert watched == {name for name, f in functions.items() if not f.events("HttpApi")}
 
 
 def test_a_greedy_path_has_the_one_name_that_sam_makes_a_wildcard_in_its_permission(functions):

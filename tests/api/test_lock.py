@@ -1,7 +1,10 @@
 """An endpoint that the operator has disabled gets nothing at its tenant's request."""
 
+import re
+
 import pytest
 
+from tests.dashboard.visitor import Browser
 from tests.world.stack import MINUTE
 
 ENDPOINTS = "/v1/tenants/acme/endpoints"
@@ -76,3 +79,67 @@ def test_a_listener_gets_nothing_that_its_tenant_had_queued(world, key):
     test = cli.post("/test", key=key)
     cli.post("/disable")
     assert world.request("POST", f"{cli.path}/deliveries/{test['id']}/claim", key=key).status == 409
+
+
+@pytest.mark.parametrize("disabled", [False, True])
+def test_an_endpoint_that_already_had_the_url_sends_nothing_more_on_request(world, key, disabled):
+    missed, locked = world.publish(), world.endpoint(eventTypes=["none"])
+    twin = world.endpoint(locked.receiver, url=f"{locked.receiver.url}?twin", disabled=disabled)
+    (delivery,) = world.publish()["deliveries"]
+    world.run()
+    locked.post("/disable")
+    locked.requests.clear()
+    asks = [
+        ("POST", "/enable", None),
+        ("POST", "/recover", {"include": "all"}),
+        ("POST", "/test", None),
+        ("POST", f"/deliveries/{delivery['id']}/resend", None),
+        ("POST", "/deliveries", {"eventId": missed["id"]}),
+        ("PATCH", "", {"eventTypes": ["*"]}),
+    ]
+
+    def answers():
+        return [world.request(m, twin.path + rest, body, key=key) for m, rest, body in asks]
+
+    assert {(answer.status, answer.json.get("code")) for answer in answers()} == {(403, "locked")}
+    world.settle()
+    assert locked.requests == []
+
+    locked.post("/enable")
+    assert {answer.status for answer in answers()} == {200, 202}
+
+
+def test_the_tenant_can_move_or_delete_such_a_twin_and_the_operator_can_use_it(world, key):
+    locked = world.endpoint()
+    moved, deleted = world.endpoint(locked.receiver), world.endpoint(locked.receiver)
+    locked.post("/disable")
+    moved.post("/test")
+    world.run()
+    world.call("PATCH", moved.path, {"url": world.receiver().url, "eventTypes": ["a"]}, key=key)
+    moved.post("/test", key=key)
+    world.call("DELETE", deleted.path, key=key)
+    world.run()
+    assert len(locked.requests) == 1
+
+
+def test_a_lock_stops_the_recovery_that_the_tenant_has_running_on_a_twin(world, key, failed):
+    locked = world.endpoint(failed.receiver)
+    failed.patch(rateLimit=1)
+    world.run(MINUTE)
+    failed.post("/recover", key=key)
+    world.run()
+    locked.post("/disable")
+    world.settle()
+    assert (len(failed.requests), failed.get("/job")["state"]) == (1, "stopped")
+
+
+def test_an_emails_link_does_not_enable_a_twin(world):
+    world.configure(DisableAfterSeconds="600")
+    twin = world.endpoint(500, retryPolicy={"delays": [301], "maxAttempts": 9})
+    world.publish()
+    world.run(11 * MINUTE)
+    world.monitor()
+    link = re.search(r"http://\S+token=\w+", world.mail[-1].body)[0]
+    world.endpoint(twin.receiver).post("/disable")
+    assert Browser(world).send("POST", link, {}).status == 403
+    assert twin.get()["disabledReason"] == "failing"

@@ -22,7 +22,7 @@ def held(world, number, **fields):
     endpoint = world.endpoint(**fields)
     endpoint.post("/disable")
     ids = world.publish_many(number)
-    world.run()
+    world.run(SECOND)
     return endpoint, ids
 
 

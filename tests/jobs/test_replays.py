@@ -5,7 +5,8 @@ import pytest
 
 from hookpost_core.jobs import pacing, recovering
 from hookpost_core.store import event_scans
-from tests.jobs.test_backlog import ONCE, by_second
+from tests.jobs.test_backlog import ONCE, by_second, exhausted
+from tests.world import faults
 from tests.world.stack import MINUTE, SECOND
 
 
@@ -143,3 +144,92 @@ def test_a_filter_is_tried_on_data_in_the_bucket_too(world):
     endpoint.post("/recover", {"include": "missed"})
     world.settle()
     assert endpoint.receiver.events() == ids[1:]
+
+
+def half_replayed(world, number=14):
+    endpoint = world.endpoint()
+    ids = world.publish_many(number)
+    world.run()
+    endpoint.post("/recover", {"include": "all"})
+    world.run(SECOND + 500)
+    assert number < len(endpoint.requests) < 2 * number
+    return endpoint, ids
+
+
+@pytest.mark.parametrize("field", ["url", "bodyTemplate"])
+def test_asking_again_after_a_change_of_the_endpoint_sends_everything(world, field):
+    endpoint, ids = half_replayed(world)
+    endpoint.patch(**{field: f"{endpoint.receiver.url}/new"})
+    endpoint.requests.clear()
+    endpoint.post("/recover", {"include": "all"})
+    world.settle()
+    assert sorted(endpoint.receiver.events()) == sorted(ids)
+    assert results(endpoint) == ("done", 14, 14, 0, 0)
+
+
+@pytest.mark.parametrize("moment", ["claim", "post"])
+def test_an_attempt_that_was_on_its_way_to_the_old_url_does_not_count(world, moment):
+    endpoint, new = world.endpoint(), world.receiver()
+    ids = world.publish_many(1)
+    world.run()
+
+    def move_and_ask_again(*_):
+        world.aws.interceptor = None
+        endpoint.patch(url=new.url)
+        endpoint.post("/recover", {"include": "all"})
+        world.run(SECOND)
+        return 200
+
+    def before_the_claim(call, send):
+        if faults.describe(call) == "SenderFunction PutItem deliveries":
+            move_and_ask_again()
+        return send()
+
+    if moment == "claim":
+        world.aws.interceptor = before_the_claim
+    else:
+        endpoint.receiver.answer = move_and_ask_again
+    endpoint.post("/recover", {"include": "all"})
+    world.settle()
+    assert (len(endpoint.requests), new.events()) == (2, ids)
+
+
+def test_a_replay_that_is_asked_for_during_a_recovery_sends_what_arrived_meanwhile(world):
+    endpoint, _ = exhausted(world, 30)
+    endpoint.post("/recover")
+    world.run(SECOND)
+    ids = world.publish_many(10, type="other")
+    world.run(SECOND)
+    assert results(endpoint)[0] == "running"
+    endpoint.post("/recover", {"include": "all", "type": "other"})
+    world.settle()
+    assert [endpoint.receiver.events().count(id) for id in ids] == [2] * 10
+    assert len(endpoint.requests) == 50
+
+
+def test_asking_again_sends_what_was_published_since_and_what_has_failed(world):
+    endpoint = world.endpoint()
+    ids = world.publish_many(14)
+    world.run()
+    endpoint.requests.clear()
+    endpoint.receiver.first(500)
+    endpoint.post("/recover", {"include": "all"})
+    world.run(SECOND + 100)
+    later = world.publish()["id"]
+    world.run()
+    endpoint.post("/recover", {"include": "all"})
+    world.settle()
+    assert sorted(endpoint.receiver.events(200)) == sorted([*ids, later, later])
+
+
+def test_a_recovery_that_is_stopped_counts_what_it_had_handed_over(world):
+    endpoint, _ = exhausted(world, 8)
+    key = world.post("/v1/keys", {"scope": "tenant", "tenant": "acme"})["key"]
+    world.run(SECOND)
+    endpoint.post("/disable", key=key)
+    world.run(SECOND)
+    endpoint.post("/recover", key=key)
+    world.deliver([world.queued().pop()])
+    endpoint.post("/disable", key=key)
+    world.settle()
+    assert (len(endpoint.requests), results(endpoint)[::2]) == (5, ("stopped", 5, 1))

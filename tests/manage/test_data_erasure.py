@@ -108,3 +108,29 @@ def test_the_dashboard_says_that_it_is_erased(world):
         f"{endpoint.path}/deliveries/{endpoint.delivery()['id']}",
     ):
         assert "has been erased" in browser.get(path.replace("/v1", "/dashboard")).text
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("call", ["TransactWriteItems", "PutItem log", "PutItem deliveries"])
+def test_an_erasure_that_broke_off_finishes_by_itself(world, call):
+    endpoint = world.endpoint(ECHO, retryPolicy="quick")
+    event = world.publish(LARGE)
+    world.run(MINUTE)
+    with Injection(world, f"ApiFunction {call}", 0, Fault.KILLED_AFTER), pytest.raises(Killed):
+        erase(world, event)
+    assert traces(world)
+    world.settle()
+    assert (traces(world), len(endpoint.requests)) == ([], 3)
+    assert [e["erased"] for e in world.everything("/v1/tenants/acme/events")] == [True]
+    actions = [change["action"] for change in world.everything("/v1/tenants/acme/history")]
+    assert actions.count("data.erased") == 1
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_an_intake_message_that_repeats_erased_data_is_not_kept_among_the_rejects(world, copies):
+    message = {"tenant": "acme", "type": "a", "data": SMALL, "idempotencyKey": "k"}
+    erase(world, world.post("/v1/events", message))
+    for _ in range(copies):
+        world.enqueue(message)
+    world.settle()
+    assert (world.rejects(), traces(world)) == ([], [])

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -65,3 +66,21 @@ def test_any_data_comes_out_as_it_went_in(value, text):
     template = r'["{{ data.0 }}", "\\{{ data.1 }}\"", " {{ data }}"]'
     whole, within, as_text = json.loads(rendered(template, json.dumps([value, text])))
     assert (whole, within, json.loads(as_text)) == (value, f'\\{text}"', [value, text])
+
+
+def test_escapes_that_json_does_not_need_are_resolved_so_that_a_text_can_be_read():
+    data = r'{"\ud83d": 1, "a\u0062": [ "\u00e9\/\ud83d\ude00\u0022\u000a\\u0041" ]}'
+    body = rendered('["{{ data.ab.0 }}", "-{{ data.ab }}"]', data)
+    assert body == r'["é/😀\"\n\\u0041","-[\"é/😀\\\"\\n\\\\u0041\"]"]'
+
+
+@pytest.mark.parametrize("template", ['{"payload": "{{ data }}"}', '"{{ data.rows }} and more"'])
+def test_rendering_takes_no_object_for_each_value_of_the_data(template):
+    data = json.dumps({"rows": [1] * 30_000, "more": [{"a": "b"}] * 3000})
+    tracemalloc.start()
+    try:
+        rendered(template, data)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 10 * len(data)

@@ -1,4 +1,4 @@
-"""What one endpoint is owed, worked out from what was asked of the API and what its receiver saw."""
+"""What one endpoint is owed, judging by what was asked of the API and what its receiver saw."""
 
 from dataclasses import dataclass
 from math import inf

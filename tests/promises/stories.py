@@ -1,7 +1,7 @@
 """The stories of the fault sweep.
 
-A story sets the scene, yields, plays the part that is disturbed, and yields its ending: an `Ending`,
-or a function that checks the world once it has settled.
+A story sets the scene, yields, plays the part that is disturbed, and yields its ending: an
+`Ending`, or a function that checks the world once it has settled.
 """
 
 import random
@@ -292,7 +292,7 @@ def listener(world):
 
 
 def unblocking(world, method, rest, body=None):
-    """A story in which this call lets a blocked line move, at the latest with the monitor's help."""
+    """This call lets a blocked line move, at the latest with the monitor's help."""
     endpoint = world.endpoint(world.receiver().first(500), ordered=True, retryPolicy=TWICE)
     first, second = world.publish(0), world.publish(1)
     world.run(SECOND)

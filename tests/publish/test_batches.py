@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from hookpost_core.publish import batches
+from hookpost_core.publish import batch_runs
+from tests.world import faults
 from tests.world.faults import Fault, Injection
+from tests.world.stack import SECOND
 
 BATCH = "/v1/events/batch"
 HEADER = {"idempotency-key": "nightly"}
@@ -15,7 +17,7 @@ HEADER = {"idempotency-key": "nightly"}
 
 @pytest.fixture(autouse=True)
 def small_waves(monkeypatch):
-    monkeypatch.setattr(batches, "WAVE_WRITES", 4)
+    monkeypatch.setattr(batch_runs, "WAVE_WRITES", 4)
 
 
 @contextmanager
@@ -107,3 +109,24 @@ def test_a_repeat_compares_large_data_with_the_buckets(world):
     changed = [large[0] | {"data": large[0]["data"][::-1]}]
     statuses = [publish(world, batch)[0]["status"] for batch in (large, large, changed)]
     assert (statuses, len(world.objects())) == ([202, 200, 409], 1)
+
+
+def test_lining_up_keeps_to_the_time_budget_and_a_repeat_goes_on_in_order(world, monkeypatch):
+    monkeypatch.setattr(batch_runs, "ROUND_DELIVERIES", 4)
+    monkeypatch.setattr(batch_runs, "WAVE_WRITES", 100)
+    endpoints = [world.endpoint(ordered=True) for _ in range(2)]
+    batch = [event | {"data": n, "idempotencyKey": str(n)} for n, event in enumerate(events(12))]
+
+    def slow_lines(call, send):
+        world.clock.sleep(SECOND * (faults.describe(call) == "BatchFunction PutItem line"))
+        return send()
+
+    left = [len(batch)]
+    while left[-1]:
+        world.aws.interceptor, began = slow_lines, world.clock.now()
+        left.append(sum(result["status"] == 503 for result in publish(world, batch)))
+        assert (left[-1] < left[-2], world.clock.now() - began < 25 * SECOND) == (True, True)
+    world.aws.interceptor = None
+    world.run(SECOND)
+    assert len(left) > 2
+    assert [[r.json["data"] for r in e.requests] for e in endpoints] == [list(range(12))] * 2

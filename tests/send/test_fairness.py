@@ -185,3 +185,14 @@ def test_what_a_job_announces_follows_a_slow_endpoint_of_the_operator(world, mon
     world.messages = [message for message in world.queued() if operator.id not in message.body]
     serve(world, "jobsqueue")
     assert lanes(world, operator) == {"slowlane"}
+
+
+def test_with_two_senders_a_lane_a_slow_tenant_waits_in_the_retry_lane(world):
+    world.configure(SendersPerLane="2")
+    endpoint = world.endpoint()
+    world.publish_many(2)
+    take_up(world, [endpoint], senders=2)
+    world.publish()
+    assert lanes(world, endpoint) == {"retrylane"}
+    world.run()
+    assert endpoint.statuses() == ["succeeded"] * 3

@@ -1,8 +1,11 @@
-"""Ordered endpoints. `promises/test_order_machine.py` has the order under faults."""
+"""Ordered endpoints. `promises/test_mixed_machine.py` has the order under faults."""
 
 from itertools import pairwise
 
+import pytest
+
 from tests.world import faults
+from tests.world.faults import Fault, Injection
 from tests.world.metrics import metrics
 from tests.world.stack import DAY, HOUR, MINUTE, SECOND
 
@@ -170,3 +173,73 @@ def test_dropping_during_a_release_lets_later_events_go(world):
     endpoint.post("/enable", {"held": "cancel"})
     world.run(MINUTE)
     assert endpoint.receiver.events(200)[-1] == later
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("action", ["cancel", "erase", "unorder"])
+def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, action):
+    endpoint, ids = blocked(world)
+    first = endpoint.get("/line")["first"]["id"]
+    request, write = {
+        "cancel": (("POST", f"{endpoint.path}/deliveries/{first}/cancel"), "PutItem deliveries"),
+        "erase": (("DELETE", f"/v1/tenants/acme/events/{ids[0]}/data"), "PutItem deliveries"),
+        "unorder": (("PATCH", endpoint.path, {"ordered": False}), "TransactWriteItems"),
+    }[action]
+    with Injection(world, f"ApiFunction {write}", 0, Fault.FAILS_AFTER):
+        assert world.request(*request).status == 503
+    world.call(*request)
+    world.run(SECOND)
+    assert sorted(endpoint.receiver.events(200)) == sorted(ids[1:])
+
+
+@pytest.mark.parametrize("found_by", ["monitor", "sender"])
+def test_the_line_moves_as_soon_as_its_first_has_expired(world, found_by):
+    world.configure(RetentionDays="14")
+    endpoint, _ = blocked(world, 1)
+    expiry = world.clock.now() + 14 * DAY
+    world.run(HOUR)
+    later = world.publish()["id"]
+    world.run()
+
+    # The line was last looked at a minute before the expiry, when the first failed once more.
+    world.queued().clear()
+    world.clock.move_to(expiry - MINUTE)
+    endpoint.receiver.first(500)
+    world.monitor()
+    world.run()
+    assert not endpoint.receiver.events(200)
+    if found_by == "sender":
+        endpoint.resend(endpoint.get("/line")["first"]["id"])
+    world.clock.move_to(expiry + SECOND)
+    if found_by == "monitor":
+        world.monitor()
+    world.run(SECOND)
+    assert endpoint.receiver.events(200) == [later]
+
+
+def test_the_line_moves_if_its_first_is_cancelled_just_as_it_blocks(world):
+    endpoint = world.endpoint(ordered=True, disabled=True)
+    held = world.publish()["deliveries"][0]["id"]
+
+    def cancel_meanwhile(call, send):
+        if faults.describe(call) == "SenderFunction PutItem deliveries":
+            world.aws.interceptor = None
+            endpoint.post(f"/deliveries/{held}/cancel")
+        return send()
+
+    world.aws.interceptor = cancel_meanwhile
+    world.run(SECOND)
+    assert (endpoint.statuses(), "checkAt" in str(world.items())) == (["cancelled"], False)
+
+
+def test_a_pause_does_not_queue_a_wakeup_a_minute_for_a_line(world):
+    endpoint = world.endpoint(ordered=True)
+    world.configure(Paused="true")
+    ids = world.publish_many(2)
+    for _ in range(120):
+        world.run(MINUTE)
+        world.monitor()
+    assert len(world.queued()) <= 7  # the first, and one each time that the wait has doubled
+    world.configure()
+    world.run()
+    assert endpoint.receiver.events() == ids

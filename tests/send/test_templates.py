@@ -1,7 +1,8 @@
+import pytest
 from standardwebhooks import Webhook
 
 from tests.dashboard.visitor import ACME, Browser, page_of, words
-from tests.world.stack import MINUTE
+from tests.world.stack import MINUTE, Killed
 
 
 def test_each_attempt_has_the_template_of_its_time_and_no_page_says_otherwise(world):
@@ -63,3 +64,15 @@ def test_the_form_previews_a_template_and_saves_only_when_asked(world):
     browser.shown_form("/new-endpoint").send()
     (saved,) = world.get("/v1/tenants/acme/endpoints")["items"]
     assert saved["bodyTemplate"]["text"].startswith("*{{ type }}*")
+
+
+@pytest.mark.faults
+def test_a_rendering_that_kills_the_sender_is_not_tried_for_ever(world, monkeypatch):
+    def out_of_memory(*_):
+        raise Killed
+
+    monkeypatch.setattr("hookpost_core.model.body_templates.render", out_of_memory)
+    endpoint = world.endpoint(bodyTemplate="{{ data }}")
+    world.publish()
+    world.settle()
+    assert (endpoint.statuses(), endpoint.requests) == (["exhausted"], [])

@@ -22,6 +22,6 @@ class Change(Shape, frozen=True):
 @api.route("GET", TENANT + "/history", Who.TENANT)
 def list_history(call: Call, query: HistoryFilter) -> Listing[Change]:
     """List who changed what, at most 25 to a page."""
-    page = history.change_page(call.tenant, query.endpoint, query.limit, query.after)
+    page = history.change_page(call.tenant, call.caller, query.endpoint, query.limit, query.after)
     shown = [Change(rfc3339(c.at), c.actor, c.action, c.endpoint, c.changes) for c in page.items]
     return listing(shown, page.cursor)

@@ -85,7 +85,7 @@ def get_delivery(call: Call) -> DeliveryInFull:
     endpoint = endpoint_of(call, or_deleted=True)
     delivery = history.delivery(endpoint, call.path["delivery"])
     body = history.body_if_kept(delivery)
-    attempts = history.as_seen_by(call.caller, endpoint, history.attempts(delivery)).items
+    attempts = history.attempts(delivery, call.caller).items
     return DeliveryInFull(
         **asdict(shapes.Delivery.of(delivery)),
         body=None if body is None else body.decode(),
@@ -98,8 +98,7 @@ def list_attempts(call: Call, query: Paging) -> Listing[shapes.Attempt]:
     """List all attempts of a delivery, at most 50 to a page."""
     endpoint = endpoint_of(call, or_deleted=True)
     delivery = history.delivery(endpoint, call.path["delivery"])
-    page = history.attempts(delivery, query.after, query.limit)
-    page = history.as_seen_by(call.caller, endpoint, page)
+    page = history.attempts(delivery, call.caller, query.after, query.limit)
     return listing([shapes.Attempt.of(attempt) for attempt in page.items], page.cursor)
 
 

@@ -49,9 +49,9 @@ class ByState(Paging, frozen=True, kw_only=True):
     state: Literal["failing", "disabled"]
 
 
-def _shown(*these: Endpoint) -> list[shapes.Endpoint]:
+def _shown(call: Call, *these: Endpoint) -> list[shapes.Endpoint]:
     counters = counter_store.of_endpoints(these)
-    return [shapes.Endpoint.of(endpoint, counters[endpoint.id]) for endpoint in these]
+    return [shapes.Endpoint.of(e, counters[e.id], call.caller) for e in these]
 
 
 @api.route("POST", TENANT + "/endpoints", Who.TENANT, 201, 200)
@@ -67,7 +67,7 @@ def create_endpoint(call: Call, body: NewEndpoint) -> Answer[EndpointWithSecret]
         else endpoint_actions.read_secret(endpoint, call.caller)
     )
     return Answer(
-        201 if new else 200, EndpointWithSecret(**asdict(_shown(endpoint)[0]), secret=secret)
+        201 if new else 200, EndpointWithSecret(**asdict(_shown(call, endpoint)[0]), secret=secret)
     )
 
 
@@ -83,20 +83,20 @@ def list_endpoints(call: Call, query: Paging) -> Listing[shapes.Endpoint]:
     after = query.after
     rest = [e for e in endpoint_actions.of_tenant(call.tenant) if after is None or e.id < after]
     page = rest[: query.limit]
-    return listing(_shown(*page), page[-1].id if len(rest) > len(page) else None)
+    return listing(_shown(call, *page), page[-1].id if len(rest) > len(page) else None)
 
 
 @api.route("GET", "/v1/endpoints", Who.ADMIN)
-def list_endpoints_by_state(_call: Call, query: ByState) -> Listing[shapes.Endpoint]:
+def list_endpoints_by_state(call: Call, query: ByState) -> Listing[shapes.Endpoint]:
     """List the failing or the disabled endpoints of all tenants."""
     page = endpoint_store.in_state(query.state, query.limit, query.after)
-    return listing(_shown(*page.items), page.cursor)
+    return listing(_shown(call, *page.items), page.cursor)
 
 
 @api.route("GET", ENDPOINT, Who.TENANT)
 def get_endpoint(call: Call) -> shapes.Endpoint:
     """Get an endpoint."""
-    return _shown(endpoint_of(call))[0]
+    return _shown(call, endpoint_of(call))[0]
 
 
 @api.route("PATCH", ENDPOINT, Who.TENANT)
@@ -105,7 +105,7 @@ def update_endpoint(call: Call, body: EndpointFields) -> shapes.Endpoint:
 
     Headers merge, null removes one, and a mask that is sent back means "unchanged".
     """
-    return _shown(endpoint_actions.update(endpoint_of(call), call.caller, body))[0]
+    return _shown(call, endpoint_actions.update(endpoint_of(call), call.caller, body))[0]
 
 
 @api.route("DELETE", ENDPOINT, Who.TENANT, 204)
@@ -146,7 +146,7 @@ def rotate_secret(call: Call, body: Rotation) -> Secret:
 @api.route("POST", ENDPOINT + "/disable", Who.TENANT)
 def disable_endpoint(call: Call) -> shapes.Endpoint:
     """Disable an endpoint and hold its deliveries."""
-    return _shown(endpoint_actions.disable(endpoint_of(call), call.caller))[0]
+    return _shown(call, endpoint_actions.disable(endpoint_of(call), call.caller))[0]
 
 
 @api.route("POST", ENDPOINT + "/enable", Who.TENANT)
@@ -160,7 +160,7 @@ def enable_endpoint(call: Call, body: Enabling) -> shapes.Endpoint:
     endpoint = endpoint_actions.enable(
         endpoint_of(call), call.caller, drop=drop, recover=body.recover
     )
-    return _shown(endpoint)[0]
+    return _shown(call, endpoint)[0]
 
 
 @api.route("POST", ENDPOINT + "/recover", Who.TENANT, 202)

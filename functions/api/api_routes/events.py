@@ -52,7 +52,7 @@ class EventInFull(Event, frozen=True):
 
 
 def _in_full(event: events.Event) -> EventInFull:
-    deliveries = history.deliveries_of(event.tenant, [event])[event.id]
+    deliveries = history.deliveries_of(event)
     return EventInFull(
         **asdict(Event.of(event)),
         data=Raw(b"null" if event.erased else data_store.data(event)),

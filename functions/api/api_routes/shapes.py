@@ -5,8 +5,9 @@ from typing import Literal
 from msgspec.structs import asdict
 
 from api_routes.base import Time
-from hookpost_core.model import attempts, deliveries, endpoint_fields, endpoints, jobs
+from hookpost_core.model import attempts, deliveries, endpoint_fields, endpoints, jobs, read_only
 from hookpost_core.model.attempts import AttemptError, Trigger
+from hookpost_core.model.callers import Caller
 from hookpost_core.model.counters import Counters
 from hookpost_core.model.endpoint_fields import ShownFields
 from hookpost_core.model.endpoints import DisabledReason
@@ -55,7 +56,8 @@ class Endpoint(ShownFields, frozen=True):
     updated_at: Time
 
     @classmethod
-    def of(cls, endpoint: endpoints.Endpoint, counters: Counters) -> "Endpoint":
+    def of(cls, endpoint: endpoints.Endpoint, counters: Counters, caller: Caller) -> "Endpoint":
+        endpoint = read_only.endpoint(caller, endpoint)
         return cls(
             **asdict(endpoint_fields.shown(endpoint, settings().default_policy_name)),
             status="enabled" if endpoint.enabled else "disabled",

@@ -37,7 +37,7 @@ class Tenant(Shape, frozen=True):
 
 @api.route("GET", "/v1/tenants", Who.ADMIN)
 def list_tenants(_call: Call, query: TenantFilter) -> Listing[Tenant]:
-    """List the tenants that have been put or given an endpoint.
+    """List the tenants that have been put, given an endpoint or published to.
 
     `q` finds text in the id, name or email.
     """

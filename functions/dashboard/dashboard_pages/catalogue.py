@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dashboard_pages import paging
 from dashboard_pages.site import TENANT, page
 from dashboard_pages.visits import Visit
-from hookpost_core.model import events
+from hookpost_core.model import type_patterns
 from hookpost_core.model.event_types import Summary
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.store import event_type_store
@@ -48,4 +48,6 @@ def unmatched(patterns: Iterable[str]) -> list[str]:
     found = event_type_store.summaries(MOST_OFFERED, None)
     if not found.items or found.cursor:
         return []
-    return [p for p in patterns if not any(events.matches((p,), s.name) for s in found.items)]
+    return [
+        p for p in patterns if not any(type_patterns.matches((p,), s.name) for s in found.items)
+    ]

@@ -28,8 +28,7 @@ FILL_IN = "FILL_IN"
 def show_delivery(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
     delivery = history.delivery(endpoint, visit.path["delivery"])
-    attempts = history.attempts(delivery, paging.after(visit))
-    attempts = history.as_seen_by(visit.caller, endpoint, attempts)
+    attempts = history.attempts(delivery, visit.caller, paging.after(visit))
     body, rendered, overgrown = history.body_if_kept(delivery), None, None
     if body is not None and endpoint.body_template:
         try:

@@ -19,7 +19,7 @@ from hookpost_core.model.deliveries import Status
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
-from hookpost_core.store import change_store, counter_store, delivery_store, event_scans
+from hookpost_core.store import counter_store, delivery_store, event_scans
 from hookpost_core.web.gateway import Response
 
 LATEST_CHANGES = 5
@@ -53,7 +53,7 @@ def show_endpoint(visit: Visit) -> Response:
         waiting=line_actions.count_waiting(endpoint, MOST_COUNTED) if troubled else 0,
         line=line_actions.standing(endpoint) if endpoint.ordered else None,
         expiry=history.first_expiry(endpoint),
-        changes=change_store.page_of_endpoint(endpoint.id, LATEST_CHANGES, None),
+        changes=history.change_page(visit.tenant, visit.caller, endpoint.id, LATEST_CHANGES, None),
         refresh=None if found.costly else refresh_seconds(found.items, endpoint),
     )
 
@@ -61,7 +61,7 @@ def show_endpoint(visit: Visit) -> Response:
 @page(TENANT + "/history")
 def list_changes(visit: Visit) -> Response:
     only = visit.query.get("endpoint")
-    found = history.change_page(visit.tenant, only, paging.ROWS, paging.after(visit))
+    found = history.change_page(visit.tenant, visit.caller, only, paging.ROWS, paging.after(visit))
     endpoints = {endpoint.id: endpoint for endpoint in endpoint_actions.of_tenant(visit.tenant)}
     return visit.show("history", changes=paging.of(visit, found), endpoints=endpoints)
 

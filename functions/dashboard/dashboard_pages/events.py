@@ -18,14 +18,15 @@ def list_events(visit: Visit) -> Response:
     wanted, errors = filtering.wanted(visit)
     read = partial(search.event_page, visit.tenant, wanted)
     found = paging.filled(visit, read, event_store.log_order)
-    deliveries = history.deliveries_of(visit.tenant, found.items)
+    endpoints = {endpoint.id: endpoint for endpoint in endpoint_actions.of_tenant(visit.tenant)}
+    deliveries = history.deliveries_by_event(found.items, list(endpoints))
     shown = (delivery for some in deliveries.values() for delivery in some)
     return visit.show(
         "events",
         events=found,
         glimpses=event_scans.glimpses(event.id for event in found.items),
         deliveries=deliveries,
-        endpoints={endpoint.id: endpoint for endpoint in endpoint_actions.of_tenant(visit.tenant)},
+        endpoints=endpoints,
         errors=errors,
         refresh=None if found.costly or wanted.text else refresh_seconds(shown),
     )
@@ -35,7 +36,7 @@ def list_events(visit: Visit) -> Response:
 def show_event(visit: Visit) -> Response:
     event = history.event(visit.tenant, visit.path["event"])
     current = endpoint_actions.of_tenant(visit.tenant)
-    deliveries = history.deliveries_of(visit.tenant, [event])[event.id]
+    deliveries = history.deliveries_of(event)
     reached = {delivery.endpoint for delivery in deliveries}
     return visit.show(
         "event",

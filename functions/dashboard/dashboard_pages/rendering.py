@@ -15,7 +15,6 @@ from hookpost_core.model import raw_json, times
 from hookpost_core.model.brands import Brand
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.request import urls
 from hookpost_core.model.times import DAY, HOUR, MINUTE, SECOND, Millis
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
@@ -134,7 +133,6 @@ _templates.filters.update(
     percent=_percent,
     short=_short,
     indented=raw_json.respaced,
-    masked=urls.masked,
     shell_word=shlex.quote,
     duration=times.duration,
     period=times.period,

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 from dashboard_pages import rendering, sessions
 from dashboard_pages.sessions import Session
 from hookpost_core.manage import endpoint_actions, search
-from hookpost_core.model import ids
+from hookpost_core.model import ids, read_only
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.credentials import Credential
 from hookpost_core.model.endpoints import Endpoint
@@ -73,6 +73,13 @@ class Visit:
     @property
     def may_change(self) -> bool:
         return not self.key.read_only
+
+    def url(self, saved: str) -> str:
+        """As much of an endpoint's URL as this visitor may see."""
+        return read_only.url(self.caller, saved)
+
+    def last_error(self, text: str | None) -> str:
+        return read_only.error(self.caller, text or "")
 
     def may_send(self, endpoint: Endpoint) -> bool:
         return self.may_change and (self.by_operator or not endpoint.locked)

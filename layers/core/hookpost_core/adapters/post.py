@@ -21,7 +21,12 @@ from requests.structures import CaseInsensitiveDict
 
 from hookpost_core.adapters import sockets
 from hookpost_core.adapters.sockets import Deadline
-from hookpost_core.model.attempts import FAILURE_EXCERPT_BYTES, AttemptError, Outcome
+from hookpost_core.model.attempts import (
+    FAILURE_EXCERPT_BYTES,
+    REDIRECT_DETAIL,
+    AttemptError,
+    Outcome,
+)
 from hookpost_core.model.request import headers, urls
 from hookpost_core.model.request.addresses import Network
 from hookpost_core.model.signed_requests import SignedRequest, wire_headers
@@ -70,7 +75,7 @@ def post(
     finally:
         exchange.close()
     if exchange.status in range(300, 400) and (location := exchange.headers.get("location")):
-        detail = f"Redirects are not followed. This one pointed to {location}"
+        detail = REDIRECT_DETAIL + location
     return Outcome(
         duration_ms=round((time.monotonic() - started) * 1000),
         status_code=exchange.status,

@@ -8,7 +8,7 @@ from hookpost_core.model.events import Draft
 from hookpost_core.model.intake_messages import IntakeMessage, Unwrapped
 from hookpost_core.model.refusals import Invalid, Malformed, Refusal, TryAgain
 from hookpost_core.publish import batches
-from hookpost_core.publish.publishing import Published
+from hookpost_core.publish.publishing import Published, RepeatOfErased
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.observability import fault, logger
 from hookpost_core.web import decoding
@@ -68,6 +68,9 @@ def _settle(message: IntakeMessage, outcome: Published | Refusal) -> bool:
         return True
     if isinstance(outcome, TryAgain):
         return False
+    if isinstance(outcome, RepeatOfErased):  # a reject would bring the erased data back
+        logger.warning("intake message repeats erased data", extra={"messageId": message.id})
+        return True
     try:
         rejects.keep(message.body, intake_messages.unwrap(message).key, outcome.detail)
     except Exception:  # noqa: BLE001

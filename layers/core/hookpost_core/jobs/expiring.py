@@ -75,10 +75,7 @@ def step(endpoint: Endpoint, job: Job) -> Job | None:
 
 
 def _end(delivery: Delivery) -> None:
-    if ended := delivery_store.records.update(
-        delivery, lambda d: transitions.lapsed(d, clock.now())
-    ):
-        endings.announce(ended)
+    endings.update(delivery, lambda d: transitions.lapsed(d, clock.now()))
 
 
 def start_sweep() -> None:

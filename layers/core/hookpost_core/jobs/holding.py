@@ -8,13 +8,13 @@ no late write has added one.
 
 from msgspec.structs import replace
 
-from hookpost_core.manage import line_actions
 from hookpost_core.model import jobs, transitions
 from hookpost_core.model.deliveries import Delivery, Status
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.jobs import Job, JobKind
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
+from hookpost_core.send import endings
 from hookpost_core.store import delivery_store, endpoint_store
 
 PAGE = 250
@@ -47,7 +47,7 @@ def _sync_retries(endpoint: Endpoint, job: Job) -> Job:
 
 
 def _synced(endpoint: Endpoint, job: Job, found: list[Delivery]) -> Job:
-    changed = delivery_store.records.update_all(found, lambda d: transitions.synced(d, endpoint))
+    changed = endings.update_all(found, lambda d: transitions.synced(d, endpoint))
     return replace(job, done=job.done + len(changed))
 
 
@@ -60,8 +60,6 @@ def _cancel_held(endpoint: Endpoint, job: Job) -> Job:
 
     span = job.spans[0] if job.spans else Span()
     page = delivery_store.with_status(endpoint.id, Status.HELD, span, PAGE, job.cursor)
-    changed = delivery_store.records.update_all(page.items, dropped)
-    if endpoint.ordered and changed:
-        line_actions.move_on(endpoint.tenant, endpoint.id)
+    changed = endings.update_all(page.items, dropped)
     job = replace(jobs.progressed(job, len(changed)), cursor=page.cursor, due_at=clock.now())
     return job if page.cursor else jobs.after_pass(job, clock.now())

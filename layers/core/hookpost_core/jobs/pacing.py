@@ -38,7 +38,7 @@ class Window(Struct, frozen=True):
 def window(endpoint: Endpoint, job: Job) -> Window:
     sent = delivery_store.records.load_many(delivery_store.key(endpoint.id, id) for id in job.sent)
     now = clock.now()
-    in_flight = [d for d in sent if d.lease or d.slot_at or (d.due_at or now + 1) <= now]
+    in_flight = [delivery for delivery in sent if _with_the_senders(delivery, now)]
     queued = sum(delivery.lease is None for delivery in in_flight)
     room = min((endpoint.rate_limit or DEFAULT_RATE) - queued, MOST_IN_FLIGHT - len(in_flight))
 
@@ -53,6 +53,17 @@ def window(endpoint: Endpoint, job: Job) -> Window:
             waiting += delivery.open
     dropped = len(job.sent) - len(delivered) - len(failed) - waiting
     return Window(in_flight, delivered, failed, dropped, max(room, 0))
+
+
+def _with_the_senders(delivery: Delivery, now: Millis) -> bool:
+    """Whether its attempt is under way, or needs nothing but a sender and its rate limit.
+
+    One that waits in line has no due time. The job must not wait for it, because the deliveries
+    ahead of it may be waiting for the job.
+    """
+    if delivery.lease is not None:
+        return True
+    return delivery.due_at is not None and (delivery.due_at <= now or delivery.slot_at is not None)
 
 
 def with_results(job: Job, window: Window) -> Job:

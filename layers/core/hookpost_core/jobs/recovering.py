@@ -1,26 +1,32 @@
-"""The job `recover`: sending, once each, what `manage/recoverable.py` finds for an endpoint."""
+"""The job `recover`: sending, once each, what `manage/recoverable.py` finds for an endpoint.
+
+The index may not yet show a delivery that was exhausted just before the request. So the job makes
+more passes, until it is sure that it has missed none.
+"""
 
 from msgspec.structs import replace
 
 from hookpost_core.jobs import pacing
+from hookpost_core.jobs.pacing import Window
 from hookpost_core.manage import recoverable
 from hookpost_core.manage.recoverable import Found
-from hookpost_core.model import jobs, transitions
+from hookpost_core.model import jobs, locks, transitions
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.model.jobs import Job, JobState
+from hookpost_core.model.times import SECOND
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.store import delivery_store
+from hookpost_core.store import delivery_store, tenant_store
 from hookpost_core.store.table import Page
 
 # This many failed attempts with no success among them stop a recovery.
 STOP_AFTER_FAILURES = 10
 # The rows that a turn reads at most for sending. It reads as many again for counting ahead.
 ROWS = 500
-
-_SENDING, _AWAITING_RESULTS = 0, 1
+# A sender claims a delivery within this time of reading it, a wait for the rate limit included.
+READ_TO_CLAIM = 2 * SECOND
 
 
 def step(endpoint: Endpoint, job: Job) -> Job:
@@ -30,24 +36,59 @@ def step(endpoint: Endpoint, job: Job) -> Job:
     first_time = sum(delivery.recoveries <= 1 for delivery in window.failed)
     in_a_row = 0 if window.delivered else job.failures_in_a_row + first_time
     job = replace(pacing.with_results(job, window), failures_in_a_row=in_a_row)
-    failing = in_a_row >= STOP_AFTER_FAILURES
-    if not window.in_flight and (failing or job.stage == _AWAITING_RESULTS):
-        in_vain = failing or job.failed >= max(job.done, STOP_AFTER_FAILURES)
-        return jobs.ended(job, JobState.STOPPED if in_vain else JobState.DONE)
+    if _url_is_locked(endpoint, job):
+        if job.state is JobState.DONE:
+            return jobs.ended(job)
+        job = replace(job, state=JobState.STOPPED)
+    stopping = job.state is JobState.STOPPED or in_a_row >= STOP_AFTER_FAILURES
+    if stopping or job.stage == jobs.AWAITING_RESULTS:
+        if window.in_flight:
+            return pacing.hand_over(job, window, [])
+        return jobs.ended(job, JobState.STOPPED) if stopping else _after_pass(job)
+    if job.stage == jobs.TAKING_OVER and any(_may_be_outdated(job, d) for d in window.in_flight):
+        return pacing.hand_over(job, window, [])
+    return _send_page(endpoint, replace(job, stage=jobs.SENDING), window)
+
+
+def _may_be_outdated(job: Job, in_flight: Delivery) -> bool:
+    """Whether a sender may have prepared its attempt before the latest request. The job waits for
+    that attempt to end, and then decides whether the delivery needs another."""
+    now = clock.now()
+    return in_flight.leased(now) or now < job.started_at + READ_TO_CLAIM
+
+
+def _url_is_locked(endpoint: Endpoint, job: Job) -> bool:
+    """The operator may have locked another endpoint with this URL since the tenant asked."""
+    if job.by_operator:
+        return False
+    return locks.locked_twin(endpoint, tenant_store.roster(endpoint.tenant).endpoints) is not None
+
+
+def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
     if not job.all_counted:
         ahead = recoverable.page(endpoint, job, ROWS, job.count_cursor)
         job = jobs.counted(job, len(ahead.items), ahead.cursor)
-    if failing or job.stage == _AWAITING_RESULTS or not window.room:
+    if not window.room:
         return pacing.hand_over(job, window, [])
-
     page = _next(endpoint, job, window.room)
     taken = map_concurrently(lambda found: _take(endpoint, job, found.item), page.items)
     queued = [delivery for delivery in taken if delivery and delivery.recovered_by == job.id]
-    stage = _SENDING if page.cursor else _AWAITING_RESULTS
-    job = replace(job, done=job.done + len(queued), cursor=page.cursor, stage=stage)
+    stage = jobs.SENDING if page.cursor else jobs.AWAITING_RESULTS
+    job = replace(jobs.progressed(job, len(queued)), cursor=page.cursor, stage=stage)
     job = pacing.hand_over(job, window, queued)
+    if not page.cursor and not job.sent:
+        return _after_pass(job)
     # Pacing protects the receiver, so after a page that sent it nothing the next turn is now.
     return job if queued else replace(job, due_at=clock.now())
+
+
+def _after_pass(job: Job) -> Job:
+    if job.failed >= max(job.done, STOP_AFTER_FAILURES):
+        return jobs.ended(job, JobState.STOPPED)
+    now = clock.now()
+    if not job.done:  # the count, too, may have been too early for the index
+        job = replace(job, counted=0, all_counted=False)
+    return jobs.after_pass(replace(job, stage=jobs.SENDING, sent=(), due_at=now), now)
 
 
 def _next(endpoint: Endpoint, job: Job, most: int) -> Page[Found]:
@@ -65,7 +106,7 @@ def _take(endpoint: Endpoint, job: Job, item: Delivery | Event) -> Delivery | No
         return delivery_store.records.create(replace(new, recoveries=1, recovered_by=job.id))
 
     def resent(delivery: Delivery) -> Delivery:
-        if not recoverable.wants(job, delivery):
+        if not recoverable.wants(endpoint, job, delivery):
             return delivery
         again = transitions.resent(delivery, clock.now(), by_operator=job.by_operator)
         return replace(again, recoveries=delivery.recoveries + 1, recovered_by=job.id)

@@ -13,6 +13,7 @@ from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.jobs import Job
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
+from hookpost_core.send import endings
 from hookpost_core.store import delivery_store
 
 PAGE = 250
@@ -40,9 +41,8 @@ def _release(endpoint: Endpoint, job: Job) -> Job:
     if endpoint.recovery and endpoint.recovery.running:  # what is exhausted is older: it goes first
         return replace(job, due_at=pacing.next_turn(endpoint.recovery, clock.now()))
     window = pacing.window(endpoint, job)
-    job = pacing.with_results(job, window)
-    if endpoint.ordered:  # it only hands them to the line, and does not see what becomes of them
-        job = replace(job, delivered=None, failed=0)
+    if job.delivered is not None:
+        job = pacing.with_results(job, window)
     if not window.room:
         return pacing.hand_over(job, window, [])
 
@@ -50,15 +50,18 @@ def _release(endpoint: Endpoint, job: Job) -> Job:
         if delivery.status is not Status.HELD:
             return delivery
         if retention.expired(delivery, now := clock.now()):
-            return transitions.lapsed(delivery, now)  # the monitor announces it
+            return transitions.lapsed(delivery, now)
         return transitions.synced(transitions.released(delivery, now), endpoint)
 
     page = delivery_store.with_status(
         endpoint.id, Status.HELD, Span(), window.room, job.cursor, oldest_first=True
     )
-    changed = delivery_store.records.update_all(page.items, released)
+    changed = endings.update_all(page.items, released)
     pending = [delivery for delivery in changed if delivery.status is Status.PENDING]
     job = replace(jobs.progressed(job, len(pending)), cursor=page.cursor)
+    if endpoint.ordered or any(delivery.in_line for delivery in pending):
+        # It only hands them to the line, and does not see what becomes of them.
+        job = replace(job, delivered=None, failed=0)
     job = pacing.hand_over(job, window, pending)
     if page.cursor:
         return job

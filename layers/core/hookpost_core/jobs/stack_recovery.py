@@ -1,4 +1,7 @@
-"""The recovery of all endpoints: a job that starts a recovery on each that needs one."""
+"""The recovery of all endpoints: a job that starts a recovery on each that needs one.
+
+It finds those by the index, which may lag, so it goes through the tenants more than once.
+"""
 
 from contextlib import suppress
 
@@ -6,7 +9,7 @@ from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
 from hookpost_core.manage import endpoint_actions
-from hookpost_core.model import ids, jobs, wakeups
+from hookpost_core.model import ids, jobs, recoveries, wakeups
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.deliveries import Status
 from hookpost_core.model.endpoints import DisabledReason, Endpoint
@@ -24,7 +27,7 @@ TENANTS_A_TURN = 20
 
 def start(span: Span, caller: Caller) -> Job:
     def started(current: StackJobs) -> StackJobs:
-        job = jobs.start_recovery(current.job, [Replay(span=span)], clock.now(), by_operator=True)
+        job = recoveries.start(current.job, [Replay(span=span)], clock.now(), by_operator=True)
         # It goes through all tenants again, and sends nothing itself.
         return replace(current, job=replace(job, done=0, delivered=None, actor=caller.actor))
 
@@ -41,8 +44,9 @@ def step(job: Job) -> Job:
         return sum(_start_on(endpoint, job) for endpoint in endpoint_actions.of_tenant(tenant.id))
 
     page = tenant_store.page(TENANTS_A_TURN, job.cursor)
-    job = replace(job, done=job.done + sum(map_concurrently(start_for, page.items)))
-    return replace(job, cursor=page.cursor, due_at=clock.now()) if page.cursor else jobs.ended(job)
+    job = jobs.progressed(job, sum(map_concurrently(start_for, page.items)))
+    job = replace(job, cursor=page.cursor, due_at=clock.now())
+    return job if page.cursor else jobs.after_pass(job, clock.now())
 
 
 def _start_on(endpoint: Endpoint, job: Job) -> bool:
@@ -51,14 +55,13 @@ def _start_on(endpoint: Endpoint, job: Job) -> bool:
     if by_hand or not endpoint.traits.monitored:
         return False
     recovery = endpoint.recovery
-    if (
-        recovery
-        and recovery.started_at >= job.started_at
-        and jobs.covers(recovery.spans, job.spans)
-    ):
-        return True  # started by a turn that crashed
+    if recovery and recovery.started_at >= job.started_at:
+        if recovery.started_at <= (job.pass_started_at or 0):  # an earlier pass has dealt with it
+            return False
+        if recoveries.covers(recovery.spans, job.spans):  # started by a turn that crashed
+            return True
     exhausted = delivery_store.with_status(
-        endpoint.id, Status.EXHAUSTED, jobs.covering_span(job.spans), 1, None
+        endpoint.id, Status.EXHAUSTED, recoveries.covering_span(job.spans), 1, None
     )
     if not exhausted.items and exhausted.cursor is None:
         return False

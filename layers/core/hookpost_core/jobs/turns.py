@@ -7,13 +7,15 @@ from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
 from hookpost_core.jobs import erasing, expiring, holding, recovering, releasing, stack_recovery
+from hookpost_core.manage import data_erasure
 from hookpost_core.model import jobs, wakeups
 from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.events import Event
 from hookpost_core.model.jobs import Job, JobKind
 from hookpost_core.model.tenants import Tenant
 from hookpost_core.model.wakeups import JobOwner, JobWakeup
 from hookpost_core.runtime import clock
-from hookpost_core.store import endpoint_store, stack_store, tenant_store
+from hookpost_core.store import endpoint_store, event_store, stack_store, tenant_store
 from hookpost_core.store.records import Records
 
 # A step does one page, and returns the job with its place and the time of its next turn.
@@ -58,6 +60,8 @@ def run(wakeup: JobWakeup) -> None:
 def _load(wakeup: JobWakeup) -> tuple[Records[Any], JobOwner | None]:
     if wakeup.tenant is None:
         return stack_store.records, stack_store.get()
+    if wakeup.event is not None:
+        return event_store.records, event_store.get(wakeup.event)
     if wakeup.endpoint is None:
         return tenant_store.records, tenant_store.get(wakeup.tenant)
     key = endpoint_store.key(wakeup.tenant, wakeup.endpoint)
@@ -67,6 +71,9 @@ def _load(wakeup: JobWakeup) -> tuple[Records[Any], JobOwner | None]:
 def _step(owner: JobOwner, job: Job) -> Job | None:
     if isinstance(owner, Tenant):
         return erasing.step(owner, job)
+    if isinstance(owner, Event):
+        data_erasure.remove_copies(owner)
+        return None
     if not isinstance(owner, Endpoint):
         return (expiring.step_sweep if job.kind is JobKind.EXPIRE else stack_recovery.step)(job)
     return _ENDPOINT_STEPS[job.kind](owner, job)

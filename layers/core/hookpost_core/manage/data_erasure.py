@@ -1,38 +1,54 @@
 """Erasing one event's data, and the replies that may repeat it.
 
-Each step is safe to repeat, so a call that failed half way is finished by the next.
+The write that marks the event also starts a job, which does the other steps once more a little
+later. That finishes a request which broke off, and removes what a racing publish or replay wrote.
 """
+
+from typing import Any
 
 from msgspec.structs import replace
 
-from hookpost_core.manage import history, line_actions
-from hookpost_core.model import changes, transitions
+from hookpost_core.adapters import queues
+from hookpost_core.manage import history
+from hookpost_core.model import changes, jobs, transitions, wakeups
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.changes import Action, Deed
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.events import Event
+from hookpost_core.model.jobs import JobKind
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
+from hookpost_core.send import endings
 from hookpost_core.store import change_store, data_store, delivery_store, event_store
 
 
 def erase(event: Event, caller: Caller) -> None:
-    # The event is marked first. A sender then cancels any delivery that the steps below miss
-    # because it was made after them.
-    deed = Deed(caller.actor, Action.DATA_ERASED, {"eventId": event.id})
-    entry = change_store.put_request(changes.of(deed, event.tenant, clock.now()))
-    marked = event_store.records.update(
-        event, lambda e: replace(e, erased=True, packed=None), lambda *_: entry
-    )
-    if marked is None:  # its tenant has been erased meanwhile
-        return
-    event_store.add_to_log(marked)
-    map_concurrently(_erase_replies, history.deliveries_of(event.tenant, [event])[event.id])
-    data_store.delete_objects(marked)
+    now = clock.now()
+    job = replace(jobs.start(JobKind.ERASE, now), due_at=now + jobs.SETTLED_AFTER)
+
+    def erased(current: Event) -> Event:
+        return replace(current, erased=True, packed=None, erasure=current.erasure or job)
+
+    def history_entry(before: Event, _after: Event) -> dict[str, Any] | None:
+        deed = Deed(caller.actor, Action.DATA_ERASED, {"eventId": event.id})
+        return (
+            None if before.erased else change_store.put_request(changes.of(deed, event.tenant, now))
+        )
+
+    if (marked := event_store.records.update(event, erased, history_entry)) is None:
+        return  # its tenant has been erased meanwhile
+    if marked.erasure == job:
+        queues.wake(wakeups.for_jobs(marked))
+    remove_copies(marked)
+
+
+def remove_copies(event: Event) -> None:
+    """For an event that is marked as erased. Each step is safe to repeat."""
+    event_store.add_to_log(event)
+    map_concurrently(_erase_replies, history.deliveries_of(event))
+    data_store.delete_objects(event)
 
 
 def _erase_replies(delivery: Delivery) -> None:
-    if marked := delivery_store.records.update(delivery, transitions.erased):
+    if marked := endings.update(delivery, transitions.erased):
         delivery_store.erase_archived_replies(marked)
-    if delivery.in_line:
-        line_actions.move_on(delivery.tenant, delivery.endpoint)

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
-from hookpost_core.manage import endpoint_writes, line_actions, request_limits
+from hookpost_core.manage import endpoint_writes, request_limits
 from hookpost_core.model import (
     changes,
     endpoint_fields,
@@ -26,6 +27,7 @@ from hookpost_core.model.refusals import Conflict, Forbidden, Invalid, Unauthori
 from hookpost_core.model.repeats import once
 from hookpost_core.model.replays import Replay
 from hookpost_core.model.times import SECOND, Span
+from hookpost_core.publish import line_calls
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import change_store, endpoint_store, rate_store, table, tenant_store
@@ -89,8 +91,7 @@ def _new_or_existing(roster: Roster, caller: Caller, fields: NewEndpoint) -> End
     for other in roster.endpoints:
         if caller.request in other.requests or _same_external_id(other, new):
             return other
-    locks.require_free_url(new.url, roster.endpoints, caller)
-    locks.require_free_token_url(blank, new, roster.endpoints, caller)
+    locks.require_allowed_change(blank, new, roster.endpoints, caller)
     if len(roster.endpoints) >= (limit := endpoints.MAX_PER_TENANT):
         raise Invalid(
             "tenant",
@@ -110,24 +111,25 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         if (current := others.pop(endpoint.id, None)) is None:
             raise endpoint_writes.missing(endpoint.tenant)
         if (new := edited(current)) == current:
+            if fields.ordered is not UNSET:  # this may repeat a request that broke off
+                line_calls.wake_if_called(current.tenant, current.id)
             return current
         _require_own_metadata(current, new, caller)
-        if new.url != current.url:
-            current.require_unlocked(caller)
-            locks.require_free_url(new.url, others.values(), caller)
-        locks.require_free_token_url(current, new, roster.endpoints, caller)
+        locks.require_allowed_change(current, new, roster.endpoints, caller)
         for other in others.values():
             if _same_external_id(other, new):
                 raise Conflict(f"externalId belongs to {other.id}. Choose another.", "externalId")
         rate_state = rate_store.get(new.id) if new.rate_limit != current.rate_limit else None
         if rate_state and rate_state.last_slot_at > clock.now():
             new = endpoints.requeued(new, clock.now())
+        if lets_line_go := current.ordered and not new.ordered:
+            line_calls.call(new.tenant, new.id)
         if stored := endpoint_writes.save(roster.tenant, current, new, caller.actor):
             # Otherwise its slots would count again if the limit were set back to the old value.
             if rate_state and rate_state.version:
                 rate_store.records.delete_if_unchanged(rate_state)
-            if current.ordered and not stored.ordered:
-                line_actions.move_on(stored.tenant, stored.id)
+            if lets_line_go:
+                line_calls.call_and_wake(stored.tenant, stored.id)
             return stored
     raise table.Contended
 
@@ -177,6 +179,8 @@ def enable(
 
     if recover:
         request_limits.admit(endpoint, caller)
+    else:
+        request_limits.require_unlocked(endpoint, caller)
     asked: dict[str, object] = {"held": "send" if drop is None else "cancel"}
     asked |= {} if recover is None else {"recover": recover}
     deed = Deed(caller.actor, Action.ENABLED, asked)
@@ -191,6 +195,8 @@ def end_outage(endpoint: Endpoint, caller: Caller) -> Endpoint:
             return current
         return endpoints.enabled(current, caller, clock.now(), drop=None, recover=None)
 
+    if endpoint.disabled_reason is DisabledReason.FAILING:
+        request_limits.require_unlocked(endpoint, caller)
     return endpoint_writes.change(endpoint, enabled, Deed(caller.actor, Action.ENABLED))
 
 

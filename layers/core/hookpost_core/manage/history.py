@@ -4,20 +4,17 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from hookpost_core.manage import endpoint_actions
-from hookpost_core.model import events, ids, retention, signed_requests
+from hookpost_core.model import ids, read_only, retention, signed_requests, type_patterns
 from hookpost_core.model.attempts import Attempt
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.changes import Change
 from hookpost_core.model.deliveries import Delivery, Status
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
-from hookpost_core.model.ids import DeliveryId, EventId, TenantId
+from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.request.headers import MASK
-from hookpost_core.model.request.signatures import CustomSignature
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
@@ -51,7 +48,7 @@ class Filter(Struct, frozen=True, kw_only=True):
 
     def admits(self, item: Event | Delivery) -> bool:
         patterns = () if self.type is None else (self.type,)
-        return item.created_at in self.span and events.matches(patterns, item.type)
+        return item.created_at in self.span and type_patterns.matches(patterns, item.type)
 
 
 def find_event(id: str) -> Event | None:
@@ -67,14 +64,22 @@ def event(tenant: TenantId, id: str) -> Event:
     return found
 
 
-def deliveries_of(tenant: TenantId, these: Sequence[Event]) -> dict[EventId, list[Delivery]]:
-    """Each endpoint is asked, because an event may have been sent to one that it did not match."""
-    now_there = endpoint_store.every_id(tenant)
+def deliveries_of(event: Event) -> list[Delivery]:
+    """All of them, also those that a replay made for an endpoint which has been deleted since."""
+    endpoints = endpoint_store.every_id(event.tenant, deleted_after=event.created_at)
+    return deliveries_by_event([event], endpoints)[event.id]
+
+
+def deliveries_by_event(
+    these: Sequence[Event], endpoints: Sequence[EndpointId]
+) -> dict[EventId, list[Delivery]]:
+    """Each event's deliveries to the endpoints that it matched, and to those given, which may have
+    been sent it later."""
     found: dict[EventId, list[Delivery]] = {event.id: [] for event in these}
     keys = [
         delivery_store.key(id, event.delivery_id(id))
         for event in these
-        for id in dict.fromkeys([*event.endpoints, *now_there])
+        for id in dict.fromkeys([*event.endpoints, *endpoints])
     ]
     for delivery in delivery_store.records.load_many(keys):
         found[delivery.event].append(delivery)
@@ -89,26 +94,12 @@ def delivery(endpoint: Endpoint, id: str) -> Delivery:
 
 
 def attempts(
-    delivery: Delivery, after: str | None = None, limit: int | None = None
+    delivery: Delivery, caller: Caller, after: str | None = None, limit: int | None = None
 ) -> Page[Attempt]:
-    """Newest first."""
+    """Newest first, as this caller may see them."""
     below = int(after) if after and re.fullmatch("[0-9]{1,9}", after) else None
-    return delivery_store.attempts(delivery, min(limit or LATEST_ATTEMPTS, LATEST_ATTEMPTS), below)
-
-
-def as_seen_by(caller: Caller, endpoint: Endpoint, page: Page[Attempt]) -> Page[Attempt]:
-    """With its signatures, a recent attempt could be sent again by someone who may send nothing."""
-    if not caller.read_only:
-        return page
-    scheme = endpoint.extra_signature
-    own = scheme.header if isinstance(scheme, CustomSignature) else None
-
-    def unsigned(attempt: Attempt) -> Attempt:
-        signatures = (n for n in attempt.request_headers if n == own or n.endswith("-signature"))
-        masked = attempt.request_headers | dict.fromkeys(signatures, MASK)
-        return replace(attempt, request_headers=masked)
-
-    return Page(list(map(unsigned, page.items)), page.cursor)
+    page = delivery_store.attempts(delivery, min(limit or LATEST_ATTEMPTS, LATEST_ATTEMPTS), below)
+    return Page([read_only.attempt(caller, a, settings().brand) for a in page.items], page.cursor)
 
 
 def body(delivery: Delivery) -> bytes:
@@ -151,12 +142,15 @@ def delivery_page(
 
 
 def change_page(
-    tenant: TenantId, endpoint: str | None, limit: int, after: str | None
+    tenant: TenantId, caller: Caller, endpoint: str | None, limit: int, after: str | None
 ) -> Page[Change]:
+    """Newest first, as this caller may see them."""
     if endpoint is None:
-        return change_store.page(tenant_store.get(tenant), limit, after)
-    own = endpoint_actions.get(tenant, endpoint, or_deleted=True)
-    return change_store.page_of_endpoint(own.id, limit, after)
+        page = change_store.page(tenant_store.get(tenant), limit, after)
+    else:
+        own = endpoint_actions.get(tenant, endpoint, or_deleted=True)
+        page = change_store.page_of_endpoint(own.id, limit, after)
+    return Page([read_only.change(caller, change) for change in page.items], page.cursor)
 
 
 def first_expiry(endpoint: Endpoint) -> Millis | None:

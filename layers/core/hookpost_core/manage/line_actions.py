@@ -1,12 +1,10 @@
-"""What people see of an ordered endpoint's line, and calling it after they have changed it."""
+"""What people see of an ordered endpoint's line."""
 
 from msgspec import Struct
 
-from hookpost_core.adapters import queues
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.ids import DeliveryId, EndpointId, TenantId
-from hookpost_core.publish import lining_up
+from hookpost_core.model.ids import DeliveryId
 from hookpost_core.store import delivery_store, line_store
 
 MOST_COUNTED = 1000
@@ -36,7 +34,3 @@ def _in_line(endpoint: Endpoint, most: int) -> tuple[list[Delivery], list[Delive
     ids = list(dict.fromkeys(entry.delivery for entry in entries))
     keys = (delivery_store.key(endpoint.id, id) for id in ids[:_READ])
     return [found for found in delivery_store.records.load_many(keys) if found.in_line], ids[_READ:]
-
-
-def move_on(tenant: TenantId, endpoint: EndpointId) -> None:
-    queues.wake(lining_up.call(tenant, endpoint))

@@ -3,7 +3,7 @@
 import msgspec
 
 from hookpost_core.adapters import queues
-from hookpost_core.manage import history, line_actions, request_limits
+from hookpost_core.manage import history, request_limits
 from hookpost_core.model import events, ids, transitions, wakeups
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.deliveries import Delivery, Status
@@ -14,6 +14,7 @@ from hookpost_core.model.refusals import Conflict, Invalid, NotFound
 from hookpost_core.model.repeats import once
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
+from hookpost_core.send import endings
 from hookpost_core.store import (
     data_store,
     delivery_store,
@@ -89,10 +90,8 @@ def cancel(delivery: Delivery) -> Delivery:
             raise Conflict(f"This delivery has already ended as {current.status}.")
         return transitions.cancelled_with_resends(current)
 
-    if (after := delivery_store.records.update(delivery, cancelled)) is None:
+    if (after := endings.update(delivery, cancelled)) is None:
         raise NotFound("This delivery has just been erased.")
-    if delivery.in_line:
-        line_actions.move_on(after.tenant, after.endpoint)
     return after
 
 

@@ -80,7 +80,7 @@ def tenant_page(text: str | None, limit: int, after: str | None) -> Page[Tenant]
 
 
 def is_known(tenant: Tenant) -> bool:
-    """Publishing does not register a tenant, so one may have events alone."""
+    """Formats 1 and 2 have no record of a tenant that has only events."""
     return tenant.created_at is not None or bool(event_page(tenant.id, Filter(), 1, None).items)
 
 
@@ -93,7 +93,8 @@ def by_id(tenant: TenantId, sought: str) -> Event | Endpoint | Delivery | None:
         if ids.ENDPOINT.fullmatch(id):
             return endpoint_actions.get(tenant, id, or_deleted=True)
         if ids.DELIVERY.fullmatch(id):
-            keys = (delivery_store.key(e, DeliveryId(id)) for e in endpoint_store.every_id(tenant))
+            endpoints = endpoint_store.every_id(tenant, ids.delivery_time(DeliveryId(id)))
+            keys = (delivery_store.key(endpoint, DeliveryId(id)) for endpoint in endpoints)
             for found in delivery_store.records.load_many(keys):
                 owner = endpoint_actions.get(tenant, found.endpoint, or_deleted=True)
                 return history.delivery(owner, id)

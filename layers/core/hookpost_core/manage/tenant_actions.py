@@ -14,7 +14,9 @@ from hookpost_core.store import erasure, tenant_store
 def get(id: TenantId) -> Tenant:
     tenant = tenant_store.get(id)
     if tenant.created_at is None:
-        raise NotFound(f"The tenant {id} is not registered. PUT it, or give it an endpoint.")
+        raise NotFound(
+            f"The tenant {id} is not known. PUT it, give it an endpoint, or publish to it."
+        )
     return tenant
 
 
@@ -39,7 +41,7 @@ def register(
     checked_name, checked = text.optional("name", name, 256), labels.metadata(metadata)
 
     def registered(current: Tenant) -> Tenant:
-        if current.created_at is not None:
+        if current.is_registered:
             return current
         new = tenants.registered(current, clock.now())
         return replace(new, name=checked_name, metadata=checked, registered_by=request)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hookpost_core.manage import search
 from hookpost_core.manage.history import Filter
-from hookpost_core.model import events, ids, routing, signed_requests
+from hookpost_core.model import events, ids, routing, signed_requests, type_patterns
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.runtime import clock
@@ -53,7 +53,7 @@ def _preview(endpoint: Endpoint, event: Event, data: bytes, *, published: bool) 
 
 def _example(endpoint: Endpoint) -> tuple[str, bytes]:
     for summary in event_type_store.summaries(MOST_TYPES, None).items:
-        if summary.example_bytes and events.matches(endpoint.event_types, summary.name):
+        if summary.example_bytes and type_patterns.matches(endpoint.event_types, summary.name):
             found = event_type_store.get(summary.name)
             if found and found.example is not None:
                 return summary.name, found.example

@@ -14,6 +14,7 @@ from hookpost_core.model.times import Millis
 FAILURE_EXCERPT_BYTES = 2048
 SUCCESS_EXCERPT_BYTES = 256
 DETAIL_BYTES = 512
+REDIRECT_DETAIL = "Redirects are not followed. This one pointed to "
 REPLY_HEADER_BYTES, REPLY_HEADERS_BYTES = 256, 1024  # one value, and all
 
 _TELLING = ("www-authenticate", "retry-after", "location", "allow", "content-type", "server")

@@ -2,16 +2,22 @@
 
 A template is read once, from left to right, and every value is written as JSON. So nothing in an
 event's data can end a string, or be taken for a placeholder.
+
+The data is never parsed into objects, which would take fifty times its size: a sender may be
+rendering for ten events of 1 MiB. Values are cut out of its text instead.
 """
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from msgspec import Raw
+from msgspec.structs import replace
 
 from hookpost_core.model import events, raw_json
 from hookpost_core.model.events import Event
+from hookpost_core.model.raw_json import Path
 from hookpost_core.model.refusals import Conflict, Invalid
-from hookpost_core.model.times import rfc3339
 
 MAX_BYTES = 16 * 1024
 MAX_BODY_BYTES = 2 * events.MAX_DATA_BYTES
@@ -20,8 +26,6 @@ _FIELD = "bodyTemplate"
 _STRING = re.compile(r'("(?:[^"\\]|\\.)*")')
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 _PATH = re.compile(r"id|type|timestamp|data(\.[\w$@:/#+-]+( [\w$@:/#]+)*)*")
-_INDEX = re.compile(r"0|[1-9][0-9]{0,8}")
-_quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Overgrown(Conflict):
@@ -30,10 +34,6 @@ class Overgrown(Conflict):
             f"The body template makes more than the limit of {MAX_BODY_BYTES:,} bytes of this "
             "event. Mend the template."
         )
-
-
-class _Number(str):
-    """Its digits, as they were written."""
 
 
 def checked(given: bytes) -> str:
@@ -58,51 +58,44 @@ def checked(given: bytes) -> str:
 
 def render(template: str, event: Event, body: bytes) -> bytes:
     """`body` is what would be sent without a template."""
-    parsed = json.loads(body, parse_int=_Number, parse_float=_Number)
-    values = {
-        "id": event.id,
-        "type": event.type,
-        "timestamp": rfc3339(event.created_at),
-        "data": parsed["data"] if event.envelope else parsed,
-    }
+    pieces = _STRING.split(template)
+    texts = [json.loads(string) for string in pieces[1::2]]
+    paths = {_path(written) for text in texts for written in _PLACEHOLDER.findall(text)}
+    enveloped = body if event.envelope else events.body(replace(event, envelope=True), body)
+    values = raw_json.values_at(raw_json.plain(enveloped), paths)
+
+    def value_of(written: str) -> bytes:
+        return raw_json.restored(values.get(_path(written), Raw(b"null")))
+
     rendered = bytearray()
-    for number, piece in enumerate(_STRING.split(template)):
-        for part in _filled(piece, values) if number % 2 else (piece,):
-            # Half of a surrogate pair has no UTF-8, and this writes it as JSON's own escape.
-            rendered += part.encode(errors="backslashreplace")
+    for number, piece in enumerate(pieces):
+        for part in _filled(texts[number // 2], value_of) if number % 2 else [piece.encode()]:
+            rendered += part
             if len(rendered) > MAX_BODY_BYTES:
                 raise Overgrown
     return bytes(rendered)
 
 
-def _filled(string: str, values: object) -> Iterator[str]:
-    text = json.loads(string)
+def _path(written: str) -> Path:
+    return tuple(written.strip().split("."))
+
+
+def _filled(text: str, value_of: Callable[[str], bytes]) -> Iterator[bytes]:
+    """The JSON that one string of the template becomes."""
     if whole := _PLACEHOLDER.fullmatch(text):
-        yield _as_json(_at(whole[1], values))
+        yield value_of(whole[1])
         return
-    yield '"'
+    yield b'"'
     for number, piece in enumerate(_PLACEHOLDER.split(text)):
-        if (value := _at(piece, values) if number % 2 else piece) is not None:
-            yield _quoted(value if isinstance(value, str) else _as_json(value))[1:-1]
-    yield '"'
+        if number % 2 == 0:
+            yield _within_quotes(piece)
+        elif (value := value_of(piece)).startswith(b'"'):
+            yield value[1:-1]
+        elif value != b"null":
+            yield value.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
+    yield b'"'
 
 
-def _at(path: str, value: object) -> object:
-    for step in path.strip().split("."):
-        if isinstance(value, dict):
-            value = value.get(step)
-        elif isinstance(value, list) and _INDEX.fullmatch(step) and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            return None
-    return value
-
-
-def _as_json(value: object) -> str:
-    if isinstance(value, _Number):
-        return value
-    if isinstance(value, list):
-        return f"[{','.join(map(_as_json, value))}]"
-    if isinstance(value, dict):
-        return f"{{{','.join(f'{_quoted(k)}:{_as_json(v)}' for k, v in value.items())}}}"
-    return _quoted(value)
+def _within_quotes(text: str) -> bytes:
+    # Half of a surrogate pair has no UTF-8, and this writes it as JSON's own escape.
+    return json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="backslashreplace")

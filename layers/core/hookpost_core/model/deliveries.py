@@ -103,6 +103,12 @@ class Delivery(Record, frozen=True, kw_only=True):
         return self.place is Place.WAITING and self.open
 
     @property
+    def ended_at_its_turn(self) -> bool:
+        """Whether it may have been first in line when it ended. A line is only ever blocked by a
+        delivery that is awake."""
+        return self.place is Place.AWAKE and not self.open
+
+    @property
     def reportable(self) -> bool:
         """Whether the operator is told if it ends unsent."""
         return self.traits.monitored and not self.test
@@ -139,8 +145,9 @@ class Delivery(Record, frozen=True, kw_only=True):
         claimed_at = self.lease.started_at if self.lease else None
         since = earliest(self.due_at, claimed_at, self.unannounced_since)
         overdue_at = since and since + self.traits.overdue_after
-        unwoken = self.status is Status.HELD or self.waits_in_line
-        at = earliest(overdue_at, self.expires_at if unwoken else None)
+        # Any other delivery is found expired at its next attempt, and holds up nothing until then.
+        watch_expiry = self.status is Status.HELD or self.in_line
+        at = earliest(overdue_at, self.expires_at if watch_expiry else None)
         return at and max(at, self.snoozed_until)
 
     @property

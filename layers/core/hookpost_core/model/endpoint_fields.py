@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 from msgspec.structs import replace
 
-from hookpost_core.model import endpoints, events, labels, raw_json, retries, text
+from hookpost_core.model import endpoints, labels, raw_json, retries, text, type_patterns
 from hookpost_core.model.endpoint_kinds import EndpointKind
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.refusals import Invalid
@@ -118,7 +118,7 @@ def edited(
         "url": lambda url: _url(url, endpoint, constraints),
         "external_id": lambda value: text.optional("externalId", value, 256),
         "description": lambda value: text.optional("description", value, 1000),
-        "event_types": lambda patterns: events.checked_patterns(patterns or ()),
+        "event_types": lambda patterns: type_patterns.checked(patterns or ()),
         "headers": lambda given: (
             {} if given is None else headers.merged(endpoint.headers, given, constraints.brand)
         ),

@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from hookpost_core.model import jobs
+from hookpost_core.model import jobs, recoveries
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.endpoint_kinds import EndpointKind, Traits
 from hookpost_core.model.ids import EndpointId, TenantId
@@ -231,7 +231,7 @@ def enabled(
     outage, previous = _outage(endpoint), endpoint.recovery
     if recover or (recover is None and drop is None and outage is not None):
         asked = [Replay()] if recover else []
-        job = jobs.start_recovery(
+        job = recoveries.start(
             previous, asked, now, by_operator=caller.operator, exhausted_since=outage
         )
         endpoint = replace(endpoint, recovery=job)
@@ -286,7 +286,9 @@ def recovering(
     endpoint: Endpoint, caller: Caller, asked: Sequence[Replay], now: Millis
 ) -> Endpoint:
     endpoint.require_unlocked(caller)
-    job = jobs.start_recovery(endpoint.recovery, asked, now, by_operator=caller.operator)
+    job = recoveries.start(
+        endpoint.recovery, asked, now, by_operator=caller.operator, changed_at=endpoint.updated_at
+    )
     return replace(endpoint, recovery=job)
 
 
@@ -306,6 +308,6 @@ def tombstone(endpoint: Endpoint, backlog: Job | None) -> Endpoint:
 
 
 def _without_recovery(endpoint: Endpoint) -> Endpoint:
-    if endpoint.recovery is None or not endpoint.recovery.running:
+    if endpoint.recovery is None or endpoint.recovery.due_at is None:
         return endpoint
-    return replace(endpoint, recovery=jobs.ended(endpoint.recovery, JobState.STOPPED))
+    return replace(endpoint, recovery=jobs.stopped(endpoint.recovery))

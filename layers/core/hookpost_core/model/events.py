@@ -8,6 +8,7 @@ import msgspec
 
 from hookpost_core.model import ids, labels, raw_json
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
+from hookpost_core.model.jobs import Job
 from hookpost_core.model.refusals import Invalid, Malformed, TooLarge
 from hookpost_core.model.structs import Record
 from hookpost_core.model.times import Millis, rfc3339
@@ -17,13 +18,9 @@ MAX_DEPTH = 100
 MAX_BATCH_EVENTS = 100
 MAX_BATCH_BYTES = 4 * 1_048_576
 MAX_KEY_LENGTH = 256
-MAX_EVENT_TYPES = 250
 
 TYPE = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")
 TEST_TYPE = "hookpost.test"
-
-# Two more characters than a type, for the ".*" after a prefix of full length.
-_PATTERN = re.compile(r"[A-Za-z0-9_.:/*-]{1,130}")
 
 
 class Draft(msgspec.Struct, frozen=True):
@@ -62,6 +59,7 @@ class Event(Record, frozen=True, kw_only=True):
     tags: tuple[str, ...] = ()
     test: bool = False
     erased: bool = False  # its data has been erased
+    erasure: Job | None = None  # finishes erasing its data, if the request has broken off
     envelope: bool = True
     expires_at: Millis | None = None
     # Small data is stored here, compressed. Large data is in the bucket, and `upload` is a random
@@ -118,36 +116,3 @@ def body(event: Event, data: bytes) -> bytes:
     # Ids, types and times hold nothing that JSON would escape.
     head = f'{{"id":"{event.id}","type":"{event.type}","timestamp":"{rfc3339(event.created_at)}"'
     return b"".join((head.encode(), b',"data":', data, b"}"))
-
-
-def checked_patterns(patterns: Sequence[str], field: str = "eventTypes") -> tuple[str, ...]:
-    if len(patterns) > MAX_EVENT_TYPES:
-        raise Invalid(field, f"holds more than the limit of {MAX_EVENT_TYPES}. Use a.*.")
-    unique = tuple(dict.fromkeys(pattern.strip() for pattern in patterns))
-    for pattern in unique:
-        if not _PATTERN.fullmatch(pattern):
-            raise Invalid(
-                field,
-                f"holds {pattern[:60]!r}. Use names like invoice.paid or invoice.*, "
-                "or leave it empty for all events.",
-            )
-    return unique
-
-
-def matches(patterns: Sequence[str], type: str) -> bool:
-    return not patterns or any(_fits(pattern, type) for pattern in patterns)
-
-
-def _fits(pattern: str, type: str) -> bool:
-    """A star stands for any run of characters. Compiling 12,500 patterns would slow a publish."""
-    if "*" not in pattern:
-        return type == pattern
-    first, *middle, last = pattern.split("*")
-    if not type.startswith(first):
-        return False
-    rest = type.removeprefix(first)
-    for part in filter(None, middle):
-        _, found, rest = rest.partition(part)
-        if not found:
-            return False
-    return rest.endswith(last)

@@ -71,6 +71,11 @@ def delivery_id(event: EventId, endpoint: EndpointId, at: Millis, position: int)
     return DeliveryId(str(uuid.UUID(int=at << 80 | 7 << 76 | position << 64 | 2 << 62 | unique)))
 
 
+def delivery_time(id: DeliveryId) -> Millis:
+    """When its event was published."""
+    return uuid.UUID(id).int >> 80
+
+
 def delivery_prefix(at: Millis) -> str:
     """How the ids of the deliveries of that millisecond start."""
     digits = f"{at:012x}"

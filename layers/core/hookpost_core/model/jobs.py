@@ -1,16 +1,14 @@
 """Jobs: work of any size, done a page at a turn, with its place kept in the table."""
 
-from collections.abc import Sequence
 from enum import StrEnum
 
 from msgspec.structs import replace
 
 from hookpost_core.model import ids
 from hookpost_core.model.ids import DeliveryId
-from hookpost_core.model.refusals import Conflict
-from hookpost_core.model.replays import Include, Replay
+from hookpost_core.model.replays import Replay
 from hookpost_core.model.structs import Record, Value
-from hookpost_core.model.times import MINUTE, SECOND, Millis, Span, earliest
+from hookpost_core.model.times import HOUR, MINUTE, SECOND, Millis, Span
 
 # How long after its time a wake-up counts as lost. It is longer than any lease.
 OVERDUE_AFTER = 2 * MINUTE
@@ -19,12 +17,15 @@ TURN_LEASE = 35 * SECOND
 # A publish or an attempt that began before a job can still write after its start, and the index
 # shows that write later still. After this long, neither can happen.
 SETTLED_AFTER = 2 * MINUTE
+# An index is seldom further behind the table than this.
+USUAL_INDEX_LAG = 2 * SECOND
+_LONGEST_SNOOZE = 6 * HOUR
 
-# They are stored on the endpoint's record, which must stay small.
-MOST_REPLAYS = 10
 
 # The stages of a hold, a release or a cancel: which deliveries it is going through.
 NEWEST, HELD, RETRIES = 0, 1, 2
+# The stages of a recovery. One that takes over from another first waits for that one's attempts.
+SENDING, AWAITING_RESULTS, TAKING_OVER = 0, 1, 2
 
 
 class JobKind(StrEnum):
@@ -58,7 +59,7 @@ class Job(Value, frozen=True, kw_only=True):
     exhausted_since: Millis | None = None  # a recovery also takes what was exhausted from then on
     # What else a recovery takes: these name a type, or more than what is exhausted.
     replays: tuple[Replay, ...] = ()
-    asked_at: Millis = 0  # when the first of the recoveries that it has taken over from began
+    asked_at: Millis = 0  # a recovery counts the attempts that began from this time on
     by_operator: bool = False
     actor: str = "operator"  # of the recovery of all endpoints, for their histories
     sent: tuple[DeliveryId, ...] = ()  # handed to the senders, and not seen to finish
@@ -77,6 +78,10 @@ class Job(Value, frozen=True, kw_only=True):
     @property
     def running(self) -> bool:
         return self.state is JobState.RUNNING
+
+    @property
+    def pass_start(self) -> Millis:
+        return self.pass_started_at or self.started_at
 
     @property
     def total(self) -> int | None:
@@ -108,75 +113,16 @@ def start_release(now: Millis) -> Job:
     return replace(start(JobKind.RELEASE, now), stage=HELD, delivered=0)
 
 
-def start_recovery(
-    previous: Job | None,
-    asked: Sequence[Replay],
-    now: Millis,
-    *,
-    by_operator: bool,
-    exhausted_since: Millis | None = None,
-) -> Job:
-    """It takes over from one under way, with its count, and tries again what that one failed."""
-    job = replace(start(JobKind.RECOVER, now), by_operator=by_operator, asked_at=now, delivered=0)
-    if previous is not None and previous.running:
-        # A failure is tried again only if it left its delivery exhausted.
-        only_exhausted = all(replay.include is Include.EXHAUSTED for replay in previous.replays)
-        retried = previous.failed if only_exhausted else 0
-        kept = previous.done - retried
-        job = replace(
-            previous,
-            id=job.id,
-            started_at=now,
-            due_at=now,
-            stage=0,
-            cursor=None,
-            by_operator=by_operator,
-            moved_at=None,
-            done=kept,
-            failed=previous.failed - retried,
-            failures_in_a_row=0,
-            counted=kept,
-            count_cursor=None,
-            all_counted=False,
-        )
-    for replay in asked:
-        span = Span(since=min(replay.span.since, now + 1), until=min(replay.span.until, now))
-        job = _with_replay(job, replace(replay, span=span))
-    return replace(job, exhausted_since=earliest(exhausted_since, job.exhausted_since))
-
-
-def _with_replay(job: Job, replay: Replay) -> Job:
-    if replay == Replay(span=replay.span):
-        return replace(job, spans=_joined((*job.spans, replay.span)))
-    alike = [old for old in job.replays if replace(old, span=replay.span) == replay]
-    spans = _joined((replay.span, *(old.span for old in alike)))
-    others = (old for old in job.replays if old not in alike)
-    replays = (*others, *(replace(replay, span=span) for span in spans))
-    if len(replays) > MOST_REPLAYS:
-        raise Conflict(f"{MOST_REPLAYS} different recoveries are under way. Wait until they end.")
-    return replace(job, replays=replays)
-
-
-def _joined(spans: tuple[Span, ...]) -> tuple[Span, ...]:
-    joined: list[Span] = []
-    for span in sorted(spans, key=lambda span: span.since):
-        if joined and span.since <= joined[-1].until:
-            joined[-1] = Span(since=joined[-1].since, until=max(joined[-1].until, span.until))
-        else:
-            joined.append(span)
-    return tuple(joined)
-
-
-def covers(spans: tuple[Span, ...], others: tuple[Span, ...]) -> bool:
-    return _joined(spans + others) == _joined(spans)
-
-
-def covering_span(spans: tuple[Span, ...]) -> Span:
-    return Span(since=min(s.since for s in spans), until=max(s.until for s in spans))
-
-
 def ended(job: Job, state: JobState = JobState.DONE) -> Job:
     return replace(job, state=state, due_at=None, cursor=None, sent=())
+
+
+def stopped(job: Job) -> Job:
+    """Stopped from outside. If it has handed deliveries to the senders, it keeps its turns until
+    it has counted their results."""
+    if job.state is JobState.DONE:
+        return ended(job)
+    return replace(job, state=JobState.STOPPED) if job.sent else ended(job, JobState.STOPPED)
 
 
 def progressed(job: Job, count: int) -> Job:
@@ -191,19 +137,29 @@ def counted(job: Job, count: int, cursor: str | None) -> Job:
 
 def settled(job: Job) -> bool:
     """Whether the current pass began so late that it sees every write that raced with the job."""
-    return (job.pass_started_at or job.started_at) >= job.started_at + SETTLED_AFTER
+    return job.pass_start >= job.started_at + SETTLED_AFTER
 
 
 def after_pass(job: Job, now: Millis) -> Job:
-    """After a pass that found nothing the job shows as done. It still makes more passes, ever less
-    often, until one of them is `settled`."""
+    """The job shows as done after a pass that found nothing, and that began late enough for the
+    index to have caught up. It still makes more passes, ever less often, until one is `settled`.
+    """
     if job.pass_found_work:
         return replace(job, cursor=None, pass_started_at=now, pass_found_work=False)
     if settled(job):
         return ended(job)
-    again = now + max(now - job.started_at, 2 * SECOND)
-    again = min(again, max(job.started_at + SETTLED_AFTER, now))
-    return replace(job, state=JobState.DONE, cursor=None, pass_started_at=again, due_at=again)
+    if job.pass_start < job.started_at + USUAL_INDEX_LAG:
+        again = max(job.started_at + USUAL_INDEX_LAG, now)
+    else:
+        job = replace(job, state=JobState.DONE)
+        again = max(min(now + (now - job.started_at), job.started_at + SETTLED_AFTER), now)
+    return replace(job, cursor=None, pass_started_at=again, due_at=again)
+
+
+def snooze_length(snoozes: int) -> Millis:
+    """How long the monitor leaves work alone after waking it, if it has done so `snoozes` times
+    before. It cannot tell a lost wake-up from one that is still queued, so each wait doubles."""
+    return min(OVERDUE_AFTER << min(snoozes + 1, 16), _LONGEST_SNOOZE)
 
 
 def check_at(*jobs: Job | None) -> Millis | None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from hookpost_core.model.deliveries import LEASE, Delivery, Place
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
-from hookpost_core.model.jobs import OVERDUE_AFTER
+from hookpost_core.model.jobs import OVERDUE_AFTER, snooze_length
 from hookpost_core.model.structs import Record
 from hookpost_core.model.times import Millis
 from hookpost_core.model.wakeups import Lane, Wakeup
@@ -22,10 +22,12 @@ class Line(Record, frozen=True, kw_only=True):
     called: bool = False  # something has changed since a sender last took it
     holder: str | None = None  # the token of the sender that has the lock
     locked_until: Millis = 0
+    snoozes: int = 0  # how often the monitor has woken it since it was last called or locked
+    snoozed_until: Millis = 0
 
     @property
     def check_at(self) -> Millis | None:
-        return self.due_at and self.due_at + OVERDUE_AFTER
+        return self.due_at and max(self.due_at + OVERDUE_AFTER, self.snoozed_until)
 
 
 class Entry(Struct, frozen=True):
@@ -55,14 +57,25 @@ def wakeup(line: Line, lane: Lane) -> list[Wakeup]:
 
 def called(line: Line, now: Millis) -> Line:
     """Only the first call after each lock writes, so concurrent publishes do not contend."""
-    return line if line.called else replace(line, called=True, due_at=now)
+    return line if line.called else replace(_due(line, now), called=True)
 
 
 def locked(line: Line, token: str, now: Millis) -> Line | None:
     """The lock outlasts the function, so when it expires no POST is still under way."""
     if line.due_at is None or now < line.locked_until:
         return None
-    return replace(line, holder=token, locked_until=now + LEASE, called=False, due_at=now)
+    return replace(_due(line, now), holder=token, locked_until=now + LEASE, called=False)
+
+
+def _due(line: Line, now: Millis) -> Line:
+    return replace(line, due_at=now, snoozes=0, snoozed_until=0)
+
+
+def snoozed(line: Line, now: Millis) -> Line | None:
+    """After the monitor has woken it again. None if it is no longer overdue."""
+    if line.check_at is None or line.check_at > now:
+        return None
+    return replace(line, snoozes=line.snoozes + 1, snoozed_until=now + snooze_length(line.snoozes))
 
 
 def unlocked(line: Line, token: str, due_at: Millis | None) -> Line | None:

@@ -1,7 +1,7 @@
 """Keeping a tenant from reaching, by another endpoint, a URL that the operator has shut off."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
 from hookpost_core.model.callers import Caller
@@ -9,21 +9,46 @@ from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.refusals import Forbidden
 
 
-def require_free_url(
-    url: str, endpoints: Iterable[Endpoint], caller: Caller, field: str = "url"
-) -> None:
-    locked = (endpoint for endpoint in endpoints if endpoint.locked and not caller.operator)
-    for endpoint in locked:
-        if _destination(endpoint.url) == _destination(url):
-            detail = f"The URL is that of {endpoint.id}, which the operator has disabled."
-            raise Forbidden(detail, field, code="locked")
+def locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> Endpoint | None:
+    """Another endpoint that is locked, and whose URL this one sends its events or its token
+    requests to."""
+    others = [other for other in endpoints if other.id != endpoint.id]
+    twin = _locked_with(endpoint.url, others)
+    return twin or (endpoint.oauth2 and _locked_with(endpoint.oauth2.token_url, others)) or None
 
 
-def require_free_token_url(
-    before: Endpoint, after: Endpoint, endpoints: Iterable[Endpoint], caller: Caller
+def require_no_locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> None:
+    _refuse(locked_twin(endpoint, endpoints), None)
+
+
+def require_allowed_change(
+    before: Endpoint, after: Endpoint, endpoints: Sequence[Endpoint], caller: Caller
 ) -> None:
+    """Refuse settings that would lead to a locked URL, or would send other events there."""
+    if caller.operator:
+        return
+    if after.url != before.url:
+        before.require_unlocked(caller)
+        _refuse(_locked_with(after.url, endpoints), "url")
     if after.oauth2 and after.oauth2 != before.oauth2:
-        require_free_url(after.oauth2.token_url, endpoints, caller, "oauth2.tokenUrl")
+        _refuse(_locked_with(after.oauth2.token_url, endpoints), "oauth2.tokenUrl")
+    if _routing(after) != _routing(before):
+        require_no_locked_twin(after, endpoints)
+
+
+def _routing(endpoint: Endpoint) -> object:
+    return endpoint.event_types, endpoint.channels, endpoint.filter
+
+
+def _refuse(locked: Endpoint | None, field: str | None) -> None:
+    if locked is not None:
+        detail = f"The URL is that of {locked.id}, which the operator has disabled."
+        raise Forbidden(detail, field, code="locked")
+
+
+def _locked_with(url: str, endpoints: Sequence[Endpoint]) -> Endpoint | None:
+    locked = (endpoint for endpoint in endpoints if endpoint.locked)
+    return next((e for e in locked if _destination(e.url) == _destination(url)), None)
 
 
 def _destination(url: str) -> tuple[str, int | None, str]:

@@ -8,8 +8,9 @@ A body can hold millions of escapes or brackets, so nothing here keeps an object
 `re.sub` and `split` would.
 """
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import accumulate, compress, pairwise, starmap
 from operator import mul, xor
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict, replace
 
 T = TypeVar("T")
+Path = tuple[str, ...]  # names of fields, and positions in lists
 
 _STAND_IN = b"\xff"
 _ALSO_NOT_UTF_8 = b"\xfe"
@@ -26,6 +28,8 @@ _PAIR_OR_HALF = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})",
 
 _IS_QUOTE = bytes(byte == ord('"') for byte in range(256))
 _STEP = bytes(1 if byte in b"[{" else 0xFF if byte in b"]}" else 0 for byte in range(256))  # signed
+_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|\\u....|\\/", re.IGNORECASE)
+_INDEX = re.compile(r"0|[1-9][0-9]{0,8}")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -37,8 +41,8 @@ def decode(text: bytes | Raw, shape: type[T]) -> T:
         raise
     except msgspec.DecodeError:
         shielded = _shielded(text)
-    restored: T = _restored(decoder.decode(shielded))
-    return restored
+    decoded: T = _restored(decoder.decode(shielded))
+    return decoded
 
 
 def has_half_a_character(text: bytes) -> bool:
@@ -48,6 +52,55 @@ def has_half_a_character(text: bytes) -> bool:
 def respaced(text: bytes | Raw, indent: int = 2) -> bytes:
     """With the same digits, order and escapes. An indent of -1 leaves no space at all."""
     return bytes(msgspec.json.format(_shielded(text), indent=indent)).replace(_STAND_IN, b"\\")
+
+
+def plain(text: bytes) -> bytes:
+    """With no space between its parts, and only the escapes that JSON requires."""
+    compact = respaced(text, -1)
+    result, done = bytearray(), 0
+    for escape in _ESCAPE.finditer(_without_escaped_backslashes(compact)):
+        character = json.dumps(json.loads(b'"%s"' % escape[0]), ensure_ascii=False)[1:-1]
+        # Half of a surrogate pair has no UTF-8, and this writes it as JSON's own escape.
+        result += compact[done : escape.start()] + character.encode(errors="backslashreplace")
+        done = escape.end()
+    return bytes(result + compact[done:]) if done else compact
+
+
+def values_at(text: bytes, paths: Collection[Path]) -> dict[Path, Raw]:
+    """The value at each of these paths that exists. Pass one to `restored` to read it.
+
+    Each is a view of the text, so many large ones take no more memory than one.
+    """
+    found: dict[Path, Raw] = {}
+    left: list[tuple[Path, Raw, Collection[Path]]] = [((), Raw(_shielded(text)), paths)]
+    while left:
+        here, value, wanted = left.pop()
+        found[here] = value
+        onward: dict[str, list[Path]] = {}
+        for path in (path for path in wanted if len(path) > len(here)):
+            onward.setdefault(path[len(here)], []).append(path)
+        if onward:
+            parts = _parts(value, onward).items()
+            left += (((*here, step), part, onward[step]) for step, part in parts)
+    return found
+
+
+def _parts(value: Raw, steps: Collection[str]) -> dict[str, Raw]:
+    opening = bytes(memoryview(value)[:1])
+    if opening == b"[":
+        items = msgspec.json.decode(value, type=list[Raw])
+        return {s: items[int(s)] for s in steps if _INDEX.fullmatch(s) and int(s) < len(items)}
+    if opening != b"{":
+        return {}
+    # A struct skips the fields that it does not name, where a dict would build them all.
+    names = {f"field{number}": step for number, step in enumerate(steps)}
+    shape = msgspec.defstruct("Parts", [(field, Raw, Raw()) for field in names], rename=names)
+    fields = asdict(msgspec.json.decode(value, type=shape))
+    return {names[field]: part for field, part in fields.items() if len(part)}
+
+
+def restored(value: Raw) -> bytes:
+    return bytes(value).replace(_STAND_IN, b"\\")
 
 
 def deeper_than(text: bytes, depth: int) -> bool:
@@ -92,7 +145,7 @@ def _shielded(text: bytes | Raw) -> bytearray:
 def _restored(value: Any) -> Any:
     match value:
         case Raw():
-            return Raw(bytes(value).replace(_STAND_IN, b"\\"))
+            return Raw(restored(value))
         case list():
             return [_restored(item) for item in value]
         case dict():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from hookpost_core.model import events
+from hookpost_core.model import type_patterns
 from hookpost_core.model.structs import Value
 from hookpost_core.model.times import Millis, Span, rfc3339
 
@@ -19,14 +19,15 @@ class Replay(Value, frozen=True, kw_only=True):
     span: Span = Span()  # when the events were published
     type: str | None = None  # a pattern
     include: Include = Include.EXHAUSTED
+    asked_at: Millis = 0  # set by the job that takes it on
 
     def covers(self, type: str, published_at: Millis) -> bool:
         patterns = () if self.type is None else (self.type,)
-        return published_at in self.span and events.matches(patterns, type)
+        return published_at in self.span and type_patterns.matches(patterns, type)
 
 
 def checked(span: Span, type: str | None, include: Include) -> Replay:
-    pattern = events.checked_patterns([type], "type")[0] if type is not None else None
+    pattern = type_patterns.checked([type], "type")[0] if type is not None else None
     return Replay(span=span, type=pattern, include=include)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hookpost_core.model import events
+from hookpost_core.model import type_patterns
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Draft, Event
 from hookpost_core.model.ids import EndpointId
@@ -18,7 +18,7 @@ def listens_to(endpoint: Endpoint, event: Draft | Event) -> bool:
     shares_a_channel = not endpoint.channels or not set(endpoint.channels).isdisjoint(
         event.channels
     )
-    return shares_a_channel and events.matches(endpoint.event_types, event.type)
+    return shares_a_channel and type_patterns.matches(endpoint.event_types, event.type)
 
 
 def passing(endpoints: Sequence[Endpoint], type: str, data: bytes) -> Sequence[Endpoint]:

@@ -18,7 +18,7 @@ from hookpost_core.model.request.headers import MASK, branded
 from hookpost_core.model.times import SECOND, Millis
 
 # Masking a shorter value wherever it appears in a reply would garble the reply and hide nothing.
-_SHORTEST_CREDENTIAL = 6
+SHORTEST_CREDENTIAL = 6
 # Case should not matter, but small servers and firewall rules know these by one spelling alone.
 _CAPITALIZED = {"host", "user-agent", "accept", "content-length", "content-type", "authorization"}
 
@@ -151,7 +151,7 @@ def _credentials(endpoint: Endpoint, request: SignedRequest) -> list[str]:
     tokens = [value.rpartition(" ")[2] for value in values]  # "Bearer abc" may come back as "abc"
     in_url = unquote(urls.userinfo(endpoint.url))
     found = {*values, *tokens, in_url, in_url.partition(":")[2]}
-    return spellings(value for value in found if len(value) >= _SHORTEST_CREDENTIAL)
+    return spellings(value for value in found if len(value) >= SHORTEST_CREDENTIAL)
 
 
 def spellings(credentials: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A tenant. It needs no record to be published to; one is made by `PUT` or its first endpoint."""
+"""A tenant. Its record is made by `PUT`, by its first endpoint or by its first event."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,8 @@ MAIL_BURST, MAIL_INTERVAL = 10, HOUR
 
 class Tenant(Record, frozen=True, kw_only=True):
     id: TenantId
-    created_at: Millis | None = None  # None until it is registered, and again once it is erased
+    created_at: Millis | None = None  # None until it is listed, and again once it is erased
+    events_only: bool = False  # it is listed for its events, and nobody has registered it
     name: str | None = None
     email: str | None = None
     metadata: dict[str, str] = {}
@@ -25,6 +26,10 @@ class Tenant(Record, frozen=True, kw_only=True):
     links_revoked_at: Millis = 0  # the links made up to this time no longer work
     job: Job | None = None
     mail_full_at: Millis = 0  # when its allowance of emails will have refilled
+
+    @property
+    def is_registered(self) -> bool:
+        return self.created_at is not None and not self.events_only
 
     def creation_time(self, now: Millis) -> Millis:
         """The creation time for something new: now, but always after the latest erasure, which
@@ -44,7 +49,13 @@ def mailed(tenant: Tenant, now: Millis) -> Tenant:
 
 
 def registered(tenant: Tenant, now: Millis) -> Tenant:
-    return tenant if tenant.created_at is not None else replace(tenant, created_at=now)
+    return replace(listed(tenant, now), events_only=False)
+
+
+def listed(tenant: Tenant, now: Millis) -> Tenant:
+    if tenant.created_at is not None:
+        return tenant
+    return replace(tenant, created_at=now, events_only=True)
 
 
 def erased(tenant: Tenant, now: Millis) -> Tenant:

@@ -13,10 +13,9 @@ from hookpost_core.model.endpoint_kinds import EndpointKind
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.model.ids import OPERATOR, EndpointId
-from hookpost_core.model.jobs import OVERDUE_AFTER
-from hookpost_core.model.times import DAY, HOUR, Millis
+from hookpost_core.model.jobs import snooze_length
+from hookpost_core.model.times import DAY, Millis
 
-LONGEST_SNOOZE = 6 * HOUR
 # A fault of ours that strikes after every POST must not repeat that POST for ever.
 MOST_INTERRUPTIONS = 20
 # A fault before the claim sends nothing, so we give up only after this long as well.
@@ -214,10 +213,9 @@ def lapsed(delivery: Delivery, now: Millis) -> Delivery:
 
 
 def snoozed(delivery: Delivery, now: Millis) -> Delivery:
-    """The monitor has woken it again. It cannot tell a lost wake-up from one that is still
-    queued, so it waits twice as long each time before the next."""
-    wait = min(OVERDUE_AFTER << min(delivery.snoozes + 1, 16), LONGEST_SNOOZE)
-    return replace(delivery, snoozes=delivery.snoozes + 1, snoozed_until=now + wait)
+    """After the monitor has woken it again."""
+    until = now + snooze_length(delivery.snoozes)
+    return replace(delivery, snoozes=delivery.snoozes + 1, snoozed_until=until)
 
 
 def interrupted_if_lease_expired(delivery: Delivery, url: str, now: Millis) -> Delivery:

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.events import Event
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.jobs import StackJobs
 from hookpost_core.model.loads import Load
@@ -12,7 +13,7 @@ from hookpost_core.model.structs import Value
 from hookpost_core.model.tenants import Tenant
 from hookpost_core.model.times import Millis
 
-JobOwner = Endpoint | Tenant | StackJobs
+JobOwner = Endpoint | Event | Tenant | StackJobs
 
 
 class Lane(StrEnum):
@@ -32,11 +33,12 @@ class Wakeup(Value, frozen=True, kw_only=True):
 
 
 class JobWakeup(Value, frozen=True, kw_only=True):
-    """The ids name the record that owns the job: an endpoint, a tenant, or with neither the
-    stack."""
+    """The ids name the record that owns the job: an endpoint, an event, a tenant, or with none of
+    them the stack."""
 
     tenant: TenantId | None = None
     endpoint: EndpointId | None = None
+    event: EventId | None = None
     slot: str  # the field of its owner that holds the job
     due_at: Millis
 
@@ -66,16 +68,18 @@ def for_deliveries(deliveries: Iterable[Delivery], lane: Lane) -> list[Wakeup]:
 
 def for_jobs(owner: JobOwner) -> list[JobWakeup]:
     """One for each of its jobs that has another turn."""
-    tenant, endpoint = None, None
+    tenant, endpoint, event = None, None, None
     if isinstance(owner, Endpoint):
         tenant, endpoint = owner.tenant, owner.id
         slots = owner.job_slots
+    elif isinstance(owner, Event):
+        tenant, event, slots = owner.tenant, owner.id, {"erasure": owner.erasure}
     elif isinstance(owner, Tenant):
         tenant, slots = owner.id, {"job": owner.job}
     else:
         slots = {"job": owner.job, "sweep": owner.sweep}
     return [
-        JobWakeup(tenant=tenant, endpoint=endpoint, slot=slot, due_at=job.due_at)
+        JobWakeup(tenant=tenant, endpoint=endpoint, event=event, slot=slot, due_at=job.due_at)
         for slot, job in slots.items()
         if job and job.due_at is not None
     ]

@@ -14,7 +14,7 @@ from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.observability import Metric, count, fault
 from hookpost_core.send import endings
-from hookpost_core.store import delivery_store, due_index, load_store
+from hookpost_core.store import delivery_store, due_index, line_store, load_store
 from hookpost_core.store.table import Item, ItemKey
 
 # With 64 shards this caps a run at 3,200. Overdue work may just be waiting in a long queue, and
@@ -39,7 +39,8 @@ def rearm(stop_at: Millis) -> list[Endpoint]:
             if isinstance(owing, Delivery):
                 return _rearm_delivery(owing, now) if clock.now() < stop_at else []
             if isinstance(owing, lines.Line):
-                return lines.wakeup(owing, Lane.RETRY)
+                line = line_store.records.update(owing, lambda found: lines.snoozed(found, now))
+                return lines.wakeup(line, Lane.RETRY) if line else []
             if isinstance(owing, Endpoint) and owing.notices:
                 noticed.append(owing)
             return [w for w in wakeups.for_jobs(owing) if w.due_at + jobs.OVERDUE_AFTER <= now]

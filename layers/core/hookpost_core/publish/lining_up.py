@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 
 from hookpost_core.model import lines
 from hookpost_core.model.deliveries import Delivery, Place
-from hookpost_core.model.ids import EndpointId, TenantId
+from hookpost_core.model.ids import EndpointId
 from hookpost_core.model.lines import Line
-from hookpost_core.model.wakeups import Lane, Wakeup, lane_for
+from hookpost_core.model.wakeups import Wakeup, lane_for
+from hookpost_core.publish import line_calls
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import delivery_store, line_store
@@ -27,7 +28,7 @@ def line_up(deliveries: Iterable[Delivery], roster: Roster) -> list[Wakeup]:
     return [
         wakeup
         for line in map_concurrently(join, by_endpoint.values())
-        for wakeup in _unless_locked(
+        for wakeup in line_calls.wakeups_for(
             line, lane_for(current.get(line.endpoint), roster.load, clock.now())
         )
     ]
@@ -45,22 +46,7 @@ def join(deliveries: Sequence[Delivery]) -> Line:
         # One after another, or a sender could find a later entry before an earlier one is there.
         for number, delivery in enumerate(arriving, last[0].number + 1 if last else 0):
             line_store.add(delivery, number)
-    _called(tenant, endpoint)
+    line_calls.call(tenant, endpoint)
     delivery_store.records.update_all(deliveries, lambda d: lines.waiting(d, clock.now()))
     # A sender may have answered the first call already, when these were not yet left to it.
-    return _called(tenant, endpoint)
-
-
-def call(tenant: TenantId, endpoint: EndpointId) -> list[Wakeup]:
-    """After a change that may let the line move."""
-    return _unless_locked(_called(tenant, endpoint), Lane.RETRY)
-
-
-def _called(tenant: TenantId, endpoint: EndpointId) -> Line:
-    line = line_store.get(tenant, endpoint)
-    return line_store.records.update(line, lambda found: lines.called(found, clock.now())) or line
-
-
-def _unless_locked(line: Line, lane: Lane) -> list[Wakeup]:
-    """The sender that has the lock sees the call when it unlocks."""
-    return [] if clock.now() < line.locked_until else lines.wakeup(line, lane)
+    return line_calls.call(tenant, endpoint)

@@ -42,6 +42,8 @@ def announce_notice(notice: Notice, endpoint: Endpoint) -> None:
 
 def _publish(type: str, subject: str, data: dict[str, str]) -> None:
     roster = tenant_store.routing_roster(OPERATOR)
-    draft = Draft(OPERATOR, type, msgspec.json.encode(data), f"{type}:{subject}")
+    # Without an envelope the type is only in a header, which no signature covers.
+    signed = msgspec.json.encode({"operatorEvent": type} | data)
+    draft = Draft(OPERATOR, type, signed, f"{type}:{subject}")
     if routing.matching(draft, roster.endpoints):
         publishing.publish(draft, roster)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import ids, retention, routing, transitions, wakeups
+from hookpost_core.model import ids, retention, routing, tenants, transitions, wakeups
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.events import Draft, Event
 from hookpost_core.model.ids import EndpointId
@@ -27,6 +27,18 @@ from hookpost_core.store.records import WriteConflict
 from hookpost_core.store.tenant_store import Roster
 
 
+class KeyInUse(Conflict):
+    code = "key_in_use"
+
+    def __init__(self, earlier: Event, which: str) -> None:
+        detail = f"idempotencyKey belongs to {earlier.id}, which {which}."
+        super().__init__(f"{detail} Use a new key for a new event.", "idempotencyKey")
+
+
+class RepeatOfErased(KeyInUse):
+    """As far as can be told, the refused event holds data that has been erased."""
+
+
 class Published(Struct, frozen=True):
     event: Event
     repeat: bool
@@ -36,10 +48,22 @@ class Published(Struct, frozen=True):
 
 def publish(draft: Draft, roster: Roster | None = None) -> Published:
     now = clock.now()
-    roster = roster or tenant_store.routing_roster(draft.tenant)
+    roster = with_tenant_listed(roster or tenant_store.routing_roster(draft.tenant))
     published = store(draft, roster, routing.matching(draft, roster.endpoints), now)
     queues.wake(published.wakeups + line_up(published.to_line_up, roster))
     return published
+
+
+def with_tenant_listed(roster: Roster) -> Roster:
+    """Call it before anything of an event is stored, so that all data has a tenant in the list.
+    Only a tenant's first event makes a call to AWS here."""
+    tenant = roster.tenant
+    # The update finds nothing if an erasure has just deleted the tenant's record.
+    while not (
+        listed := tenant_store.records.update(tenant, lambda t: tenants.listed(t, clock.now()))
+    ):
+        tenant = tenant_store.get(tenant.id)
+    return replace(roster, tenant=listed)
 
 
 def store(
@@ -125,20 +149,17 @@ def store_event(
 
 
 def require_same(earlier: Event, draft: Draft) -> None:
+    # The stack's own keys name what happened. Another release may have worded it differently.
+    if draft.tenant == ids.OPERATOR:
+        return
     try:
         same = earlier.type == draft.type and set(earlier.channels) == set(draft.channels)
-        if same and data_store.data(earlier) == draft.data:
-            return
-        which = "has another type, other channels or other data"
+        if not same or data_store.data(earlier) != draft.data:
+            raise KeyInUse(earlier, "has another type, other channels or other data")
     except data_store.Erased:
-        which = "has had its data erased"
+        raise RepeatOfErased(earlier, "has had its data erased") from None
     except data_store.Missing:
-        which = "has lost its data"
-    raise Conflict(
-        f"idempotencyKey belongs to {earlier.id}, which {which}. Use a new key for a new event.",
-        "idempotencyKey",
-        code="key_in_use",
-    )
+        raise KeyInUse(earlier, "has lost its data") from None
 
 
 def visible(event: Event, tenant: Tenant) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -11,15 +11,22 @@ R = TypeVar("R")
 # A tenant has up to 50 endpoints, so a publish can write all its deliveries and its log entry at
 # once.
 WIDTH = 51
+# Lambda allows 1,024 threads and as many descriptors. The workers of one call share what is left of
+# this number, so calls that are nested to any depth stay within it.
+MOST_THREADS = 250
+_threads_left: ContextVar[int] = ContextVar("threads_left", default=MOST_THREADS)
 
 
 def map_concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """The results in order. All calls end before the first exception, if any, is raised."""
-    items = list(items)
-    if len(items) <= 1:
+    """The results in order. No call is still running when the first exception is raised."""
+    items, left = list(items), _threads_left.get()
+    if min(len(items), left) <= 1:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(min(WIDTH, len(items))) as pool:
-        futures = [pool.submit(copy_context().run, work, item) for item in items]
+    workers = min(WIDTH, len(items), left)
+    context = copy_context()
+    context.run(_threads_left.set, (left - workers) // workers)
+    with ThreadPoolExecutor(workers) as pool:
+        futures = [pool.submit(context.copy().run, work, item) for item in items]
     return [future.result() for future in futures]
 
 

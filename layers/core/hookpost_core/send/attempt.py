@@ -4,6 +4,8 @@ Whatever can fail on our side is done before the claim where possible, because o
 between the claim and the record can lead to a second POST.
 """
 
+import threading
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -24,6 +26,9 @@ from hookpost_core.runtime.observability import logger
 from hookpost_core.runtime.settings import settings
 from hookpost_core.send import endings, faults
 from hookpost_core.store import delivery_store
+
+# Threads would not render any faster side by side, and their peaks of memory would add up.
+_one_rendering = threading.Lock()
 
 
 class Due(Struct, frozen=True):
@@ -70,7 +75,7 @@ def prepare(delivery: Delivery, endpoint: Endpoint | None, event: Event | None) 
             return transitions.cancelled_with_resends(current)
         return transitions.synced(current, endpoint)
 
-    prepared = endings.update_and_announce(delivery, caught_up)
+    prepared = endings.update(delivery, caught_up)
     if prepared and prepared.ready(now) and endpoint and event:
         return Due(endpoint, prepared, event)
     return None
@@ -106,11 +111,7 @@ def _send(claimed: Claim) -> tuple[SignedRequest, Outcome]:
 
 def claim(due: Due, body: bytes) -> Claim | None:
     """Take the lease. None if another sender has it, or has made the attempt already."""
-    token, failure = ids.token(), None
-    try:
-        body = signed_requests.body_for(due.endpoint, due.event, body)
-    except Conflict as refusal:  # a failed attempt like any other, so a mended template is retried
-        failure = Outcome(error=AttemptError.TEMPLATE, error_detail=refusal.detail)
+    token = ids.token()
 
     def claimed(current: Delivery) -> Delivery | None:
         after = transitions.claimed(current, token, clock.now())
@@ -123,7 +124,15 @@ def claim(due: Due, body: bytes) -> Claim | None:
     delivery = delivery_store.records.update(due.delivery, claimed)
     if delivery is None or delivery.lease is None:
         return None
-    return Claim(due.endpoint, delivery, delivery.lease, body, failure)
+    # The template is rendered under the lease. If that kills the sender, the attempt is then listed
+    # as interrupted, and so is not tried for ever.
+    try:
+        with _one_rendering:
+            body = signed_requests.body_for(due.endpoint, due.event, body)
+    except Conflict as refusal:  # a failed attempt like any other, so a mended template is retried
+        failure = Outcome(error=AttemptError.TEMPLATE, error_detail=refusal.detail)
+        return Claim(due.endpoint, delivery, delivery.lease, body, failure)
+    return Claim(due.endpoint, delivery, delivery.lease, body)
 
 
 def record(claimed: Claim, request: SignedRequest, outcome: Outcome) -> Recorded | None:

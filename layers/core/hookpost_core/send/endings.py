@@ -1,25 +1,46 @@
-"""Telling the operator of a delivery that ended with no success: exhausted, given up or expired."""
+"""Ending a delivery with no success, and what must follow: the line moves on, if the delivery was
+blocking one, and the operator is told of one that was exhausted, given up or expired."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from hookpost_core.model import counters
 from hookpost_core.model.counters import Counters
 from hookpost_core.model.deliveries import Delivery, Loss
+from hookpost_core.publish import line_calls
 from hookpost_core.runtime import clock
+from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.observability import Metric, count, logger
 from hookpost_core.store import counter_store, delivery_store
 
 
-def update_and_announce(
-    delivery: Delivery, rule: Callable[[Delivery], Delivery | None]
-) -> Delivery | None:
-    """Apply a rule that may end the delivery, and announce it if it has."""
-    after = delivery_store.records.update(delivery, rule)
-    if after and after.unannounced_since != delivery.unannounced_since:
+def update(delivery: Delivery, rule: Callable[[Delivery], Delivery | None]) -> Delivery | None:
+    """Apply a rule that may end the delivery. Every such rule must be applied through here, except
+    the recording of an attempt."""
+
+    def applied(current: Delivery) -> Delivery | None:
+        after = rule(current)
+        if after and current.open and after.ended_at_its_turn:
+            line_calls.call(after.tenant, after.endpoint)
+        return after
+
+    if (after := delivery_store.records.update(delivery, applied)) is None:
+        return None
+    if after.ended_at_its_turn:
+        wake = line_calls.call_and_wake if delivery.open else line_calls.wake_if_called
+        wake(after.tenant, after.endpoint)
+    if after.unannounced_since != delivery.unannounced_since:
         announce(after)
     return after
+
+
+def update_all(
+    deliveries: Iterable[Delivery], rule: Callable[[Delivery], Delivery]
+) -> list[Delivery]:
+    """Concurrently update those that the rule would change, and return them as updated."""
+    affected = [delivery for delivery in deliveries if rule(delivery) != delivery]
+    return list(filter(None, map_concurrently(lambda delivery: update(delivery, rule), affected)))
 
 
 def announce(delivery: Delivery) -> None:

@@ -46,4 +46,4 @@ def _apply_if_ready(delivery: Delivery, transition: Callable[[Delivery, Millis],
             delivery_store.archive_last_attempt(current)
         return after
 
-    endings.update_and_announce(delivery, applied)
+    endings.update(delivery, applied)

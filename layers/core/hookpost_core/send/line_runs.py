@@ -23,7 +23,7 @@ from hookpost_core.store import delivery_store, endpoint_store, event_store, lin
 PAGE = 10
 # No attempt starts later than this into a run. The line then queues again, behind other tenants.
 RUN_LENGTH = 5 * SECOND
-# Whatever unblocks a line also calls it. In case that is lost, the monitor has it looked at anyway.
+# Every change that unblocks a line also wakes it. As a last resort, it is looked at this often.
 RECHECK, RECHECK_DISABLED = 10 * MINUTE, HOUR
 # How many leave the line each second once its endpoint is no longer ordered.
 LET_GO = 50
@@ -124,10 +124,12 @@ class _Run:
         self.results.append(recorded.result)
         return recorded.delivery
 
-    def _blocked_by(self, first: Delivery) -> Stop:
-        """The first in line has wake-ups of its own, like any delivery."""
+    def _blocked_by(self, first: Delivery) -> Stop | None:
+        """The first in line has wake-ups of its own, like any delivery. None if it has ended."""
         now = clock.now()
         woken = delivery_store.records.update_all([first], lambda d: lines.awake(d, now))
+        if woken and not woken[0].in_line:
+            return None
         queues.wake(wakeups.for_deliveries(woken, self.lane))
         if first.lease is not None:
             return Stop(max(first.lease.started_at + LEASE, now + SECOND), wake=True)

@@ -5,6 +5,7 @@ from itertools import count
 
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.events import Event
 from hookpost_core.model.jobs import StackJobs
 from hookpost_core.model.lines import Line
 from hookpost_core.model.tenants import Tenant
@@ -13,6 +14,7 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import (
     delivery_store,
     endpoint_store,
+    event_store,
     line_store,
     stack_store,
     table,
@@ -20,7 +22,7 @@ from hookpost_core.store import (
 )
 from hookpost_core.store.table import Item, ItemKey
 
-Owing = Delivery | Endpoint | Tenant | StackJobs | Line
+Owing = Delivery | Endpoint | Event | Tenant | StackJobs | Line
 
 # A run reads this many keys for each item that it takes, so that it can choose fairly among them.
 _LOOK_AHEAD = 5
@@ -59,4 +61,6 @@ def read(item: Item) -> Owing:
         return tenant_store.records.read(item)
     if key.sk.startswith(endpoint_store.PREFIX):
         return endpoint_store.records.read(item)
+    if key.pk.startswith(event_store.PREFIX):
+        return event_store.records.read(item)
     return delivery_store.records.read(item)

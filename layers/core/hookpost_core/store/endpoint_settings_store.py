@@ -4,7 +4,7 @@ DynamoDB bills a read for the whole item, and each publish reads all of its tena
 once an endpoint is large, its own item keeps only its state and what routing needs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -61,19 +61,24 @@ def without_settings(endpoint: Endpoint) -> Endpoint:
 
 def completed(found: Sequence[Endpoint]) -> list[Endpoint]:
     """With their settings. Those are read second, so they are never older than the rest."""
-    items = table.get_many(key(endpoint) for endpoint in found if endpoint.settings_apart)
+    items = load(found)
+    return [complete(endpoint, items) for endpoint in found]
 
-    def complete(endpoint: Endpoint) -> Endpoint:
-        if (item := items.get(key(endpoint))) is None:  # it has been deleted between the two reads
-            return endpoints.tombstone(endpoint, None)
-        doc = _doc(item)
-        stored = (field for field in _APART if field.encode_name in doc)
-        values = {
-            field.name: msgspec.convert(doc[field.encode_name], field.type) for field in stored
-        }
-        return structs.replace(endpoint, **values)
 
-    return [complete(endpoint) if endpoint.settings_apart else endpoint for endpoint in found]
+def load(found: Iterable[Endpoint]) -> dict[ItemKey, Item]:
+    return table.get_many(key(endpoint) for endpoint in found if endpoint.settings_apart)
+
+
+def complete(endpoint: Endpoint, items: dict[ItemKey, Item]) -> Endpoint:
+    """With its settings, from what `load` has read."""
+    if not endpoint.settings_apart:
+        return endpoint
+    if (item := items.get(key(endpoint))) is None:  # it has been deleted between the two reads
+        return endpoints.tombstone(endpoint, None)
+    doc = _doc(item)
+    stored = (field for field in _APART if field.encode_name in doc)
+    values = {field.name: msgspec.convert(doc[field.encode_name], field.type) for field in stored}
+    return structs.replace(endpoint, **values)
 
 
 def _doc(item: Item) -> dict[str, Any]:

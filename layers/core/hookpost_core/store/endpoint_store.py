@@ -1,14 +1,16 @@
 """Endpoints and their tombstones, in their tenant's partition."""
 
 import zlib
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from hookpost_core.model import endpoints
+from hookpost_core.model import endpoints, jobs
 from hookpost_core.model.endpoints import Endpoint, EndpointStatus
 from hookpost_core.model.ids import EndpointId, TenantId
+from hookpost_core.model.times import Millis
 from hookpost_core.store import endpoint_settings_store, table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page
@@ -67,7 +69,10 @@ class _Endpoints(Records[Endpoint]):
         return replace(endpoint, event_types=types, channels=channels, filter=filter)
 
     def read(self, item: Item) -> Endpoint:
-        return endpoint_settings_store.completed([self.read_for_routing(item)])[0]
+        return self.read_all([item])[0]
+
+    def read_all(self, items: Iterable[Item]) -> list[Endpoint]:
+        return endpoint_settings_store.completed([self.read_for_routing(item) for item in items])
 
 
 class _Tombstones(Records[Endpoint]):
@@ -103,12 +108,18 @@ def next_tombstone(tenant: TenantId, after: EndpointId | None) -> Endpoint | Non
     return tombstones.read(found.items[0]) if found.items else None
 
 
-def every_id(tenant: TenantId) -> list[EndpointId]:
-    """Of all the tenant's endpoints, deleted ones too. Tombstones are read second, so an endpoint
-    that moves to one meanwhile is not missed."""
-    ranges = (table.prefixed(partition(tenant), prefix) for prefix in (PREFIX, _TOMBSTONE))
-    sort_keys = (ItemKey.of(item).sk for found in ranges for item in found.everything())
-    return list(dict.fromkeys(EndpointId(key.partition("#")[2]) for key in sort_keys))
+def every_id(tenant: TenantId, deleted_after: Millis) -> list[EndpointId]:
+    """Of the tenant's endpoints, with the deleted ones that may have been in use after that time.
+
+    Tombstones are read second, so an endpoint that moves to one meanwhile is not missed.
+    """
+    present = table.prefixed(partition(tenant), PREFIX).everything()
+    found = [EndpointId(ItemKey.of(item).sk.removeprefix(PREFIX)) for item in present]
+    for buried in map(tombstones.read, table.prefixed(partition(tenant), _TOMBSTONE).everything()):
+        deletion = buried.backlog  # the job that deleting it started
+        if deletion is None or deletion.started_at + jobs.SETTLED_AFTER > deleted_after:
+            found.append(buried.id)
+    return list(dict.fromkeys(found))
 
 
 def in_state(state: State, limit: int, after: str | None) -> Page[Endpoint]:

@@ -98,7 +98,10 @@ def _events(tenant: Tenant, partition: Range, cursor: str) -> Step:
 
 
 def _clear(stretch: Range) -> int:
-    return len(map_concurrently(table.delete, map(ItemKey.of, stretch.page(PAGE).items)))
+    keys = [ItemKey.of(item) for item in stretch.page(PAGE).items]
+    if stretch.indexed:  # it may still list what the last turn has deleted
+        keys = list(table.get_many(keys))
+    return len(map_concurrently(table.delete, keys))
 
 
 def _again(deleted: int) -> Step:

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from hookpost_core.model import ids
+from hookpost_core.model import ids, jobs
 from hookpost_core.model.events import Event
 from hookpost_core.model.ids import EventId, TenantId
 from hookpost_core.model.times import Span
@@ -14,13 +14,15 @@ from hookpost_core.store.table import Item, ItemKey, Page, Range
 # A tenant's events are spread over this many partitions: enough for its writes, and few enough to
 # go through when it is erased. The number is part of the stored format.
 PARTITIONS = 16
+PREFIX = "events#"
+
 
 def key(id: EventId) -> ItemKey:
-    return ItemKey(f"events#{id[-ids.TENANT_TAG_LENGTH :]}#{int(id[4], 16) % PARTITIONS:x}", id)
+    return ItemKey(f"{PREFIX}{id[-ids.TENANT_TAG_LENGTH :]}#{int(id[4], 16) % PARTITIONS:x}", id)
 
 
 def partitions(tenant: TenantId) -> list[Range]:
-    return [Range(f"events#{ids.tenant_tag(tenant)}#{digit:x}") for digit in range(PARTITIONS)]
+    return [Range(f"{PREFIX}{ids.tenant_tag(tenant)}#{digit:x}") for digit in range(PARTITIONS)]
 
 
 class _Events(Records[Event]):
@@ -30,7 +32,8 @@ class _Events(Records[Event]):
         return key(record.id)
 
     def attributes(self, record: Event) -> Item:
-        return table.expiring(record.expires_at)
+        due = table.due(self.key(record), jobs.check_at(record.erasure))
+        return due | table.expiring(record.expires_at)
 
     def pack(self, record: Event) -> Item:
         # The id is the sort key. Leaving it out helps 1 KB of data stay within one write unit.
@@ -62,7 +65,8 @@ def log_key(event: Event) -> ItemKey:
 
 
 def log_item(event: Event) -> Item:
-    doc = msgspec.json.encode(replace(event, version="", source=None, packed=None)).decode()
+    entry = replace(event, version="", source=None, packed=None, erasure=None)
+    doc = msgspec.json.encode(entry).decode()
     return log_key(event).item | {"doc": {"S": doc}} | table.expiring(event.expires_at)
 
 

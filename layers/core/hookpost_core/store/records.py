@@ -56,6 +56,9 @@ class Records(Generic[R]):
     def read(self, item: Item) -> R:
         return replace(self.unpack(item), version=item["v"]["S"], source=item)
 
+    def read_all(self, items: Iterable[Item]) -> list[R]:
+        return [self.read(item) for item in items]
+
     def pick(self, items: dict[ItemKey, Item], key: ItemKey) -> R | None:
         return self.read(items[key]) if key in items else None
 
@@ -67,7 +70,7 @@ class Records(Generic[R]):
         """Those that exist, in the order asked for."""
         keys = list(keys)
         items = table.get_many(keys)
-        return [self.read(items[key]) for key in keys if key in items]
+        return self.read_all(items[key] for key in keys if key in items)
 
     def from_index(self, entries: Page[Item]) -> Page[R]:
         """The records behind a page of an index, as they are now: the index may lag."""

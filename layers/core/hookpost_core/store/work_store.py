@@ -1,4 +1,4 @@
-"""All that a batch of attempts needs, in one read."""
+"""All that a batch of attempts needs, in one read, and one more if it has large endpoints."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,13 @@ from hookpost_core.model.events import Event
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.wakeups import Wakeup
 from hookpost_core.runtime.observability import fault
-from hookpost_core.store import delivery_store, endpoint_store, event_store, table
+from hookpost_core.store import (
+    delivery_store,
+    endpoint_settings_store,
+    endpoint_store,
+    event_store,
+    table,
+)
 
 
 class Work(Struct, frozen=True):
@@ -45,10 +51,20 @@ def load(wakeups: Sequence[Wakeup]) -> tuple[list[EndpointWork], set[DeliveryId]
             if delivery := delivery_store.records.pick(items, delivery_key):
                 found = Work(wakeup, delivery, event_store.records.pick(items, event_key))
                 if endpoint_key not in grouped:
-                    endpoint = endpoint_store.records.pick(items, endpoint_key)
+                    item = items.get(endpoint_key)
+                    endpoint = endpoint_store.records.read_for_routing(item) if item else None
                     grouped[endpoint_key] = EndpointWork(endpoint, [])
                 grouped[endpoint_key].work.append(found)
         except DecodeError:
             fault("reading a record", delivery=wakeup.delivery)
             unreadable.add(wakeup.delivery)
-    return list(grouped.values()), unreadable
+    settings = endpoint_settings_store.load(g.endpoint for g in grouped.values() if g.endpoint)
+    groups: list[EndpointWork] = []
+    for group in grouped.values():
+        try:
+            endpoint = group.endpoint and endpoint_settings_store.complete(group.endpoint, settings)
+            groups.append(EndpointWork(endpoint, group.work))
+        except DecodeError:
+            fault("reading a record", endpoint=group.work[0].wakeup.endpoint)
+            unreadable.update(work.delivery.id for work in group.work)
+    return groups, unreadable

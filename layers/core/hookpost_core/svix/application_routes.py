@@ -81,7 +81,7 @@ def upsert_application(call: Call, body: ApplicationIn) -> Answer[ApplicationOut
     before = tenant_store.get(applications.checked_id(call.path["tenant"]))
     body.check(before.id)
     tenant = tenant_actions.put(before.id, body.name, before.email, body.metadata)
-    return Answer(201 if before.created_at is None else 200, ApplicationOut.of(tenant))
+    return Answer(200 if before.is_registered else 201, ApplicationOut.of(tenant))
 
 
 @api.route("PATCH", APP, Who.ADMIN)

@@ -83,7 +83,7 @@ def of(call: Call, brought: ApplicationIn | None = None) -> Tenant:
 
 def existing(tenant: Tenant, brought: ApplicationIn | None) -> Tenant:
     """What a request has brought makes an application that is missing, and changes no other."""
-    if tenant.created_at is not None:
+    if tenant.is_registered or (tenant.events_only and brought is None):
         return tenant
     if brought is None:
         raise _missing()

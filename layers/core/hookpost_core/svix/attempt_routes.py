@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from msgspec.structs import asdict
 
 from hookpost_core.manage import endpoint_actions, history
-from hookpost_core.model import events, times
+from hookpost_core.model import times, type_patterns
 from hookpost_core.model.attempts import Attempt, Trigger
+from hookpost_core.model.callers import Caller
 from hookpost_core.model.deliveries import Delivery, Status
 from hookpost_core.model.events import Event
 from hookpost_core.model.times import DAY, Span, rfc3339
@@ -75,12 +76,12 @@ class AttemptOut(Shape, frozen=True):
 @api.route("GET", APP + "/attempt/msg/{event}", Who.ADMIN)
 def list_attempts(call: Call, query: AttemptFilter) -> Listing[AttemptOut]:
     event, span = messages.of(call), query.span
-    deliveries = _deliveries(event) if _admits(query, event) else []
+    deliveries = history.deliveries_of(event) if _admits(query, event) else []
     if query.endpoint_id is not None:
         these = endpoint_actions.of_tenant(event.tenant)
         named = {query.endpoint_id, *(e.id for e in these if e.external_id == query.endpoint_id)}
         deliveries = [delivery for delivery in deliveries if delivery.endpoint in named]
-    attempts = map_concurrently(lambda delivery: list(_attempts(delivery)), deliveries)
+    attempts = map_concurrently(lambda delivery: list(_attempts(delivery, call.caller)), deliveries)
     shown = [
         _attempt_shown(delivery, attempt, with_content=query.with_content)
         for delivery, its in zip(deliveries, attempts, strict=True)
@@ -101,14 +102,14 @@ def list_attempts(call: Call, query: AttemptFilter) -> Listing[AttemptOut]:
 @api.route("GET", MESSAGE + "/endpoint", Who.ADMIN)
 def list_attempted_destinations(call: Call, query: Paging) -> Listing[dict[str, object]]:
     event = messages.of(call)
-    deliveries = {delivery.endpoint: delivery for delivery in _deliveries(event)}
+    deliveries = {delivery.endpoint: delivery for delivery in history.deliveries_of(event)}
     rest = [
         endpoint
         for endpoint in reversed(endpoint_actions.of_tenant(event.tenant))
         if endpoint.id in deliveries and endpoint.id > (query.iterator or "")
     ]
     page = rest[: query.limit]
-    shown = [_with_status(endpoint_shapes.shown(e), deliveries[e.id]) for e in page]
+    shown = [_with_status(endpoint_shapes.shown(e, call.caller), deliveries[e.id]) for e in page]
     return listing(shown, page[-1].id if len(rest) > len(page) else None)
 
 
@@ -146,18 +147,14 @@ def get_stats(call: Call, query: Period) -> dict[str, int]:
 
 def _admits(query: MessagePaging, event: Event) -> bool:
     labelled = query.tag in (None, *event.tags) and query.channel in (None, *event.channels)
-    return labelled and events.matches(query.types, event.type)
+    return labelled and type_patterns.matches(query.types, event.type)
 
 
-def _deliveries(event: Event) -> list[Delivery]:
-    return history.deliveries_of(event.tenant, [event])[event.id]
-
-
-def _attempts(delivery: Delivery) -> Iterator[Attempt]:
-    page = history.attempts(delivery)
+def _attempts(delivery: Delivery, caller: Caller) -> Iterator[Attempt]:
+    page = history.attempts(delivery, caller)
     yield from page.items
     while page.cursor is not None:
-        page = history.attempts(delivery, page.cursor)
+        page = history.attempts(delivery, caller, page.cursor)
         yield from page.items
 
 

@@ -78,7 +78,9 @@ def list_endpoints(call: Call, query: EndpointPaging) -> Listing[EndpointOut]:
     else:
         rest = [e for e in these if after is None or e.id < after]
     page = rest[: query.limit]
-    return listing([shown(e) for e in page], page[-1].id if len(rest) > len(page) else None)
+    return listing(
+        [shown(e, call.caller) for e in page], page[-1].id if len(rest) > len(page) else None
+    )
 
 
 @api.route("POST", APP + "/endpoint", Who.ADMIN, 201)
@@ -89,7 +91,7 @@ def create_endpoint(call: Call, body: EndpointIn) -> EndpointOut:
     endpoint, added = endpoint_actions.create(applications.of(call).id, dialect.caller(call), new)
     if not added and not _is_as_asked(endpoint, new):
         raise Conflict("Another endpoint of this application has that uid.")
-    return shown(endpoint)
+    return shown(endpoint, call.caller)
 
 
 def _is_as_asked(endpoint: Endpoint, new: NewEndpoint) -> bool:
@@ -102,7 +104,7 @@ def _is_as_asked(endpoint: Endpoint, new: NewEndpoint) -> bool:
 
 @api.route("GET", ENDPOINT, Who.ADMIN)
 def get_endpoint(call: Call) -> EndpointOut:
-    return shown(endpoint_of(call))
+    return shown(endpoint_of(call), call.caller)
 
 
 @api.route("PUT", ENDPOINT, Who.ADMIN, 200, 201)
@@ -135,7 +137,7 @@ def _changed(
         endpoint = endpoint_actions.disable(endpoint, replace(call.caller, operator=False))
     elif disabled is False and not endpoint.enabled:
         endpoint = endpoint_actions.enable(endpoint, call.caller, drop=None, recover=None)
-    return shown(endpoint)
+    return shown(endpoint, call.caller)
 
 
 @api.route("DELETE", ENDPOINT, Who.ADMIN, 204)

@@ -4,10 +4,11 @@ from typing import TypeVar
 
 from msgspec import UNSET, UnsetType
 
+from hookpost_core.model import read_only
+from hookpost_core.model.callers import Caller
 from hookpost_core.model.endpoint_fields import EndpointFields
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.refusals import Invalid
-from hookpost_core.model.request import urls
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import rfc3339
 from hookpost_core.web.api import Shape
@@ -77,11 +78,11 @@ class EndpointOut(Shape, frozen=True):
     updated_at: str
 
 
-def shown(endpoint: Endpoint) -> EndpointOut:
+def shown(endpoint: Endpoint, caller: Caller) -> EndpointOut:
     return EndpointOut(
         id=endpoint.id,
         uid=endpoint.external_id,
-        url=urls.masked(endpoint.url),
+        url=read_only.url(caller, endpoint.url),
         description=endpoint.description or "",
         disabled=not endpoint.enabled,
         event_types=endpoint.event_types or None,

@@ -5,7 +5,7 @@ import re
 import socket
 from collections.abc import Sequence
 from ipaddress import IPv4Address, IPv6Address
-from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 
 from hookpost_core.model import text
 from hookpost_core.model.refusals import Invalid
@@ -43,6 +43,10 @@ def checked(pasted: str, *, allow_http: bool, allowed: Sequence[addresses.Networ
     credentials = f"{userinfo(url)}@" if userinfo(url) else ""
     netloc = credentials + _host(parts, allowed) + (f":{port}" if port else "")
     saved = f"{parts.scheme}://{netloc}{quote(_after_host(url), safe=_VISIBLE_ASCII)}"
+    if unquote(target(saved)) == f"/{MASK}":
+        raise Invalid(
+            "url", "has the mask that a read-only key sees for a path. Give the real one."
+        )
     if len(saved) > MAX_LENGTH:
         raise Invalid("url", f"{_TOO_LONG} It is counted percent-encoded.")
     return saved
@@ -105,6 +109,13 @@ def with_userinfo(url: str, replacement: str) -> str:
 
 def masked(url: str) -> str:
     return with_userinfo(url, MASK)
+
+
+def host_only(url: str) -> str:
+    """Without credentials, and with the mask in place of any path or query."""
+    rest = _after_host(url)
+    origin = with_userinfo(url.partition("#")[0].removesuffix(rest), "")
+    return origin + (rest if rest in ("", "/") else f"/{MASK}")
 
 
 def basic_auth(url: str) -> str | None:

@@ -1,0 +1,147 @@
+"""What a read-only key or link sees in place of a URL, an attempt or an entry of the history.
+
+It must learn nothing with which it could send to a receiver. The path and query of a URL are often
+the credential, as they are for Slack and Discord, and with its signature a recent request can be
+sent again. Each function gives a caller with full access the thing unchanged.
+"""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from hookpost_core.model import signed_requests
+from hookpost_core.model.attempts import REDIRECT_DETAIL, Attempt
+from hookpost_core.model.callers import Caller
+from hookpost_core.model.changes import Change, Difference
+from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.request import urls
+from hookpost_core.model.request.headers import MASK, branded
+from hookpost_core.model.signed_requests import SHORTEST_CREDENTIAL
+
+# A signature's header can have any name, so every header that is not named here is masked.
+_PUBLIC_HEADERS = (
+    *("host", "user-agent", "accept", "content-length", "content-type"),
+    *("webhook-id", "webhook-timestamp"),
+)
+_PUBLIC_BRANDED_HEADERS = ("delivery", "event", "attempt", "test")
+# JSON may escape the slashes.
+_URL_IN_TEXT = re.compile(
+    r"""(https?:(?:\\?/){2})(?:[^\s/?#"<>]*@)?([^\s/?#"<>\\]*)([^\s"<>]*)""", re.I
+)
+_TOKEN_SERVERS_WORDS = re.compile(r"(The token server answered \d+) \(.*", re.DOTALL)
+
+
+def url(caller: Caller, saved: str) -> str:
+    return urls.host_only(saved) if caller.read_only else urls.masked(saved)
+
+
+def endpoint(caller: Caller, found: Endpoint) -> Endpoint:
+    """A copy to show, which must never be stored."""
+    if not caller.read_only:
+        return found
+    oauth2 = found.oauth2 and replace(found.oauth2, token_url=url(caller, found.oauth2.token_url))
+    return replace(found, url=url(caller, found.url), oauth2=oauth2)
+
+
+def error(caller: Caller, text: str) -> str:
+    """An error's detail. A token server may have quoted a URL that the endpoint no longer has, so
+    its words are left out."""
+    if not caller.read_only:
+        return text
+    return _with_hosts_only(_TOKEN_SERVERS_WORDS.sub(r"\1.", text))
+
+
+def change(caller: Caller, entry: Change) -> Change:
+    if not caller.read_only:
+        return entry
+
+    def hidden(value: Raw) -> Raw:
+        match msgspec.json.decode(value):
+            case str(saved):
+                return Raw(msgspec.json.encode(urls.host_only(saved)))
+            case {"tokenUrl": str(saved)} as client:
+                return Raw(msgspec.json.encode({**client, "tokenUrl": urls.host_only(saved)}))
+        return value
+
+    with_urls = {
+        name: Difference(hidden(difference.old), hidden(difference.new))
+        for name, difference in entry.changes.items()
+        if name in ("url", "oauth2")
+    }
+    return replace(entry, changes=entry.changes | with_urls)
+
+
+def attempt(caller: Caller, found: Attempt, brand: str) -> Attempt:
+    """It is judged by its own record, because the endpoint may have changed or gone since."""
+    if not caller.read_only:
+        return found
+    sent = found.request_headers
+    public_names = (*_PUBLIC_HEADERS, *(branded(brand, name) for name in _PUBLIC_BRANDED_HEADERS))
+    public = {value for name, value in sent.items() if name.lower() in public_names}
+    detail = found.error_detail or ""
+    redirect = detail.removeprefix(REDIRECT_DETAIL) if detail.startswith(REDIRECT_DETAIL) else ""
+    location = found.response_headers.get("location", "")
+    echoes = _Echoes(
+        [
+            *(_path_and_query(address) for address in (found.url, redirect, location)),
+            *(value for value in sent.values() if value not in public),
+        ]
+    )
+    reply_headers = {name: echoes.hidden(value) for name, value in found.response_headers.items()}
+    if location:
+        reply_headers["location"] = _location(location)
+    detail = REDIRECT_DETAIL + _location(redirect) if redirect else error(caller, detail)
+    return replace(
+        found,
+        url=urls.host_only(found.url),
+        request_headers={name: value if value in public else MASK for name, value in sent.items()},
+        response_headers=reply_headers,
+        response_body=found.response_body and echoes.hidden(found.response_body),
+        error_detail=detail if redirect else echoes.hidden(detail) or None,
+    )
+
+
+def _location(address: str) -> str:
+    absolute = _URL_IN_TEXT.match(address)
+    return _host_only(absolute) if absolute else MASK
+
+
+def _path_and_query(address: str) -> str:
+    absolute = _URL_IN_TEXT.match(address)
+    return address[absolute.end(2) :] if absolute else address
+
+
+def _with_hosts_only(text: str) -> str:
+    return _URL_IN_TEXT.sub(_host_only, text)
+
+
+def _host_only(found: re.Match[str]) -> str:
+    scheme, host, rest = found.groups()
+    return f"{scheme}{host}/{MASK}" if rest.strip("\\/") else f"{scheme}{host}{rest}"
+
+
+class _Echoes:
+    """Finds secrets in a reply by every short piece of them, because a reply may repeat only a
+    part, such as the last segment of a path, and may be cut in the middle of one."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        plain = {form for secret in secrets for form in (secret, unquote(secret))} - {"", "/", MASK}
+        self._pieces = {
+            spelling[start : start + SHORTEST_CREDENTIAL].lower()
+            for spelling in signed_requests.spellings(plain)
+            for start in range(max(len(spelling) - SHORTEST_CREDENTIAL, 0) + 1)
+        }
+        self._lengths = set(map(len, self._pieces))
+
+    def hidden(self, text: str) -> str:
+        text = _with_hosts_only(text)
+        letters = list(text)
+        for length in self._lengths:
+            for start in range(len(text) - length + 1):
+                if text[start : start + length].lower() in self._pieces:
+                    letters[start : start + length] = "\0" * length
+        return re.sub("\0+", MASK, "".join(letters))  # stored text holds no control character
