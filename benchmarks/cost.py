@@ -19,7 +19,6 @@ from hookpost_core.send import lanes
 MILLION = 1_000_000
 TENANTS, ROUNDS = 200, 3
 STEADY_RATE, UTILIZATION = 100, 0.7
-_NOUNS = ["order", "invoice", "customer", "payout", "refund", "dispute"]
 MINUTES_A_MONTH = 30 * 24 * 60
 # Lambda keeps up to five long polls of 20 s open on each queue that triggers a function.
 EMPTY_RECEIVES_A_MINUTE = 5 * 3
@@ -35,13 +34,27 @@ def figures() -> Iterator[Figure]:
         yield from _intake(rig)
         yield from _idle(rig)
         yield from _large_endpoints(rig)
-        for fan_out in (1, 20):
-            rig.publish(orders(rig.tenant(endpoints=fan_out), 1), 1)
-            trips = rig.meter.take().last.round_trips
-            yield Figure.at_most(f"Round trips in a row to publish, fan-out {fan_out}", trips, 4)
-            rig.send(10)
-            trips = rig.meter.take().last.to_post
-            yield Figure.at_most(f"Round trips from wake-up to POST, fan-out {fan_out}", trips, 2)
+        yield from _round_trips(rig)
+
+
+def _round_trips(rig: Rig) -> Iterator[Figure]:
+    for fan_out in (1, 20):
+        rig.publish(orders(rig.tenant(endpoints=fan_out), 1), 1)
+        trips = rig.meter.take().last.round_trips
+        yield Figure.at_most(f"Round trips in a row to publish, fan-out {fan_out}", trips, 4)
+        rig.send(10)
+        trips = rig.meter.take().last.to_post
+        yield Figure.at_most(f"Round trips from wake-up to POST, fan-out {fan_out}", trips, 2)
+    template = {"payload": "{{ data }}", "footer": "Sent by the shop. " * 100}
+    kinds = {
+        "ten large endpoints": samples.large_endpoint(0),
+        "ten endpoints with a template of 2 KB": {"body_template": template},
+    }
+    for kind, fields in kinds.items():
+        rig.publish(orders(rig.tenant(endpoints=10, **fields), 1), 1)
+        rig.send(10)
+        trips = rig.meter.take().last.to_post
+        yield Figure.at_most(f"Round trips from wake-up to POST, {kind}", trips, 3)
 
 
 def _usage(rig: Rig, events: list[NewEvent], *, published: int = 1, sent: int = 1) -> Usage:
@@ -81,7 +94,7 @@ def _costs(rig: Rig) -> Iterator[Figure]:
     yield Figure("… more, if all processor time came on top", more, "USD")
 
     failed_conditions = usage.failed_conditions
-    for how, published, provisioned in (("singly", 1, 5), ("in batches", 100, 3)):
+    for how, published, provisioned in (("singly", 1, 5.75), ("in batches", 100, 3.75)):
         busy = _usage(rig, events * ROUNDS, published=published, sent=10)
         failed_conditions += busy.failed_conditions
         bill = _million(busy, TENANTS * ROUNDS)
@@ -146,15 +159,9 @@ def _capacity(rig: Rig, usage: Usage, count: int) -> float:
 def _large_endpoints(rig: Rig) -> Iterator[Figure]:
     """Every field of these is at its limit."""
     dice, tenant = random.Random(1), str(uuid.uuid4())
-    for _ in range(50):
-        types = [f"{dice.choice(_NOUNS)}.{n}.{dice.choice(_NOUNS) * 20}"[:128] for n in range(249)]
-        rig.client.create_endpoint(
-            tenant,
-            f"{rig.origin}/ok?{dice.randbytes(1000).hex()}",
-            description=dice.randbytes(500).hex(),
-            event_types=["order.paid", *types],
-            headers={f"x-{n}": dice.randbytes(200).hex() for n in range(20)},
-        )
+    for number in range(50):
+        url = f"{rig.origin}/ok?{dice.randbytes(1000).hex()}"
+        rig.client.create_endpoint(tenant, url, **samples.large_endpoint(number))
     units = []
     for each in (rig.tenant(endpoints=50), tenant):
         rig.publish(orders(each, 1), 1)

@@ -10,9 +10,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import boto3
 import requests
+from msgspec import Raw
 
 from benchmarks import certificates, receiver, samples
 from benchmarks.metering import Meter
@@ -38,7 +40,7 @@ def figures() -> Iterator[Figure]:
         with receiver.running(issued.server) as origin:
             rig = Rig(local, client, origin, Meter())
             yield from _processor(rig, issued.own_root)
-            yield _memory(rig)
+            yield from _memory(rig)
 
 
 def _python(code: str, folder: str = ".", stdin: str = "") -> float:
@@ -108,11 +110,32 @@ def _processor(rig: Rig, trusted: Path) -> Iterator[Figure]:
     yield Figure("… which takes", round(statistics.median(theirs), 1), "ms")
 
 
-def _memory(rig: Rig) -> Figure:
-    tenant = rig.tenant()
-    noise = (random.Random(n).randbytes(2**19 - 1).hex() for n in range(10))
+def _memory(rig: Rig) -> Iterator[Figure]:
+    """Each is one batch of ten events of 1 MiB."""
+    noise = [f'"{random.Random(n).randbytes(2**19 - 1).hex()}"'.encode() for n in range(10)]
+    digits = [b"[%s]" % b",".join([b"%d" % n] * (2**19 - 1)) for n in range(10)]
+    rows = [samples.order(n, 2**20) for n in range(10)]
+    whole = {"body_template": {"payload": "{{ data }}"}}
+    picking = {"body_template": {"last": "{{ data.524286 }}", "text": "-{{ data }}"}}
+    cases: dict[str, tuple[list[bytes], dict[str, Any]]] = {
+        "": (noise, {}),
+        ", to endpoints at every limit": (noise, samples.large_endpoint(0)),
+        ", through a template: order lines": (rows, whole),
+        ", through a template: single digits": (digits, whole),
+        ", through a template that also picks the last digit": (digits, picking),
+    }
+    for name, (bodies, fields) in cases.items():
+        peak = _peak_megabytes(rig, bodies, fields)
+        yield Figure.at_most(
+            f"Peak memory of a sender with ten 1 MiB bodies{name}", peak, 128, "MB"
+        )
+
+
+def _peak_megabytes(rig: Rig, bodies: list[bytes], fields: dict[str, Any]) -> int:
+    tenants = [rig.tenant(**fields) for _ in bodies]
+    events = [NewEvent(t, "order.paid", Raw(data)) for t, data in zip(tenants, bodies, strict=True)]
     with rig.meter.attached():
-        rig.publish([NewEvent(tenant, "large", data) for data in noise], 1)
+        rig.publish(events, 1)
     (event,) = rig.batches(10)
     code = (
         "import json, re, sys, sender_function; "
@@ -120,7 +143,5 @@ def _memory(rig: Rig) -> Figure:
         r"print(re.search(r'VmHWM:\s+(\d+)', open('/proc/self/status').read())[1])"
     )
     peak_kib = _python(code, "functions/sender", json.dumps(event))
-    assert next(rig.client.endpoints(tenant)).success_rate == 1
-    return Figure.at_most(
-        "Peak memory of a sender with ten 1 MiB bodies", round(peak_kib / 1024), 128, "MB"
-    )
+    assert {next(rig.client.endpoints(tenant)).success_rate for tenant in tenants} == {1}
+    return round(peak_kib / 1024)

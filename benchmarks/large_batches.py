@@ -1,4 +1,4 @@
-"""Processor time of the batch route: on a cold function over https, and at the largest fan-out."""
+"""The batch route's time and threads: on a cold function over https, and at the largest fan-out."""
 
 import asyncio
 import json
@@ -12,6 +12,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
@@ -28,13 +29,31 @@ ROUNDS = 5
 FULL_PROCESSOR_MB = 1769
 
 _EACH_CALL = """
-import json, sys, time, ingest_function
+import json, sys, threading, time, ingest_function
+
+threads, start = 0, threading.Thread.start
+
+def counted_start(thread):
+    global threads
+    start(thread)
+    threads = max(threads, threading.active_count())
+
+threading.Thread.start = counted_start
 for event in json.load(sys.stdin):
-    started = time.process_time()
+    cpu, wall = time.process_time(), time.monotonic()
     answer = ingest_function.handle(event, None)
-    print(time.process_time() - started)
-    assert {result["status"] for result in json.loads(answer["body"])["results"]} == {202}
+    cpu, wall = time.process_time() - cpu, time.monotonic() - wall
+    statuses = [result["status"] for result in json.loads(answer["body"])["results"]]
+    assert set(statuses) <= {202, 503}
+    print(json.dumps([cpu, wall, threads, statuses.count(202)]))
 """
+
+
+class Call(NamedTuple):
+    cpu_seconds: float
+    seconds: float
+    threads: int
+    accepted: int
 
 
 def figures() -> Iterator[Figure]:
@@ -43,20 +62,31 @@ def figures() -> Iterator[Figure]:
         issued = certificates.issue(Path(folder))
         with _behind_tls(local.emulator_url, issued.server) as url:
             environment = {"LOCAL_AWS_URL": url, "AWS_CA_BUNDLE": str(issued.all_roots)}
-            rounds = [_seconds(rig, rig.tenant(), 4, environment) for _ in range(ROUNDS)]
-            (largest,) = _seconds(rig, rig.tenant(endpoints=50), 1, environment)
-    cold = statistics.median(seconds[0] for seconds in rounds)
-    warm = statistics.median(each for seconds in rounds for each in seconds[1:])
+            rounds = [_calls(rig, rig.tenant(), 4, environment) for _ in range(ROUNDS)]
+            (largest,) = _calls(rig, rig.tenant(endpoints=50), 1, environment)
+            (ordered,) = _calls(rig, rig.tenant(endpoints=50, ordered=True), 1, environment)
+
+    assert {call.accepted for calls in (*rounds, [largest]) for call in calls} == {100}
+    cold = statistics.median(calls[0].cpu_seconds for calls in rounds)
+    warm = statistics.median(call.cpu_seconds for calls in rounds for call in calls[1:])
     name = "CPU of a first batch of 100 over https, against a warm one"
     yield Figure.at_most(name, cold / warm, 1.5, "×")
     yield Figure("… which takes", round(warm, 2), "s")
-    share = min(rig.functions["Batch"].properties["MemorySize"] / FULL_PROCESSOR_MB, 1)
-    name = "A batch of 100 to 50 endpoints: its CPU time at the function's share of a core"
-    yield Figure.at_most(name, largest / share, BATCH_BUDGET // 1000, "s")
+
+    name = f"CPU of a batch of 100 to 50 endpoints: its time with BatchMemory={FULL_PROCESSOR_MB}"
+    yield Figure.at_most(name, largest.cpu_seconds, BATCH_BUDGET // 1000, "s")
+    share = int(rig.functions["Batch"].properties["MemorySize"]) / FULL_PROCESSOR_MB
+    fitting = 100 * 50 * BATCH_BUDGET / 1000 * share / largest.cpu_seconds
+    yield Figure("… so the deliveries that fit in one call with the default", round(fitting, -2))
+
+    name = "A batch of 100 to 50 ordered endpoints"
+    yield Figure.at_most(f"{name}: its threads at the peak", ordered.threads, 256)
+    yield Figure.at_most(f"{name}: its time until the answer", ordered.seconds, 25, "s")
+    yield Figure("… by which it has accepted", ordered.accepted, "events")
 
 
-def _seconds(rig: Rig, tenant: str, calls: int, environment: dict[str, str]) -> list[float]:
-    """The processor time of each of that many batches, in one new process."""
+def _calls(rig: Rig, tenant: str, calls: int, environment: dict[str, str]) -> list[Call]:
+    """That many batches, in one new process."""
     headers = {"authorization": f"Bearer {rig.key}", "content-type": "application/json"}
     bodies = ({"events": list(map(encoded, orders(tenant, 100)))} for _ in range(calls))
     events = [
@@ -72,7 +102,7 @@ def _seconds(rig: Rig, tenant: str, calls: int, environment: dict[str, str]) -> 
         stdout=subprocess.PIPE,
         check=True,
     )
-    return list(map(float, ran.stdout.split()))
+    return [Call(*json.loads(line)) for line in ran.stdout.splitlines()]
 
 
 @contextmanager

@@ -67,10 +67,10 @@ class Rig:
         self.functions = {f.name.removesuffix("Function"): f for f in local.template.functions()}
         self.key = client.create_key("admin").key
 
-    def tenant(self, path: str = "/ok", endpoints: int = 1) -> str:
+    def tenant(self, path: str = "/ok", endpoints: int = 1, **fields: Any) -> str:
         tenant = str(uuid.uuid4())
         for _ in range(endpoints):
-            self.client.create_endpoint(tenant, self.origin + path)
+            self.client.create_endpoint(tenant, self.origin + path, **fields)
         return tenant
 
     def invoke(self, name: str, event: dict[str, Any]) -> Any:

@@ -4,10 +4,23 @@ import json
 import random
 import string
 import uuid
+from typing import Any
 
 _NAMES = ["Amara Okafor", "Jonas Lindqvist", "Priya Raman", "Mateo Álvarez", "Hanna Kowalczyk"]
 _STREETS = ["Harbour Road", "Kastanienallee", "Rue des Lilas", "Via Garibaldi", "Elm Crescent"]
+_NOUNS = ["order", "invoice", "customer", "payout", "refund", "dispute"]
 _GOODS = ["Enamel mug", "Linen apron", "Walnut board", "Cast iron pan", "Pepper mill", "Tea towel"]
+
+
+def large_endpoint(seed: int) -> dict[str, Any]:
+    """The fields of an endpoint, each at its limit."""
+    dice = random.Random(seed)
+    types = [f"{dice.choice(_NOUNS)}.{n}.{dice.choice(_NOUNS) * 20}"[:128] for n in range(249)]
+    return {
+        "description": dice.randbytes(500).hex(),
+        "event_types": ["order.paid", *types],
+        "headers": {f"x-{n}": dice.randbytes(200).hex() for n in range(20)},
+    }
 
 
 def order(seed: int, size: int = 1024) -> bytes:

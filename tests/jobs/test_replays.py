@@ -196,6 +196,7 @@ def test_an_attempt_that_was_on_its_way_to_the_old_url_does_not_count(world, mom
 
 def test_a_replay_that_is_asked_for_during_a_recovery_sends_what_arrived_meanwhile(world):
     endpoint, _ = exhausted(world, 30)
+    world.run(SECOND)
     endpoint.post("/recover")
     world.run(SECOND)
     ids = world.publish_many(10, type="other")
