@@ -16,12 +16,19 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from msgspec import structs
 
 from hookpost_core.model import lines, transitions
+from hookpost_core.runtime import concurrency
 from tests.promises.endpoint_model import EndpointModel, Publish
 from tests.world import thoroughness
 from tests.world.stack import MINUTE, SECOND, Killed
 
 PICK = st.integers(0, 20)
 SIDE = st.sampled_from(["ordered", "ordered", "limited"])
+
+
+@pytest.fixture(autouse=True)
+def repeatable(monkeypatch):
+    """Races are staged by the rules. Threads would add others that no seed brings back."""
+    monkeypatch.setattr(concurrency, "WIDTH", 1)
 
 
 def event(number):
@@ -31,6 +38,7 @@ def event(number):
 class Machine(RuleBasedStateMachine):
     def __init__(self, world):
         super().__init__()
+        world.clock.sleep(-world.clock.now() % SECOND)  # schedules go by whole seconds
         self.world, self.publishes, self.ticks, self.erased = world, {}, count(), set()
         self.sides = {
             "ordered": EndpointModel(world, self.publishes, ordered=True),

@@ -53,7 +53,7 @@ def show_endpoint(visit: Visit) -> Response:
         waiting=line_actions.count_waiting(endpoint, MOST_COUNTED) if troubled else 0,
         line=line_actions.standing(endpoint) if endpoint.ordered else None,
         expiry=history.first_expiry(endpoint),
-        changes=history.change_page(visit.tenant, visit.caller, endpoint.id, LATEST_CHANGES, None),
+        changes=history.changes_of(endpoint, visit.caller, LATEST_CHANGES, None),
         refresh=None if found.costly else refresh_seconds(found.items, endpoint),
     )
 

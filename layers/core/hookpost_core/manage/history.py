@@ -146,10 +146,15 @@ def change_page(
 ) -> Page[Change]:
     """Newest first, as this caller may see them."""
     if endpoint is None:
-        page = change_store.page(tenant_store.get(tenant), limit, after)
-    else:
-        own = endpoint_actions.get(tenant, endpoint, or_deleted=True)
-        page = change_store.page_of_endpoint(own.id, limit, after)
+        return _as_seen_by(caller, change_store.page(tenant_store.get(tenant), limit, after))
+    return changes_of(endpoint_actions.get(tenant, endpoint, or_deleted=True), caller, limit, after)
+
+
+def changes_of(endpoint: Endpoint, caller: Caller, limit: int, after: str | None) -> Page[Change]:
+    return _as_seen_by(caller, change_store.page_of_endpoint(endpoint.id, limit, after))
+
+
+def _as_seen_by(caller: Caller, page: Page[Change]) -> Page[Change]:
     return Page([read_only.change(caller, change) for change in page.items], page.cursor)
 
 
