@@ -115,12 +115,14 @@ def _memory(rig: Rig) -> Iterator[Figure]:
     noise = [f'"{random.Random(n).randbytes(2**19 - 1).hex()}"'.encode() for n in range(10)]
     digits = [b"[%s]" % b",".join([b"%d" % n] * (2**19 - 1)) for n in range(10)]
     rows = [samples.order(n, 2**20) for n in range(10)]
+    escaped = [json.dumps([{"name": "Мария Иванова"}] * 11_000).encode()] * 10
     whole = {"body_template": {"payload": "{{ data }}"}}
     picking = {"body_template": {"last": "{{ data.524286 }}", "text": "-{{ data }}"}}
     cases: dict[str, tuple[list[bytes], dict[str, Any]]] = {
         "": (noise, {}),
         ", to endpoints at every limit": (noise, samples.large_endpoint(0)),
         ", through a template: order lines": (rows, whole),
+        ", through a template: escaped names": (escaped, whole),
         ", through a template: single digits": (digits, whole),
         ", through a template that also picks the last digit": (digits, picking),
     }

@@ -96,6 +96,7 @@ def test_an_endpoint_that_already_had_the_url_sends_nothing_more_on_request(worl
         ("POST", f"/deliveries/{delivery['id']}/resend", None),
         ("POST", "/deliveries", {"eventId": missed["id"]}),
         ("PATCH", "", {"eventTypes": ["*"]}),
+        ("PATCH", "", {"bodyTemplate": "other"}),
     ]
 
     def answers():

@@ -123,3 +123,18 @@ def test_it_sees_no_signature_whatever_has_become_of_the_scheme(world, reader, s
     text = str(seen(world, reader, endpoint))
     pieces = [value[n : n + 8] for value in signatures for n in range(13, len(value) - 8)]
     assert (len(signatures), [piece for piece in pieces if piece in text]) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "said", "shown"),
+    [
+        ("/webhooks", "Invalid webhook-signature", "Invalid webhook-signature"),
+        ("/h", "No /h in text/html", "No ******** in text/html"),
+    ],
+)
+def test_an_ordinary_path_does_not_garble_the_reply(world, reader, path, said, shown):
+    receiver = world.receiver(reply(400, said.encode()))
+    endpoint = world.endpoint(receiver, url=receiver.url.replace("/hook", path))
+    world.publish()
+    world.run()
+    assert seen(world, reader, endpoint)["responseBody"] == shown

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import pytest
 
 from hookpost_core.jobs import pacing, recovering
-from hookpost_core.store import event_scans
+from hookpost_core.store import endpoint_store, event_scans
 from tests.jobs.test_backlog import ONCE, by_second, exhausted
 from tests.world import faults
-from tests.world.stack import MINUTE, SECOND
+from tests.world.stack import HOUR, MINUTE, SECOND
 
 
 @pytest.fixture(autouse=True)
@@ -234,3 +234,66 @@ def test_a_recovery_that_is_stopped_counts_what_it_had_handed_over(world):
     endpoint.post("/disable", key=key)
     world.settle()
     assert (len(endpoint.requests), results(endpoint)[::2]) == (5, ("stopped", 5, 1))
+
+
+@pytest.mark.parametrize("sent_by", ["a stopped replay", "a resend"])
+def test_an_attempt_that_hangs_at_the_old_url_does_not_stand_in_for_the_replay(world, sent_by):
+    endpoint, new = world.endpoint(), world.receiver()
+    ids = world.publish_many(1)
+    world.run(HOUR)
+
+    def hang_while_it_is_moved(*_):
+        endpoint.post("/disable")
+        endpoint.patch(url=new.url)
+        endpoint.post("/enable")
+        endpoint.post("/recover", {"include": "all"})
+        world.run(8 * SECOND)
+        return 500
+
+    endpoint.receiver.answer = hang_while_it_is_moved
+    if sent_by == "a resend":
+        endpoint.resend()
+    else:
+        endpoint.post("/recover", {"include": "all"})
+    world.settle()
+    assert (new.events(), results(endpoint)) == (ids, ("done", 1, 1, 0, 0))
+
+
+@pytest.mark.parametrize("include", ["exhausted", "all"])
+@pytest.mark.parametrize("action", ["recover", "disable"])
+def test_a_turn_that_is_overtaken_by_a_request_is_counted(world, include, action):
+    endpoint, _ = exhausted(world, 14)
+    world.run(SECOND)
+
+    def ask_meanwhile(call, send):
+        if faults.describe(call) == "BacklogFunction SendMessageBatch retrylane":
+            world.aws.interceptor = None
+            if action == "recover":
+                endpoint.post("/recover", {"include": include})
+            else:
+                endpoint.post("/disable", key=key)
+        return send()
+
+    key = world.post("/v1/keys", {"scope": "tenant", "tenant": "acme"})["key"]
+    endpoint.post("/recover", {"include": include})
+    world.aws.interceptor = ask_meanwhile
+    world.run(MINUTE)
+    job = endpoint_store.get("acme", endpoint.id).recovery  # the hold is shown in its place
+    assert job.delivered == len(endpoint.requests) == (14 if action == "recover" else 5)
+
+
+@pytest.mark.parametrize("include", ["exhausted", "missed", "all"])
+def test_a_recovery_that_is_done_takes_up_nothing_that_happens_later(world, include):
+    world.publish(type="other")
+    endpoint = world.endpoint(500, retryPolicy=ONCE, eventTypes=["invoice.*"], rateLimit=1)
+    world.publish()
+    world.run(SECOND)
+    endpoint.post("/recover", {"include": include})
+    world.run(5 * SECOND)
+    before, sent = results(endpoint), len(endpoint.requests)
+
+    endpoint.patch(url=f"{endpoint.receiver.url}/new", eventTypes=[])
+    endpoint.receiver.answer = lambda *_: world.run(9 * SECOND) or 500
+    endpoint.resend()
+    world.settle()
+    assert (before[0], results(endpoint), len(endpoint.requests)) == ("done", before, sent + 1)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookpost_core.model import body_templates, events
+from hookpost_core.model import body_templates, events, raw_json
 from hookpost_core.model.events import Event
 from hookpost_core.model.refusals import Invalid
 
@@ -84,3 +84,10 @@ def test_rendering_takes_no_object_for_each_value_of_the_data(template):
     finally:
         tracemalloc.stop()
     assert peak < 10 * len(data)
+
+
+def test_escapes_are_resolved_a_string_at_a_time_and_only_in_what_is_used(monkeypatch):
+    resolved, quoted = [], raw_json.quoted
+    monkeypatch.setattr(raw_json, "quoted", lambda text: resolved.append(text) or quoted(text))
+    data = json.dumps({"used": "é" * 100, "unused": "ü"})
+    assert (rendered('"{{ data.used }}"', data), resolved) == (f'"{"é" * 100}"', ["é" * 100])

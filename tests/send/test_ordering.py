@@ -3,7 +3,9 @@
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
+from hookpost_core.store import line_store
 from tests.world import faults
 from tests.world.faults import Fault, Injection
 from tests.world.metrics import metrics
@@ -176,8 +178,9 @@ def test_dropping_during_a_release_lets_later_events_go(world):
 
 
 @pytest.mark.faults
+@pytest.mark.parametrize("overtaken", [False, True])
 @pytest.mark.parametrize("action", ["cancel", "erase", "unorder"])
-def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, action):
+def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, action, overtaken):
     endpoint, ids = blocked(world)
     first = endpoint.get("/line")["first"]["id"]
     request, write = {
@@ -187,6 +190,10 @@ def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, a
     }[action]
     with Injection(world, f"ApiFunction {write}", 0, Fault.FAILS_AFTER):
         assert world.request(*request).status == 503
+    if overtaken:  # a sender looked at the line after it was called, and before the write
+        line = line_store.get("acme", endpoint.id)
+        idle = replace(line, called=False, due_at=world.clock.now() + 10 * MINUTE)
+        line_store.records.compare_and_swap(line, idle)
     world.call(*request)
     world.run(SECOND)
     assert sorted(endpoint.receiver.events(200)) == sorted(ids[1:])

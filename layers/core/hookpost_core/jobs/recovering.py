@@ -15,7 +15,6 @@ from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.model.jobs import Job, JobState
-from hookpost_core.model.times import SECOND
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import delivery_store, tenant_store
@@ -25,8 +24,7 @@ from hookpost_core.store.table import Page
 STOP_AFTER_FAILURES = 10
 # The rows that a turn reads at most for sending. It reads as many again for counting ahead.
 ROWS = 500
-# A sender claims a delivery within this time of reading it, a wait for the rate limit included.
-READ_TO_CLAIM = 2 * SECOND
+_SENDING, _AWAITING_RESULTS = 0, 1
 
 
 def step(endpoint: Endpoint, job: Job) -> Job:
@@ -41,20 +39,11 @@ def step(endpoint: Endpoint, job: Job) -> Job:
             return jobs.ended(job)
         job = replace(job, state=JobState.STOPPED)
     stopping = job.state is JobState.STOPPED or in_a_row >= STOP_AFTER_FAILURES
-    if stopping or job.stage == jobs.AWAITING_RESULTS:
+    if stopping or job.stage == _AWAITING_RESULTS:
         if window.in_flight:
             return pacing.hand_over(job, window, [])
         return jobs.ended(job, JobState.STOPPED) if stopping else _after_pass(job)
-    if job.stage == jobs.TAKING_OVER and any(_may_be_outdated(job, d) for d in window.in_flight):
-        return pacing.hand_over(job, window, [])
-    return _send_page(endpoint, replace(job, stage=jobs.SENDING), window)
-
-
-def _may_be_outdated(job: Job, in_flight: Delivery) -> bool:
-    """Whether a sender may have prepared its attempt before the latest request. The job waits for
-    that attempt to end, and then decides whether the delivery needs another."""
-    now = clock.now()
-    return in_flight.leased(now) or now < job.started_at + READ_TO_CLAIM
+    return _send_page(endpoint, job, window)
 
 
 def _url_is_locked(endpoint: Endpoint, job: Job) -> bool:
@@ -65,16 +54,19 @@ def _url_is_locked(endpoint: Endpoint, job: Job) -> bool:
 
 
 def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
+    # One that is in flight may need a second attempt, and is in the figures already.
+    in_flight = {delivery.id for delivery in window.in_flight}
     if not job.all_counted:
         ahead = recoverable.page(endpoint, job, ROWS, job.count_cursor)
-        job = jobs.counted(job, len(ahead.items), ahead.cursor)
+        job = jobs.counted(job, sum(f.item.id not in in_flight for f in ahead.items), ahead.cursor)
     if not window.room:
         return pacing.hand_over(job, window, [])
     page = _next(endpoint, job, window.room)
     taken = map_concurrently(lambda found: _take(endpoint, job, found.item), page.items)
     queued = [delivery for delivery in taken if delivery and delivery.recovered_by == job.id]
-    stage = jobs.SENDING if page.cursor else jobs.AWAITING_RESULTS
-    job = replace(jobs.progressed(job, len(queued)), cursor=page.cursor, stage=stage)
+    stage = _SENDING if page.cursor else _AWAITING_RESULTS
+    added = sum(delivery.id not in in_flight for delivery in queued)
+    job = replace(jobs.progressed(job, added), cursor=page.cursor, stage=stage)
     job = pacing.hand_over(job, window, queued)
     if not page.cursor and not job.sent:
         return _after_pass(job)
@@ -85,10 +77,12 @@ def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
 def _after_pass(job: Job) -> Job:
     if job.failed >= max(job.done, STOP_AFTER_FAILURES):
         return jobs.ended(job, JobState.STOPPED)
+    if recoverable.reads_the_log(job):  # which does not lag
+        return jobs.ended(job)
     now = clock.now()
     if not job.done:  # the count, too, may have been too early for the index
         job = replace(job, counted=0, all_counted=False)
-    return jobs.after_pass(replace(job, stage=jobs.SENDING, sent=(), due_at=now), now)
+    return jobs.after_pass(replace(job, stage=_SENDING, sent=(), due_at=now), now)
 
 
 def _next(endpoint: Endpoint, job: Job, most: int) -> Page[Found]:
@@ -106,7 +100,7 @@ def _take(endpoint: Endpoint, job: Job, item: Delivery | Event) -> Delivery | No
         return delivery_store.records.create(replace(new, recoveries=1, recovered_by=job.id))
 
     def resent(delivery: Delivery) -> Delivery:
-        if not recoverable.wants(endpoint, job, delivery):
+        if not recoverable.wants(job, delivery):
             return delivery
         again = transitions.resent(delivery, clock.now(), by_operator=job.by_operator)
         return replace(again, recoveries=delivery.recoveries + 1, recovered_by=job.id)

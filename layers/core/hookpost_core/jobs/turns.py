@@ -49,9 +49,9 @@ def run(wakeup: JobWakeup) -> None:
     after = _step(owner, leased)
 
     def saved(current: JobOwner) -> JobOwner | None:
-        # If the job was replaced or stopped during this turn, its progress is thrown away.
-        same = getattr(current, wakeup.slot) == leased
-        return replace(current, **{wakeup.slot: after}) if same else None
+        found: Job | None = getattr(current, wakeup.slot)
+        job = jobs.after_turn(found, leased, after, clock.now())
+        return None if job is found else replace(current, **{wakeup.slot: job})
 
     if (owner := records.update(owner, saved)) is not None:
         queues.wake([turn for turn in wakeups.for_jobs(owner) if turn.slot == wakeup.slot])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from hookpost_core.manage import endpoint_writes, request_limits
@@ -111,8 +110,8 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         if (current := others.pop(endpoint.id, None)) is None:
             raise endpoint_writes.missing(endpoint.tenant)
         if (new := edited(current)) == current:
-            if fields.ordered is not UNSET:  # this may repeat a request that broke off
-                line_calls.wake_if_called(current.tenant, current.id)
+            if fields.ordered in (False, None):  # this may repeat a request that broke off
+                line_calls.wake(current.tenant, current.id)
             return current
         _require_own_metadata(current, new, caller)
         locks.require_allowed_change(current, new, roster.endpoints, caller)

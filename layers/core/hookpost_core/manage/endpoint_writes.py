@@ -56,8 +56,9 @@ def save(tenant: Tenant, old: Endpoint | None, new: Endpoint, actor: str) -> End
 
 
 def _wake_new_jobs(before: Endpoint, after: Endpoint) -> None:
-    waiting = wakeups.for_jobs(before)
-    queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup not in waiting])
+    earlier = {job.id for job in before.job_slots.values() if job}
+    new = {slot for slot, job in after.job_slots.items() if job and job.id not in earlier}
+    queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.slot in new])
 
 
 def missing(tenant: TenantId) -> NotFound:

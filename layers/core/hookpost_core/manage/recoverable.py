@@ -2,13 +2,12 @@
 
 from msgspec import Struct
 
-from hookpost_core.model import jobs, recoveries, retention, routing
+from hookpost_core.model import recoveries, retention, routing
 from hookpost_core.model.deliveries import Delivery, Status
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.model.jobs import Job
 from hookpost_core.model.replays import Include, Replay
-from hookpost_core.model.request import urls
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
@@ -26,19 +25,26 @@ def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Fou
     # An outage can exhaust a delivery of any age, such as one that was held for long.
     spans = (*job.spans, *(replay.span for replay in job.replays))
     span = recoveries.covering_span(spans) if job.exhausted_since is None else Span()
-    includes = {replay.include for replay in job.replays}
-    if job.spans or job.exhausted_since is not None:
-        includes.add(Include.EXHAUSTED)
-    if includes == {Include.PENDING}:
+    if reads_the_log(job):
+        return _from_the_log(endpoint, job, span, rows, after)
+    if _includes(job) == {Include.PENDING}:
         found = delivery_store.awaiting_retry(endpoint.id, rows, after, oldest_first=True)
-    elif includes <= {Include.EXHAUSTED}:
+    else:
         found = delivery_store.with_status(
             endpoint.id, Status.EXHAUSTED, span, rows, after, oldest_first=True
         )
-    else:
-        return _from_the_log(endpoint, job, span, rows, after)
-    wanted = (d for d in found.items if _wanted_or_taken(endpoint, job, d))
-    return Page([Found(delivery, delivery.id) for delivery in wanted], found.cursor)
+    return Page([Found(d, d.id) for d in found.items if _wanted_or_taken(job, d)], found.cursor)
+
+
+def reads_the_log(job: Job) -> bool:
+    """Whether it goes through the tenant's events, because no one index lists all that it wants."""
+    includes = _includes(job)
+    return includes != {Include.PENDING} and not includes <= {Include.EXHAUSTED}
+
+
+def _includes(job: Job) -> set[Include]:
+    exhausted = {Include.EXHAUSTED} if job.spans or job.exhausted_since is not None else set()
+    return exhausted | {replay.include for replay in job.replays}
 
 
 def count(endpoint: Endpoint, replay: Replay, rows: int) -> tuple[int, bool]:
@@ -48,66 +54,58 @@ def count(endpoint: Endpoint, replay: Replay, rows: int) -> tuple[int, bool]:
     return len(found.items), found.cursor is None
 
 
-def wants(endpoint: Endpoint, job: Job, delivery: Delivery) -> bool:
+def wants(job: Job, delivery: Delivery) -> bool:
     """Whether the job has still to resend this delivery."""
-    under_way = delivery.recovered_by == job.id or delivery.resends_owed
-    if under_way or delivery.test or delivery.erased or retention.expired(delivery, clock.now()):
+    unsendable = delivery.test or delivery.erased or retention.expired(delivery, clock.now())
+    if unsendable or delivery.recovered_by == job.id:
         return False
-    asked_at = _asked_at(job, delivery)
-    return asked_at is not None and not _sent_since(asked_at, endpoint, job, delivery)
-
-
-def _asked_at(job: Job, delivery: Delivery) -> Millis | None:
-    """The time of the latest request that covers this delivery in its present status, if any."""
-    includes: tuple[Include, ...] = ()
+    replays = [r for r in job.replays if r.covers(delivery.type, delivery.created_at)]
+    includes = {replay.include for replay in replays}
     if delivery.status is Status.EXHAUSTED:
-        ended_at = delivery.last_attempt.ended_at if delivery.last_attempt else 0
-        in_outage = job.exhausted_since is not None and ended_at >= job.exhausted_since
-        if in_outage or any(delivery.created_at in span for span in job.spans):
-            return job.started_at
-        includes = (Include.EXHAUSTED, Include.ALL)
-    elif delivery.status is Status.SUCCEEDED:
-        includes = (Include.ALL,)
-    elif delivery.status is Status.PENDING and delivery.retry_at is not None:
-        includes = (Include.PENDING,)
-    replays = (replay for replay in job.replays if replay.include in includes)
-    covering = (replay for replay in replays if replay.covers(delivery.type, delivery.created_at))
-    return max((recoveries.asked_at(job, replay) for replay in covering), default=None)
+        by_replay = Include.EXHAUSTED in includes or Include.ALL in includes
+        asked = by_replay or _asked_as_exhausted(job, delivery)
+    elif delivery.status is Status.PENDING:
+        asked = Include.PENDING in includes and delivery.retry_at is not None
+    else:
+        asked = delivery.status is Status.SUCCEEDED and Include.ALL in includes
+    asks_for_all = (recoveries.asked_at(job, r) for r in replays if r.include is Include.ALL)
+    return asked and not _satisfied(job, delivery, max(asks_for_all, default=None))
 
 
-def _sent_since(asked_at: Millis, endpoint: Endpoint, job: Job, delivery: Delivery) -> bool:
-    """Whether its last attempt already is what was asked for.
+def _asked_as_exhausted(job: Job, delivery: Delivery) -> bool:
+    ended_at = delivery.last_attempt.ended_at if delivery.last_attempt else 0
+    in_outage = job.exhausted_since is not None and ended_at >= job.exhausted_since
+    return in_outage or any(delivery.created_at in span for span in job.spans)
 
-    Any attempt is that began after the latest request. So is a success of a recovery that this job
-    has taken over, if the request that it served has only been repeated since.
+
+def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> bool:
+    """Whether it has had, or is about to get, the attempt that was asked for.
+
+    `all_asked_at` is the time of the request for `all` that covers it, if one does. Repeating that
+    request does not move this time.
     """
-    if (last := delivery.last_attempt) is None:
+    lease, last = delivery.lease, delivery.last_attempt
+    if delivery.resends_owed:
+        # An attempt from before the request may be going to an old URL.
+        outdated = lease is not None and lease.started_at < (all_asked_at or 0)
+        return delivery.resends_owed > outdated
+    if last is None:
         return False
-    if delivery.recovered_by is None:
-        return last.started_at >= job.started_at
-    # A sender may have read the endpoint just before its URL was changed.
-    same_url = last.url == urls.masked(endpoint.url)
-    return same_url and last.started_at >= (asked_at if last.succeeded else job.started_at)
+    if all_asked_at is not None and delivery.recovered_by and last.succeeded:
+        return last.started_at >= all_asked_at
+    return last.started_at >= job.started_at
 
 
-def _wanted_or_taken(endpoint: Endpoint, job: Job, delivery: Delivery) -> bool:
-    """A turn that crashed may have taken a delivery without counting it or waking a sender.
-
-    In a later pass, one that has had its attempt was counted by the pass that took it.
-    """
-    if delivery.recovered_by != job.id:
-        return wants(endpoint, job, delivery)
-    if job.pass_started_at is None:
-        return True
-    return delivery.due_at is not None and bool(delivery.resends_owed or not delivery.attempt_count)
+def _wanted_or_taken(job: Job, delivery: Delivery) -> bool:
+    """A turn that crashed may have taken a delivery without counting it or waking a sender. Later
+    passes leave those to the monitor, because they would count again what the first one took."""
+    taken = delivery.recovered_by == job.id and job.pass_started_at is None
+    return taken or wants(job, delivery)
 
 
 def _from_the_log(
     endpoint: Endpoint, job: Job, span: Span, rows: int, after: str | None
 ) -> Page[Found]:
-    if job.pass_started_at is not None:
-        # The log does not lag. A later pass looks only for publishes that raced with the first.
-        span = Span(since=max(span.since, job.started_at - jobs.SETTLED_AFTER), until=span.until)
     tenant = tenant_store.get(endpoint.tenant)
     log = event_store.logged(endpoint.tenant, span, rows, after, oldest_first=True)
     entries = [
@@ -125,7 +123,7 @@ def _from_the_log(
         missed = [e for e, data in scanned if data and routing.passing([endpoint], e.type, data)]
 
     wanted: dict[str, Delivery | Event] = {event.id: event for event in missed}
-    wanted |= {id: d for id, d in delivered.items() if _wanted_or_taken(endpoint, job, d)}
+    wanted |= {id: d for id, d in delivered.items() if _wanted_or_taken(job, d)}
     found = (Found(wanted[e.id], event_store.log_order(e)) for e in entries if e.id in wanted)
     return Page([one for one in found if cursor is None or one.cursor <= cursor], cursor)
 

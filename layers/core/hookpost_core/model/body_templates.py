@@ -10,8 +10,8 @@ rendering for ten events of 1 MiB. Values are cut out of its text instead.
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 
-from msgspec import Raw
 from msgspec.structs import replace
 
 from hookpost_core.model import events, raw_json
@@ -62,10 +62,11 @@ def render(template: str, event: Event, body: bytes) -> bytes:
     texts = [json.loads(string) for string in pieces[1::2]]
     paths = {_path(written) for text in texts for written in _PLACEHOLDER.findall(text)}
     enveloped = body if event.envelope else events.body(replace(event, envelope=True), body)
-    values = raw_json.values_at(raw_json.plain(enveloped), paths)
+    values = raw_json.values_at(enveloped, paths)
 
-    def value_of(written: str) -> bytes:
-        return raw_json.restored(values.get(_path(written), Raw(b"null")))
+    @cache
+    def value_of(path: Path) -> bytes:
+        return raw_json.plain(raw_json.restored(values[path])) if path in values else b"null"
 
     rendered = bytearray()
     for number, piece in enumerate(pieces):
@@ -80,22 +81,17 @@ def _path(written: str) -> Path:
     return tuple(written.strip().split("."))
 
 
-def _filled(text: str, value_of: Callable[[str], bytes]) -> Iterator[bytes]:
+def _filled(text: str, value_of: Callable[[Path], bytes]) -> Iterator[bytes]:
     """The JSON that one string of the template becomes."""
     if whole := _PLACEHOLDER.fullmatch(text):
-        yield value_of(whole[1])
+        yield value_of(_path(whole[1]))
         return
     yield b'"'
     for number, piece in enumerate(_PLACEHOLDER.split(text)):
         if number % 2 == 0:
-            yield _within_quotes(piece)
-        elif (value := value_of(piece)).startswith(b'"'):
+            yield raw_json.quoted(piece)[1:-1]
+        elif (value := value_of(_path(piece))).startswith(b'"'):
             yield value[1:-1]
         elif value != b"null":
             yield value.replace(b"\\", b"\\\\").replace(b'"', b'\\"')
     yield b'"'
-
-
-def _within_quotes(text: str) -> bytes:
-    # Half of a surrogate pair has no UTF-8, and this writes it as JSON's own escape.
-    return json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="backslashreplace")

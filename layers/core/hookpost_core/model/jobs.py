@@ -24,8 +24,6 @@ _LONGEST_SNOOZE = 6 * HOUR
 
 # The stages of a hold, a release or a cancel: which deliveries it is going through.
 NEWEST, HELD, RETRIES = 0, 1, 2
-# The stages of a recovery. One that takes over from another first waits for that one's attempts.
-SENDING, AWAITING_RESULTS, TAKING_OVER = 0, 1, 2
 
 
 class JobKind(StrEnum):
@@ -118,11 +116,29 @@ def ended(job: Job, state: JobState = JobState.DONE) -> Job:
 
 
 def stopped(job: Job) -> Job:
-    """Stopped from outside. If it has handed deliveries to the senders, it keeps its turns until
-    it has counted their results."""
-    if job.state is JobState.DONE:
-        return ended(job)
-    return replace(job, state=JobState.STOPPED) if job.sent else ended(job, JobState.STOPPED)
+    """Stopped from outside. It keeps its turns until it has counted the results of the deliveries
+    that it has handed to the senders."""
+    return ended(job) if job.state is JobState.DONE else replace(job, state=JobState.STOPPED)
+
+
+def after_turn(current: Job | None, leased: Job, after: Job | None, now: Millis) -> Job | None:
+    """What a slot holds once a turn has made `after` of `leased`. `current` is what it holds now.
+
+    A job that was replaced during the turn stays as it is. One that was stopped or taken over still
+    has the turn's lease. It keeps nothing of the turn but the deliveries that were handed over.
+    """
+    if current == leased:
+        return after
+    if current is None or current.due_at != leased.due_at:
+        return current
+    new = tuple(id for id in (after.sent if after else ()) if id not in leased.sent)
+    return replace(
+        current,
+        sent=current.sent + new,
+        done=current.done + len(new),
+        counted=current.counted + len(new) * (current.id != leased.id),
+        due_at=max(now, current.started_at),
+    )
 
 
 def progressed(job: Job, count: int) -> Job:

@@ -24,7 +24,7 @@ def require_no_locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) ->
 def require_allowed_change(
     before: Endpoint, after: Endpoint, endpoints: Sequence[Endpoint], caller: Caller
 ) -> None:
-    """Refuse settings that would lead to a locked URL, or would send other events there."""
+    """Refuse settings that would lead to a locked URL, or would change what is sent there."""
     if caller.operator:
         return
     if after.url != before.url:
@@ -32,12 +32,13 @@ def require_allowed_change(
         _refuse(_locked_with(after.url, endpoints), "url")
     if after.oauth2 and after.oauth2 != before.oauth2:
         _refuse(_locked_with(after.oauth2.token_url, endpoints), "oauth2.tokenUrl")
-    if _routing(after) != _routing(before):
+    if _what_is_sent(after) != _what_is_sent(before):
         require_no_locked_twin(after, endpoints)
 
 
-def _routing(endpoint: Endpoint) -> object:
-    return endpoint.event_types, endpoint.channels, endpoint.filter
+def _what_is_sent(endpoint: Endpoint) -> object:
+    routing = endpoint.event_types, endpoint.channels, endpoint.filter
+    return routing, endpoint.body_template, endpoint.headers
 
 
 def _refuse(locked: Endpoint | None, field: str | None) -> None:

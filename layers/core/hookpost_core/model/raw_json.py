@@ -28,7 +28,8 @@ _PAIR_OR_HALF = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})",
 
 _IS_QUOTE = bytes(byte == ord('"') for byte in range(256))
 _STEP = bytes(1 if byte in b"[{" else 0xFF if byte in b"]}" else 0 for byte in range(256))  # signed
-_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|\\u....|\\/", re.IGNORECASE)
+_STRING = re.compile(rb'"[^"]*"')
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 _INDEX = re.compile(r"0|[1-9][0-9]{0,8}")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
@@ -57,13 +58,20 @@ def respaced(text: bytes | Raw, indent: int = 2) -> bytes:
 def plain(text: bytes) -> bytes:
     """With no space between its parts, and only the escapes that JSON requires."""
     compact = respaced(text, -1)
+    if rb"\u" not in compact and rb"\/" not in compact:
+        return compact
     result, done = bytearray(), 0
-    for escape in _ESCAPE.finditer(_without_escaped_backslashes(compact)):
-        character = json.dumps(json.loads(b'"%s"' % escape[0]), ensure_ascii=False)[1:-1]
-        # Half of a surrogate pair has no UTF-8, and this writes it as JSON's own escape.
-        result += compact[done : escape.start()] + character.encode(errors="backslashreplace")
-        done = escape.end()
-    return bytes(result + compact[done:]) if done else compact
+    for string in _STRING.finditer(_without_escaped_quotes(compact)):
+        if b"\\" in string[0]:
+            start, end = string.span()
+            result += compact[done:start] + quoted(json.loads(compact[start:end].decode()))
+            done = end
+    return bytes(result + compact[done:])
+
+
+def quoted(text: str) -> bytes:
+    # Half of a surrogate pair has no UTF-8, and this writes it as JSON's own escape.
+    return _as_json(text).encode(errors="backslashreplace")
 
 
 def values_at(text: bytes, paths: Collection[Path]) -> dict[Path, Raw]:

@@ -126,22 +126,29 @@ def _host_only(found: re.Match[str]) -> str:
 
 class _Echoes:
     """Finds secrets in a reply by every short piece of them, because a reply may repeat only a
-    part, such as the last segment of a path, and may be cut in the middle of one."""
+    part, such as the last segment of a path, and may be cut in the middle of one.
+
+    The word "webhook" is left: it is in most paths, and in most explanations of a failure.
+    """
 
     def __init__(self, secrets: Iterable[str]) -> None:
         plain = {form for secret in secrets for form in (secret, unquote(secret))} - {"", "/", MASK}
-        self._pieces = {
-            spelling[start : start + SHORTEST_CREDENTIAL].lower()
-            for spelling in signed_requests.spellings(plain)
-            for start in range(max(len(spelling) - SHORTEST_CREDENTIAL, 0) + 1)
-        }
-        self._lengths = set(map(len, self._pieces))
+        spellings = signed_requests.spellings(plain)
+        self._pieces = set().union(*map(_pieces, spellings)) - _pieces("/webhooks/")
+        self._short = [spelling for spelling in spellings if len(spelling) < SHORTEST_CREDENTIAL]
 
     def hidden(self, text: str) -> str:
         text = _with_hosts_only(text)
         letters = list(text)
-        for length in self._lengths:
-            for start in range(len(text) - length + 1):
-                if text[start : start + length].lower() in self._pieces:
-                    letters[start : start + length] = "\0" * length
-        return re.sub("\0+", MASK, "".join(letters))  # stored text holds no control character
+        for start in range(len(text)):
+            if text[start : start + SHORTEST_CREDENTIAL].lower() in self._pieces:
+                letters[start : start + SHORTEST_CREDENTIAL] = "\0" * SHORTEST_CREDENTIAL
+        text = re.sub("\0+", MASK, "".join(letters))  # stored text holds no control character
+        for short in self._short:
+            text = re.sub(rf"(?<!\w){re.escape(short)}(?!\w)", MASK, text)
+        return text
+
+
+def _pieces(text: str) -> set[str]:
+    ends = range(SHORTEST_CREDENTIAL, len(text) + 1)
+    return {text[end - SHORTEST_CREDENTIAL : end].lower() for end in ends}

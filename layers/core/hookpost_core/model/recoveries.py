@@ -8,10 +8,13 @@ from hookpost_core.model import jobs
 from hookpost_core.model.jobs import Job, JobKind
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.replays import Include, Replay
-from hookpost_core.model.times import Millis, Span, earliest
+from hookpost_core.model.times import SECOND, Millis, Span, earliest
 
 # They are stored on the endpoint's record, which must stay small.
 MOST_REPLAYS = 10
+# A sender claims a delivery within this time of reading its endpoint, even if it waits for a rate
+# limit. So an attempt that begins this long after a change has the new settings.
+READ_TO_CLAIM = 2 * SECOND
 
 
 def start(
@@ -28,18 +31,19 @@ def start(
     `changed_at` is when the endpoint was last changed. What a replay delivered before that, say to
     another URL, does not satisfy a new request for the same replay.
     """
-    job = replace(jobs.start(JobKind.RECOVER, now), asked_at=now, delivered=0)
+    start_at = now
+    if changed_at and any(replay.include is Include.ALL for replay in asked):
+        start_at = max(now, changed_at + READ_TO_CLAIM)
+    job = replace(jobs.start(JobKind.RECOVER, start_at), asked_at=start_at, delivered=0)
     if previous is not None and previous.running:
         job = _taken_over(previous, job)
     for replay in asked:
         span = Span(since=min(replay.span.since, now + 1), until=min(replay.span.until, now))
         job = _with_replay(job, replace(replay, span=span), changed_at or 0)
-    if any(replay.include is Include.ALL and replay.asked_at == now for replay in job.replays):
+    if any(r.include is Include.ALL and r.asked_at == start_at for r in job.replays):
         # It may send again what the earlier figures count, so they start anew.
-        in_flight = len(job.sent)
-        job = replace(
-            job, asked_at=now, done=in_flight, counted=in_flight, delivered=0, failed=0, dropped=0
-        )
+        job = replace(job, asked_at=start_at, delivered=0, failed=0, dropped=0)
+        job = replace(job, done=len(job.sent), counted=len(job.sent))
     exhausted_since = earliest(exhausted_since, job.exhausted_since)
     return replace(job, by_operator=by_operator, exhausted_since=exhausted_since)
 
@@ -50,7 +54,7 @@ def _taken_over(previous: Job, new: Job) -> Job:
     retried = previous.failed if only_exhausted else 0
     return replace(
         new,
-        stage=jobs.TAKING_OVER,
+        due_at=max(new.started_at, previous.due_at or 0),  # a turn under way keeps its lease
         spans=previous.spans,
         replays=previous.replays,
         exhausted_since=previous.exhausted_since,

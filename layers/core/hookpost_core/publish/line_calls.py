@@ -1,9 +1,11 @@
 """Telling an ordered endpoint's line that something has changed, so that a sender looks at it.
 
 A change that may unblock the line is made between `call` and `call_and_wake`. If the request breaks
-off in between, the first call has left the line due: a repeat of the request wakes it with
-`wake_if_called`, and otherwise the monitor does.
+off in between, a repeat of it uses `wake`. If it is not repeated, the first call has left the line
+due, where the monitor finds it.
 """
+
+from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
 from hookpost_core.model import lines
@@ -23,9 +25,10 @@ def call_and_wake(tenant: TenantId, endpoint: EndpointId) -> None:
     queues.wake(wakeups_for(call(tenant, endpoint), Lane.RETRY))
 
 
-def wake_if_called(tenant: TenantId, endpoint: EndpointId) -> None:
-    if (line := line_store.get(tenant, endpoint)).called:
-        queues.wake(wakeups_for(line, Lane.RETRY))
+def wake(tenant: TenantId, endpoint: EndpointId) -> None:
+    """Have a sender look at the line now, unless it is empty. This writes nothing."""
+    if (line := line_store.get(tenant, endpoint)).due_at is not None:
+        queues.wake(lines.wakeup(replace(line, due_at=clock.now()), Lane.RETRY))
 
 
 def wakeups_for(line: Line, lane: Lane) -> list[Wakeup]:

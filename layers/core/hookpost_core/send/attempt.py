@@ -124,6 +124,8 @@ def claim(due: Due, body: bytes) -> Claim | None:
     delivery = delivery_store.records.update(due.delivery, claimed)
     if delivery is None or delivery.lease is None:
         return None
+    if due.endpoint.body_template is None:
+        return Claim(due.endpoint, delivery, delivery.lease, body)
     # The template is rendered under the lease. If that kills the sender, the attempt is then listed
     # as interrupted, and so is not tried for ever.
     try:
