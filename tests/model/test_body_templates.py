@@ -74,9 +74,10 @@ def test_escapes_that_json_does_not_need_are_resolved_so_that_a_text_can_be_read
     assert body == r'["é/😀\"\n\\u0041","-[\"é/😀\\\"\\n\\\\u0041\"]"]'
 
 
-@pytest.mark.parametrize("template", ['{"payload": "{{ data }}"}', '"{{ data.rows }} and more"'])
+@pytest.mark.parametrize("template", ['"{{ data }}"', '"{{ data.rows.99999 }} of {{ data.rows }}"'])
 def test_rendering_takes_no_object_for_each_value_of_the_data(template):
-    data = json.dumps({"rows": [1] * 30_000, "more": [{"a": "b"}] * 3000})
+    data = json.dumps({"rows": [1] * 100_000, "more": [{"a": "b"}] * 10_000})
+    rendered(template, '{"rows": []}')  # what is made once, on first use, does not count
     tracemalloc.start()
     try:
         rendered(template, data)
@@ -91,3 +92,12 @@ def test_escapes_are_resolved_a_string_at_a_time_and_only_in_what_is_used(monkey
     monkeypatch.setattr(raw_json, "quoted", lambda text: resolved.append(text) or quoted(text))
     data = json.dumps({"used": "é" * 100, "unused": "ü"})
     assert (rendered('"{{ data.used }}"', data), resolved) == (f'"{"é" * 100}"', ["é" * 100])
+
+
+@pytest.mark.parametrize("length", [0, 1, 8192, 8193, 20_000])
+def test_any_item_of_a_long_list_can_be_picked(length):
+    items = [[n, "a,]"] if n % 3 else n for n in range(length)]
+    positions = [0, 1, 8191, 8192, 8193, 16_384, 19_999, 20_000, 999_999_999]
+    template = json.dumps([f"{{{{ data.{position} }}}}" for position in positions])
+    picked = json.loads(rendered(template, json.dumps(items, indent=1)))
+    assert picked == [items[position] if position < length else None for position in positions]
