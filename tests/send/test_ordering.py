@@ -177,11 +177,8 @@ def test_dropping_during_a_release_lets_later_events_go(world):
     assert endpoint.receiver.events(200)[-1] == later
 
 
-@pytest.mark.faults
-@pytest.mark.parametrize("overtaken", [False, True])
-@pytest.mark.parametrize("action", ["cancel", "erase", "unorder"])
-def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, action, overtaken):
-    endpoint, ids = blocked(world)
+def broken_off(world, endpoint, ids, action):
+    """Make a change that unblocks the line, and fails after its write. Gives the request."""
     first = endpoint.get("/line")["first"]["id"]
     request, write = {
         "cancel": (("POST", f"{endpoint.path}/deliveries/{first}/cancel"), "PutItem deliveries"),
@@ -190,6 +187,26 @@ def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, a
     }[action]
     with Injection(world, f"ApiFunction {write}", 0, Fault.FAILS_AFTER):
         assert world.request(*request).status == 503
+    return request
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("action", ["cancel", "erase", "unorder"])
+def test_a_change_that_broke_off_and_is_not_repeated_is_found_by_the_monitor(world, action):
+    endpoint, ids = blocked(world)
+    broken_off(world, endpoint, ids, action)
+    world.clock.sleep(2 * MINUTE)
+    world.monitor()
+    world.run()
+    assert sorted(endpoint.receiver.events(200)) == sorted(ids[1:])
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("overtaken", [False, True])
+@pytest.mark.parametrize("action", ["cancel", "erase", "unorder"])
+def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, action, overtaken):
+    endpoint, ids = blocked(world)
+    request = broken_off(world, endpoint, ids, action)
     if overtaken:  # a sender looked at the line after it was called, and before the write
         line = line_store.get("acme", endpoint.id)
         idle = replace(line, called=False, due_at=world.clock.now() + 10 * MINUTE)
