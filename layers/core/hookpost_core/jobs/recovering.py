@@ -1,7 +1,7 @@
 """The job `recover`: sending, once each, what `manage/recoverable.py` finds for an endpoint.
 
-The index may not yet show a delivery that was exhausted just before the request. So the job makes
-more passes, until it is sure that it has missed none.
+The index may not yet show a delivery that was exhausted just before the request. So a job that
+reads the index makes more passes, until it is sure that it has missed none.
 """
 
 from msgspec.structs import replace

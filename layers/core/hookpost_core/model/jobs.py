@@ -132,11 +132,13 @@ def after_turn(current: Job | None, leased: Job, after: Job | None, now: Millis)
     if current is None or current.due_at != leased.due_at:
         return current
     new = tuple(id for id in (after.sent if after else ()) if id not in leased.sent)
+    # A job that has taken over counts its work anew, and will not find these any more.
+    uncounted = len(new) if current.id != leased.id else 0
     return replace(
         current,
         sent=current.sent + new,
         done=current.done + len(new),
-        counted=current.counted + len(new) * (current.id != leased.id),
+        counted=current.counted + uncounted,
         due_at=max(now, current.started_at),
     )
 

@@ -12,8 +12,8 @@ from hookpost_core.model.times import SECOND, Millis, Span, earliest
 
 # They are stored on the endpoint's record, which must stay small.
 MOST_REPLAYS = 10
-# A sender claims a delivery within this time of reading its endpoint, even if it waits for a rate
-# limit. So an attempt that begins this long after a change has the new settings.
+# A sender normally claims a delivery within this time of reading its endpoint, even if it waits for
+# a rate limit. So an attempt that begins this long after a change has the new settings.
 READ_TO_CLAIM = 2 * SECOND
 
 

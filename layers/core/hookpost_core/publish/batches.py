@@ -1,4 +1,4 @@
-"""Publishing a batch: a result for each event, and so that a repeat gets further."""
+"""Publishing a batch. Each event gets its own result, and a repeat skips what is stored already."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
