@@ -89,8 +89,8 @@ def _remember_what_never_changes(patch):
 
 
 def _backup(table, _memo):
-    """moto copies the whole table before a transaction. The stack's only put and delete whole
-    items, so the copy of its table, which is the one with indexes, can share the items."""
+    """moto copies the whole table before a transaction. The stack's transactions never change an
+    item in place, so the copy of its table, which is the one with indexes, can share the items."""
     backup, copied = copy.copy(table), dict if table.global_indexes else copy.deepcopy
     backup.items = defaultdict(dict, {key: copied(items) for key, items in table.items.items()})
     return backup

@@ -35,9 +35,9 @@ def step(endpoint: Endpoint, job: Job) -> Job:
     in_a_row = 0 if window.delivered else job.failures_in_a_row + first_time
     job = replace(pacing.with_results(job, window), failures_in_a_row=in_a_row)
     if _url_is_locked(endpoint, job):
+        job = jobs.stopped(job)
         if job.state is JobState.DONE:
-            return jobs.ended(job)
-        job = replace(job, state=JobState.STOPPED)
+            return job
     stopping = job.state is JobState.STOPPED or in_a_row >= STOP_AFTER_FAILURES
     if stopping or job.stage == _AWAITING_RESULTS:
         if window.in_flight:

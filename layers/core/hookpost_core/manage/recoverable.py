@@ -86,9 +86,9 @@ def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> boo
     """
     lease, last = delivery.lease, delivery.last_attempt
     if delivery.resends_owed:
-        # An attempt from before the request may be going to an old URL.
+        # An attempt from before the request may be going to an old URL, so another must be owed.
         outdated = lease is not None and lease.started_at < (all_asked_at or 0)
-        return delivery.resends_owed > outdated
+        return not outdated or delivery.resends_owed > 1
     if last is None:
         return False
     if all_asked_at is not None and delivery.recovered_by and last.succeeded:

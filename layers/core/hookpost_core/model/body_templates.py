@@ -14,9 +14,9 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from hookpost_core.model import events, raw_json
+from hookpost_core.model import events, json_paths, raw_json
 from hookpost_core.model.events import Event
-from hookpost_core.model.raw_json import Path
+from hookpost_core.model.json_paths import Path
 from hookpost_core.model.refusals import Conflict, Invalid
 
 MAX_BYTES = 16 * 1024
@@ -62,7 +62,7 @@ def render(template: str, event: Event, body: bytes) -> bytes:
     texts = [json.loads(string) for string in pieces[1::2]]
     paths = {_path(written) for text in texts for written in _PLACEHOLDER.findall(text)}
     enveloped = body if event.envelope else events.body(replace(event, envelope=True), body)
-    values = raw_json.values_at(enveloped, paths)
+    values = json_paths.values_at(enveloped, paths)
 
     @cache
     def value_of(path: Path) -> bytes:

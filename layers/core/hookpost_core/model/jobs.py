@@ -21,7 +21,6 @@ SETTLED_AFTER = 2 * MINUTE
 USUAL_INDEX_LAG = 2 * SECOND
 _LONGEST_SNOOZE = 6 * HOUR
 
-
 # The stages of a hold, a release or a cancel: which deliveries it is going through.
 NEWEST, HELD, RETRIES = 0, 1, 2
 

@@ -14,7 +14,9 @@ def locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> Endpoint |
     requests to."""
     others = [other for other in endpoints if other.id != endpoint.id]
     twin = _locked_with(endpoint.url, others)
-    return twin or (endpoint.oauth2 and _locked_with(endpoint.oauth2.token_url, others)) or None
+    if twin is None and endpoint.oauth2:
+        return _locked_with(endpoint.oauth2.token_url, others)
+    return twin
 
 
 def require_no_locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> None:

@@ -10,18 +10,16 @@ A body can hold millions of escapes or brackets, so nothing here keeps an object
 
 import json
 import re
-from collections.abc import Collection, Iterator
-from functools import cache
-from itertools import accumulate, compress, pairwise, starmap, takewhile
+from collections.abc import Iterator
+from itertools import accumulate, compress, pairwise, starmap
 from operator import mul, xor
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
-from msgspec.structs import asdict, astuple, replace
+from msgspec.structs import asdict, replace
 
 T = TypeVar("T")
-Path = tuple[str, ...]  # names of fields, and positions in lists
 
 _STAND_IN = b"\xff"
 _ALSO_NOT_UTF_8 = b"\xfe"
@@ -31,8 +29,6 @@ _IS_QUOTE = bytes(byte == ord('"') for byte in range(256))
 _STEP = bytes(1 if byte in b"[{" else 0xFF if byte in b"]}" else 0 for byte in range(256))  # signed
 _STRING = re.compile(rb'"[^"]*"')
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
-_ROW_LENGTH = 8192
-_INDEX = re.compile(r"0|[1-9][0-9]{0,8}")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -44,7 +40,7 @@ def decode(text: bytes | Raw, shape: type[T]) -> T:
         raise
     except msgspec.DecodeError:
         shielded = _shielded(text)
-    decoded: T = _restored(decoder.decode(shielded))
+    decoded: T = _restored_within(decoder.decode(shielded))
     return decoded
 
 
@@ -58,17 +54,16 @@ def respaced(text: bytes | Raw, indent: int = 2) -> bytes:
 
 
 def plain(text: bytes) -> bytes:
-    """With no space between its parts, and only the escapes that JSON requires."""
-    compact = respaced(text, -1)
-    if rb"\u" not in compact and rb"\/" not in compact:
-        return compact
+    """With only the escapes that JSON requires."""
+    if rb"\u" not in text and rb"\/" not in text:
+        return text
     result, done = bytearray(), 0
-    for string in _STRING.finditer(_without_escaped_quotes(compact)):
+    for string in _STRING.finditer(_without_escaped_quotes(text)):
         if b"\\" in string[0]:
             start, end = string.span()
-            result += compact[done:start] + quoted(json.loads(compact[start:end].decode()))
+            result += text[done:start] + quoted(json.loads(text[start:end].decode()))
             done = end
-    return bytes(result + compact[done:])
+    return bytes(result + text[done:])
 
 
 def quoted(text: str) -> bytes:
@@ -76,53 +71,9 @@ def quoted(text: str) -> bytes:
     return _as_json(text).encode(errors="backslashreplace")
 
 
-def values_at(text: bytes, paths: Collection[Path]) -> dict[Path, Raw]:
-    """The value at each of these paths that exists. Pass one to `restored` to read it.
-
-    Each is a view of one copy of the text, so many large ones take no more memory than one.
-    """
-    found: dict[Path, Raw] = {}
-    compact = Raw(msgspec.json.format(_shielded(text), indent=-1))
-    left: list[tuple[Path, Raw, Collection[Path]]] = [((), compact, paths)]
-    while left:
-        here, value, wanted = left.pop()
-        found[here] = value
-        onward: dict[str, list[Path]] = {}
-        for path in (path for path in wanted if len(path) > len(here)):
-            onward.setdefault(path[len(here)], []).append(path)
-        if onward and (parts := {b"{": _fields, b"[": _items}.get(bytes(memoryview(value)[:1]))):
-            left += (((*here, s), part, onward[s]) for s, part in parts(value, onward).items())
-    return found
-
-
-def _fields(value: Raw, steps: Collection[str]) -> dict[str, Raw]:
-    """A struct skips the fields that it does not name, where a dict would build them all."""
-    names = {f"field{number}": step for number, step in enumerate(steps)}
-    shape = msgspec.defstruct("Fields", [(field, Raw, Raw()) for field in names], rename=names)
-    fields = asdict(msgspec.json.decode(value, type=shape))
-    return {names[field]: part for field, part in fields.items() if len(part)}
-
-
-def _items(value: Raw, steps: Collection[str]) -> dict[str, Raw]:
-    """A list may have half a million items, so it is read one row of them at a time."""
-    text, wanted = memoryview(value), [int(step) for step in steps if _INDEX.fullmatch(step)]
-    found: dict[str, Raw] = {}
-    first, start = 0, 1
-    while start < len(text) and first <= max(wanted, default=-1):
-        row = astuple(msgspec.json.decode(b"[" + text[start:], type=_row()))
-        lengths = list(takewhile(bool, map(len, row)))
-        starts = list(accumulate((length + 1 for length in lengths), initial=start))
-        for n in (index - first for index in wanted if 0 <= index - first < len(lengths)):
-            found[str(first + n)] = Raw(text[starts[n] : starts[n] + lengths[n]])
-        first, start = first + _ROW_LENGTH, starts[-1] if lengths else len(text)
-    return found
-
-
-@cache
-def _row() -> type[Struct]:
-    """It takes the first items of a list, and skips the rest."""
-    slots = [(f"item{number}", Raw, Raw()) for number in range(_ROW_LENGTH)]
-    return msgspec.defstruct("Row", slots, array_like=True)
+def compacted(text: bytes) -> Raw:
+    """With no space between its parts, and safe for msgspec. Pass a part of it to `restored`."""
+    return Raw(msgspec.json.format(_shielded(text), indent=-1))
 
 
 def restored(value: Raw) -> bytes:
@@ -168,14 +119,14 @@ def _shielded(text: bytes | Raw) -> bytearray:
     return shielded
 
 
-def _restored(value: Any) -> Any:
+def _restored_within(value: Any) -> Any:
     match value:
         case Raw():
             return Raw(restored(value))
         case list():
-            return [_restored(item) for item in value]
+            return [_restored_within(item) for item in value]
         case dict():
-            return {name: _restored(item) for name, item in value.items()}
+            return {name: _restored_within(item) for name, item in value.items()}
         case Struct():
-            return replace(value, **_restored(asdict(value)))
+            return replace(value, **_restored_within(asdict(value)))
     return value

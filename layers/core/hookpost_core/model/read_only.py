@@ -2,7 +2,7 @@
 
 It must learn nothing with which it could send to a receiver. The path and query of a URL are often
 the credential, as they are for Slack and Discord, and with its signature a recent request can be
-sent again. Each function gives a caller with full access the thing unchanged.
+sent again. For a caller with full access, only `url` hides anything: the user and password.
 """
 
 import re
@@ -94,14 +94,17 @@ def attempt(caller: Caller, found: Attempt, brand: str) -> Attempt:
     reply_headers = {name: echoes.hidden(value) for name, value in found.response_headers.items()}
     if location:
         reply_headers["location"] = _location(location)
-    detail = REDIRECT_DETAIL + _location(redirect) if redirect else error(caller, detail)
+    if redirect:
+        detail = REDIRECT_DETAIL + _location(redirect)
+    else:
+        detail = echoes.hidden(error(caller, detail))
     return replace(
         found,
         url=urls.host_only(found.url),
         request_headers={name: value if value in public else MASK for name, value in sent.items()},
         response_headers=reply_headers,
         response_body=found.response_body and echoes.hidden(found.response_body),
-        error_detail=detail if redirect else echoes.hidden(detail) or None,
+        error_detail=detail or None,
     )
 
 

@@ -22,7 +22,7 @@ from hookpost_core.model.wakeups import Wakeup
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import run_concurrently
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store import data_store, delivery_store, event_store, tenant_store
+from hookpost_core.store import data_store, delivery_store, event_store, table, tenant_store
 from hookpost_core.store.records import WriteConflict
 from hookpost_core.store.tenant_store import Roster
 
@@ -58,12 +58,11 @@ def with_tenant_listed(roster: Roster) -> Roster:
     """Call it before anything of an event is stored, so that all data has a tenant in the list.
     Only a tenant's first event makes a call to AWS here."""
     tenant = roster.tenant
-    # The update finds nothing if an erasure has just deleted the tenant's record.
-    while not (
-        listed := tenant_store.records.update(tenant, lambda t: tenants.listed(t, clock.now()))
-    ):
-        tenant = tenant_store.get(tenant.id)
-    return replace(roster, tenant=listed)
+    for _ in table.tries():
+        if listed := tenant_store.records.update(tenant, lambda t: tenants.listed(t, clock.now())):
+            return replace(roster, tenant=listed)
+        tenant = tenant_store.get(tenant.id)  # an erasure has just deleted its record
+    raise table.Contended
 
 
 def store(
