@@ -83,3 +83,43 @@ def test_erasing_a_tenant_does_not_go_on_deleting_what_the_index_still_lists(wor
     world.call("DELETE", "/v1/tenants/acme")
     world.run(MINUTE)
     assert world.get("/v1/tenants/acme/job")["done"] <= stored
+
+
+@pytest.mark.parametrize("body", [{"recover": False}, {"held": "cancel"}])
+def test_recovering_all_leaves_an_endpoint_that_a_person_enables_after_it(world, body):
+    endpoint, _ = exhausted(world, 3)
+    endpoint.post("/disable")
+    world.run(MINUTE)
+    world.post("/v1/recover")
+    world.run(30 * SECOND)
+    endpoint.post("/enable", body)
+    world.settle()
+    assert (endpoint.requests, world.get("/v1/recover")["done"]) == ([], 0)
+
+
+def test_recovering_all_leaves_what_was_exhausted_after_the_request(world):
+    endpoint = world.endpoint(500, retryPolicy={"delays": [10], "maxAttempts": 2})
+    world.publish()
+    world.run()
+    world.post("/v1/recover")
+    world.settle()
+    assert (len(endpoint.requests), world.get("/v1/recover")["done"]) == (2, 0)
+
+
+def test_a_narrower_recovery_does_not_stand_in_for_the_recovery_of_all(world):
+    endpoint, ids = exhausted(world, 2)
+    world.post("/v1/recover")
+    world.run(SECOND)
+    endpoint.post("/recover", {"type": "other"})
+    world.settle()
+    assert sorted(endpoint.receiver.events()) == sorted(ids)
+    assert world.get("/v1/recover")["done"] == 1
+
+
+def test_a_later_pass_does_not_repeat_a_retry_that_is_under_way(world):
+    endpoint = world.endpoint(retryPolicy={"delays": [10], "maxAttempts": 3})
+    endpoint.receiver.first(500, lambda *_: world.run(9 * SECOND) or 200)
+    world.publish()
+    endpoint.post("/recover", {"include": "pending"})
+    world.settle()
+    assert (len(endpoint.requests), endpoint.get("/job")) == (2, finished("recover", 0))

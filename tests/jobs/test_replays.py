@@ -297,3 +297,37 @@ def test_a_recovery_that_is_done_takes_up_nothing_that_happens_later(world, incl
     endpoint.resend()
     world.settle()
     assert (before[0], results(endpoint), len(endpoint.requests)) == ("done", before, sent + 1)
+
+
+@pytest.mark.parametrize("sent_by", ["a replay", "its publish"])
+def test_a_first_attempt_that_succeeds_at_the_old_url_is_replayed_to_the_new(world, sent_by):
+    ids = world.publish_many(1) if sent_by == "a replay" else []
+    endpoint, new = world.endpoint(), world.receiver()
+    world.run(MINUTE)
+
+    def succeed_while_it_is_moved(*_):
+        endpoint.patch(url=new.url)
+        endpoint.post("/recover", {"include": "all"})
+        world.run(4 * SECOND)
+        return 200
+
+    endpoint.receiver.answer = succeed_while_it_is_moved
+    if sent_by == "a replay":
+        endpoint.post("/recover", {"include": "all"})
+    else:
+        ids = world.publish_many(1)
+    world.settle()
+    assert (new.events(), results(endpoint)) == (ids, ("done", 1, 1, 0, 0))
+
+
+@pytest.mark.parametrize("after", [500, 1500], ids=["not yet counted", "counted"])
+def test_a_failure_that_is_tried_again_by_a_second_request_leaves_the_figures(world, after):
+    endpoint, _ = exhausted(world, 4)
+    world.run(SECOND)
+    endpoint.receiver.first(500, 500, 500, 500)
+    endpoint.post("/recover")
+    world.run(after)
+    assert (results(endpoint)[0], len(endpoint.requests)) == ("running", 4)
+    endpoint.post("/recover")
+    world.settle()
+    assert results(endpoint) == ("done", 4, 4, 0, 0)

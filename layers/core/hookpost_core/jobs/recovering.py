@@ -10,7 +10,7 @@ from hookpost_core.jobs import pacing
 from hookpost_core.jobs.pacing import Window
 from hookpost_core.manage import recoverable
 from hookpost_core.manage.recoverable import Found
-from hookpost_core.model import jobs, locks, transitions
+from hookpost_core.model import jobs, locks, recoveries, transitions
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
@@ -34,6 +34,11 @@ def step(endpoint: Endpoint, job: Job) -> Job:
     first_time = sum(delivery.recoveries <= 1 for delivery in window.failed)
     in_a_row = 0 if window.delivered else job.failures_in_a_row + first_time
     job = replace(pacing.with_results(job, window), failures_in_a_row=in_a_row)
+    if not recoverable.reads_the_log(job):
+        # Those that failed for the job which this one took over are counted when it resends them.
+        job = recoveries.without_failures(
+            job, sum(recoverable.wants(job, d) for d in window.failed)
+        )
     if _url_is_locked(endpoint, job):
         job = jobs.stopped(job)
         if job.state is JobState.DONE:

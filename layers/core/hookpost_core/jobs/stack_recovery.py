@@ -8,10 +8,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.manage import endpoint_actions
+from hookpost_core.manage import endpoint_actions, recoverable
 from hookpost_core.model import ids, jobs, recoveries, wakeups
 from hookpost_core.model.callers import Caller
-from hookpost_core.model.deliveries import Status
 from hookpost_core.model.endpoints import DisabledReason, Endpoint
 from hookpost_core.model.jobs import Job, StackJobs
 from hookpost_core.model.refusals import NotFound
@@ -20,9 +19,11 @@ from hookpost_core.model.tenants import Tenant
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.store import delivery_store, stack_store, tenant_store
+from hookpost_core.store import stack_store, tenant_store
 
 TENANTS_A_TURN = 20
+# So many exhausted deliveries of an endpoint are read to see whether it needs a recovery.
+_ROWS = 10
 
 
 def start(span: Span, caller: Caller) -> Job:
@@ -54,16 +55,17 @@ def _start_on(endpoint: Endpoint, job: Job) -> bool:
     by_hand = endpoint.disabled_reason in (DisabledReason.TENANT, DisabledReason.OPERATOR)
     if by_hand or not endpoint.traits.monitored:
         return False
+    first_pass = job.pass_started_at is None
     recovery = endpoint.recovery
-    if recovery and recovery.started_at >= job.started_at:
-        if recovery.started_at <= (job.pass_started_at or 0):  # an earlier pass has dealt with it
-            return False
-        if recoveries.covers(recovery.spans, job.spans):  # started by a turn that crashed
-            return True
-    exhausted = delivery_store.with_status(
-        endpoint.id, Status.EXHAUSTED, recoveries.covering_span(job.spans), 1, None
-    )
-    if not exhausted.items and exhausted.cursor is None:
+    newer = recovery.spans if recovery and recovery.started_at >= job.started_at else ()
+    if newer and recoveries.covers(newer, job.spans):
+        return first_pass  # in the first pass, a turn that crashed has started it without counting
+    # Whoever has enabled it since the request has also chosen what to recover.
+    if not first_pass and (endpoint.enabled_at or 0) >= job.started_at:
+        return False
+    # A later pass only looks for what the index was too slow to show.
+    found = recoverable.page(endpoint, job, _ROWS, None)
+    if not (found.items or (first_pass and found.cursor)):
         return False
     with suppress(NotFound):
         operator = Caller(operator=True, actor=job.actor, key_created_at=0, request=ids.token())

@@ -61,15 +61,22 @@ def wants(job: Job, delivery: Delivery) -> bool:
         return False
     replays = [r for r in job.replays if r.covers(delivery.type, delivery.created_at)]
     includes = {replay.include for replay in replays}
+    asks_for_all = (recoveries.asked_at(job, r) for r in replays if r.include is Include.ALL)
+    all_asked_at = max(asks_for_all, default=None)
     if delivery.status is Status.EXHAUSTED:
         by_replay = Include.EXHAUSTED in includes or Include.ALL in includes
         asked = by_replay or _asked_as_exhausted(job, delivery)
     elif delivery.status is Status.PENDING:
-        asked = Include.PENDING in includes and delivery.retry_at is not None
+        awaits_retry = Include.PENDING in includes and delivery.retry_at is not None
+        asked = awaits_retry or _attempt_is_outdated(delivery, all_asked_at)
     else:
         asked = delivery.status is Status.SUCCEEDED and Include.ALL in includes
-    asks_for_all = (recoveries.asked_at(job, r) for r in replays if r.include is Include.ALL)
-    return asked and not _satisfied(job, delivery, max(asks_for_all, default=None))
+    return asked and not _satisfied(job, delivery, all_asked_at)
+
+
+def _attempt_is_outdated(delivery: Delivery, all_asked_at: Millis | None) -> bool:
+    """Whether an attempt from before the request is under way, which may be going to an old URL."""
+    return delivery.lease is not None and delivery.lease.started_at < (all_asked_at or 0)
 
 
 def _asked_as_exhausted(job: Job, delivery: Delivery) -> bool:
@@ -86,11 +93,9 @@ def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> boo
     """
     lease, last = delivery.lease, delivery.last_attempt
     if delivery.resends_owed:
-        # An attempt from before the request may be going to an old URL, so another must be owed.
-        outdated = lease is not None and lease.started_at < (all_asked_at or 0)
-        return not outdated or delivery.resends_owed > 1
-    if last is None:
-        return False
+        return not _attempt_is_outdated(delivery, all_asked_at) or delivery.resends_owed > 1
+    if last is None:  # a claim archives it
+        return lease is not None and lease.started_at >= job.started_at
     if all_asked_at is not None and delivery.recovered_by and last.succeeded:
         return last.started_at >= all_asked_at
     return last.started_at >= job.started_at

@@ -49,10 +49,7 @@ def start(
 
 
 def _taken_over(previous: Job, new: Job) -> Job:
-    # A failure leaves the count only if it is sure to be tried again, as an exhausted delivery is.
-    only_exhausted = all(replay.include is Include.EXHAUSTED for replay in previous.replays)
-    retried = previous.failed if only_exhausted else 0
-    return replace(
+    job = replace(
         new,
         due_at=max(new.started_at, previous.due_at or 0),  # a turn under way keeps its lease
         spans=previous.spans,
@@ -60,11 +57,21 @@ def _taken_over(previous: Job, new: Job) -> Job:
         exhausted_since=previous.exhausted_since,
         sent=previous.sent,
         asked_at=previous.asked_at,
-        done=previous.done - retried,
-        counted=previous.done - retried,
+        done=previous.done,
+        counted=previous.done,
         delivered=previous.delivered,
-        failed=previous.failed - retried,
+        failed=previous.failed,
         dropped=previous.dropped,
+    )
+    # A failure leaves the count only if it is sure to be tried again, as an exhausted delivery is.
+    only_exhausted = all(replay.include is Include.EXHAUSTED for replay in previous.replays)
+    return without_failures(job, job.failed) if only_exhausted else job
+
+
+def without_failures(job: Job, count: int) -> Job:
+    """With so many failed deliveries taken out of its figures."""
+    return replace(
+        job, done=job.done - count, counted=job.counted - count, failed=job.failed - count
     )
 
 
