@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 from msgspec.structs import replace
 
+from hookpost_core.send import line_runs
 from hookpost_core.store import line_store
 from tests.world import faults
 from tests.world.faults import Fault, Injection
@@ -267,3 +268,29 @@ def test_a_pause_does_not_queue_a_wakeup_a_minute_for_a_line(world):
     world.configure()
     world.run()
     assert endpoint.receiver.events() == ids
+
+
+def test_a_replay_of_what_has_left_the_line_does_not_wake_it(world, monkeypatch):
+    endpoint = world.endpoint(ordered=True, retryPolicy={"delays": [3600], "maxAttempts": 3})
+    world.publish_many(5)
+    world.run(MINUTE)
+    endpoint.receiver.first(500)
+    world.publish()
+    world.run(MINUTE)
+    served = []
+    monkeypatch.setattr(line_runs, "serve", served.append)
+    endpoint.post("/recover", {"include": "all"})
+    world.run(MINUTE)
+    assert (len(endpoint.requests), served) == (11, [])
+
+
+def test_repeating_the_change_to_unordered_does_not_speed_up_the_backlog(world, monkeypatch):
+    monkeypatch.setattr(line_runs, "LET_GO", 2)
+    endpoint, _ = blocked(world, 26)
+    for _ in range(3):
+        endpoint.patch(ordered=False)
+        world.run(200)
+    world.run(SECOND)
+    endpoint.requests.clear()
+    world.run(2 * SECOND)
+    assert len(endpoint.requests) == 4

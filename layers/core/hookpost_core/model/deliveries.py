@@ -105,8 +105,8 @@ class Delivery(Record, frozen=True, kw_only=True):
     @property
     def ended_at_its_turn(self) -> bool:
         """Whether it may have been first in line when it ended. A line is only ever blocked by a
-        delivery that is awake."""
-        return self.place is Place.AWAKE and not self.open
+        delivery that is awake. One that owes a resend ended earlier, because that drops them."""
+        return self.place is Place.AWAKE and not self.open and not self.resends_owed
 
     @property
     def reportable(self) -> bool:

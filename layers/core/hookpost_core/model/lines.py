@@ -61,8 +61,11 @@ def called(line: Line, now: Millis) -> Line:
 
 
 def locked(line: Line, token: str, now: Millis) -> Line | None:
-    """The lock outlasts the function, so when it expires no POST is still under way."""
-    if line.due_at is None or now < line.locked_until:
+    """The lock outlasts the function, so when it expires no POST is still under way.
+
+    A line that is not due stays as it is. Otherwise each spare wake-up would queue a successor.
+    """
+    if line.due_at is None or now < line.locked_until or (now < line.due_at and not line.called):
         return None
     return replace(_due(line, now), holder=token, locked_until=now + LEASE, called=False)
 

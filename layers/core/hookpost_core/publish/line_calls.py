@@ -5,8 +5,6 @@ off in between, a repeat of it uses `wake`. If it is not repeated, the first cal
 due, where the monitor finds it.
 """
 
-from msgspec.structs import replace
-
 from hookpost_core.adapters import queues
 from hookpost_core.model import lines
 from hookpost_core.model.ids import EndpointId, TenantId
@@ -26,9 +24,9 @@ def call_and_wake(tenant: TenantId, endpoint: EndpointId) -> None:
 
 
 def wake(tenant: TenantId, endpoint: EndpointId) -> None:
-    """Have a sender look at the line now, unless it is empty. This writes nothing."""
-    if (line := line_store.get(tenant, endpoint)).due_at is not None:
-        queues.wake(lines.wakeup(replace(line, due_at=clock.now()), Lane.RETRY))
+    """Like `call_and_wake`, but it writes nothing for an endpoint that has nothing in line."""
+    if line_store.get(tenant, endpoint).due_at is not None:
+        call_and_wake(tenant, endpoint)
 
 
 def wakeups_for(line: Line, lane: Lane) -> list[Wakeup]:
