@@ -5,6 +5,7 @@ import pytest
 
 from hookpost_core.store import delivery_store
 from tests.dashboard.visitor import Browser
+from tests.world import faults
 from tests.world.faults import Fault, Injection
 from tests.world.receiver import reply
 from tests.world.stack import MINUTE, Killed
@@ -132,5 +133,21 @@ def test_an_intake_message_that_repeats_erased_data_is_not_kept_among_the_reject
     erase(world, world.post("/v1/events", message))
     for _ in range(copies):
         world.enqueue(message)
+    world.settle()
+    assert (world.rejects(), traces(world)) == ([], [])
+
+
+def test_nor_is_one_that_the_erasure_overtakes(world):
+    message = {"tenant": "acme", "type": "a", "data": LARGE, "idempotencyKey": "k"}
+    event = world.post("/v1/events", message)
+
+    def erase_meanwhile(call, send):
+        if "GetObject" in faults.describe(call):
+            world.aws.interceptor = None
+            erase(world, event)
+        return send()
+
+    world.aws.interceptor = erase_meanwhile
+    world.enqueue(message)
     world.settle()
     assert (world.rejects(), traces(world)) == ([], [])

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.world import faults
+
 EVENT = {"tenant": "acme", "type": "a", "data": 1}
 WAYS = {
     "singly": lambda world: world.publish(),
@@ -46,3 +48,19 @@ def test_svixs_api_can_still_create_the_application_of_such_a_tenant(world):
         for name in ("Acme", "Other")
     ]
     assert (statuses, world.get("/v1/tenants/acme")["name"]) == ([201, 409], "Acme")
+
+
+def test_an_event_that_overtakes_an_erasure_leaves_its_tenant_listed(world):
+    world.publish("erased")
+
+    def publish_meanwhile(call, send):
+        if "PutItem" in faults.describe(call):
+            world.aws.interceptor = None
+            world.clock.sleep(3)
+            world.publish("kept")
+        return send()
+
+    world.aws.interceptor = publish_meanwhile
+    world.call("DELETE", "/v1/tenants/acme")
+    world.settle()
+    assert (len(world.everything("/v1/tenants/acme/events")), listed(world)) == (1, ["acme"])

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from hookpost_core.model import jobs
+from hookpost_core.model import jobs, tenants
 from hookpost_core.model.jobs import Job
 from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
-from hookpost_core.store import erasure, tenant_store
+from hookpost_core.store import erasure, event_store, tenant_store
 
 
 def step(tenant: Tenant, job: Job) -> Job:
@@ -19,5 +20,13 @@ def step(tenant: Tenant, job: Job) -> Job:
             return job
     job = jobs.after_pass(replace(job, stage=0), clock.now())
     if job.due_at is None and tenant.created_at is None:
-        tenant_store.records.delete_if_unchanged(tenant)
+        _forget_unless_it_has_events(tenant)
     return job
+
+
+def _forget_unless_it_has_events(tenant: Tenant) -> None:
+    """A publish that raced with the erasure saw the tenant as listed, and its event may be kept."""
+    if event_store.logged(tenant.id, Span(since=tenant.erased_at + 1), 1, None).items:
+        tenant_store.records.update(tenant, lambda found: tenants.listed(found, clock.now()))
+    else:
+        tenant_store.records.delete_if_unchanged(tenant)

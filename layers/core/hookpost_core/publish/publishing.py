@@ -155,9 +155,10 @@ def require_same(earlier: Event, draft: Draft) -> None:
         same = earlier.type == draft.type and set(earlier.channels) == set(draft.channels)
         if not same or data_store.data(earlier) != draft.data:
             raise KeyInUse(earlier, "has another type, other channels or other data")
-    except data_store.Erased:
-        raise RepeatOfErased(earlier, "has had its data erased") from None
-    except data_store.Missing:
+    except (data_store.Erased, data_store.Missing):
+        # An erasure may have removed the data since `earlier` was read.
+        if (event_store.get(earlier.id) or earlier).erased:
+            raise RepeatOfErased(earlier, "has had its data erased") from None
         raise KeyInUse(earlier, "has lost its data") from None
 
 
