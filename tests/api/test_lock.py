@@ -89,6 +89,7 @@ def test_an_endpoint_that_already_had_the_url_sends_nothing_more_on_request(worl
     world.run()
     locked.post("/disable")
     locked.requests.clear()
+    elsewhere = world.receiver().url
     asks = [
         ("POST", "/enable", None),
         ("POST", "/recover", {"include": "all"}),
@@ -97,6 +98,9 @@ def test_an_endpoint_that_already_had_the_url_sends_nothing_more_on_request(worl
         ("POST", "/deliveries", {"eventId": missed["id"]}),
         ("PATCH", "", {"eventTypes": ["*"]}),
         ("PATCH", "", {"bodyTemplate": "other"}),
+        ("PATCH", "", {"headers": {"X-Chosen": "a"}}),
+        ("PATCH", "", {"extraSignature": {"header": "X-A", "signs": "body", "encoding": "hex"}}),
+        ("PATCH", "", {"oauth2": {"tokenUrl": elsewhere, "clientId": "a", "clientSecret": "b"}}),
     ]
 
     def answers():

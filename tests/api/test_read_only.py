@@ -138,3 +138,25 @@ def test_an_ordinary_path_does_not_garble_the_reply(world, reader, path, said, s
     world.publish()
     world.run()
     assert seen(world, reader, endpoint)["responseBody"] == shown
+
+
+@pytest.mark.parametrize("slash", ["&#47;", "&#x2F;", "&#x2f;"])
+def test_an_echo_is_masked_where_html_escapes_its_slashes(world, reader, slash):
+    def error_page(_sock, request):
+        return reply(
+            404, f"{request.target} {request.headers['x-key']}".replace("/", slash).encode()
+        )
+
+    receiver = world.receiver(error_page)
+    url = f"{receiver.url}/48213/x7k2q"
+    endpoint = world.endpoint(receiver, url=url, retryPolicy=ONCE, headers={"X-Key": f"a/{SECRET}"})
+    world.publish()
+    world.run()
+    assert "x7k2q" not in seen(world, reader, endpoint)["responseBody"]
+    assert SECRET not in seen(world, world.key, endpoint)["responseBody"]
+
+
+@pytest.mark.parametrize("header", ["user-agent", "accept"])
+def test_a_signature_is_masked_in_a_header_that_is_otherwise_shown(world, reader, header):
+    endpoint = attempted(world, 200, extraSignature=CUSTOM | {"header": header})
+    assert endpoint.requests[0].headers[header] not in str(seen(world, reader, endpoint))

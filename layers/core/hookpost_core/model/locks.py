@@ -40,7 +40,8 @@ def require_allowed_change(
 
 def _what_is_sent(endpoint: Endpoint) -> object:
     routing = endpoint.event_types, endpoint.channels, endpoint.filter
-    return routing, endpoint.body_template, endpoint.headers
+    headers = endpoint.headers, endpoint.extra_signature, endpoint.oauth2
+    return routing, headers, endpoint.body_template
 
 
 def _refuse(locked: Endpoint | None, field: str | None) -> None:

@@ -23,11 +23,10 @@ from hookpost_core.model.request.headers import MASK, branded
 from hookpost_core.model.signed_requests import SHORTEST_CREDENTIAL
 
 # A signature's header can have any name, so every header that is not named here is masked.
-_PUBLIC_HEADERS = (
-    *("host", "user-agent", "accept", "content-length", "content-type"),
-    *("webhook-id", "webhook-timestamp"),
-)
+_PUBLIC_HEADERS = ("host", "content-length", "content-type", "webhook-id", "webhook-timestamp")
 _PUBLIC_BRANDED_HEADERS = ("delivery", "event", "attempt", "test")
+# A signature may stand in `accept` or `user-agent`, so only their usual values are shown.
+_PUBLIC_VALUE = re.compile(r"\*/\*|\S+/\d+\.\d+\.\d+")
 # JSON may escape the slashes.
 _URL_IN_TEXT = re.compile(
     r"""(https?:(?:\\?/){2})(?:[^\s/?#"<>]*@)?([^\s/?#"<>\\]*)([^\s"<>]*)""", re.I
@@ -82,6 +81,7 @@ def attempt(caller: Caller, found: Attempt, brand: str) -> Attempt:
     sent = found.request_headers
     public_names = (*_PUBLIC_HEADERS, *(branded(brand, name) for name in _PUBLIC_BRANDED_HEADERS))
     public = {value for name, value in sent.items() if name.lower() in public_names}
+    public |= set(filter(_PUBLIC_VALUE.fullmatch, sent.values()))
     detail = found.error_detail or ""
     redirect = detail.removeprefix(REDIRECT_DETAIL) if detail.startswith(REDIRECT_DETAIL) else ""
     location = found.response_headers.get("location", "")

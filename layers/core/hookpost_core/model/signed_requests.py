@@ -163,5 +163,10 @@ def spellings(credentials: Iterable[str]) -> list[str]:
 
 def _spellings(value: str) -> list[str]:
     """As it is, and as JSON, HTML and URLs escape it."""
-    in_json = json.dumps(value)[1:-1]
-    return [value, in_json, in_json.replace("/", r"\/"), escape(value), quote(value, safe="")]
+    in_json, in_html = json.dumps(value)[1:-1], escape(value)
+    return [
+        value,
+        quote(value, safe=""),
+        *(in_json.replace("/", slash) for slash in ("/", r"\/")),
+        *(in_html.replace("/", slash) for slash in ("/", "&#47;", "&#x2F;", "&#x2f;")),
+    ]
