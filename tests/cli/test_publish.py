@@ -224,6 +224,15 @@ def break_after_sending(patch, how):
     patch.setattr(Transport, "send", send_and_break)
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with SIGINT ignored, and the tests may run in one."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("stop", [None, signal.SIGINT, signal.SIGTERM])
 def test_a_break_before_the_first_answer_says_how_to_go_on(hookpost, monkeypatch, stop):
     piped = "\n".join(LINES).encode()
