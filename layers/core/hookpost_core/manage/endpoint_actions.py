@@ -128,7 +128,7 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
             if rate_state and rate_state.version:
                 rate_store.records.delete_if_unchanged(rate_state)
             if lets_line_go:
-                line_calls.call_and_wake(stored.tenant, stored.id)
+                line_calls.wake(stored.tenant, stored.id)
             return stored
     raise table.Contended
 

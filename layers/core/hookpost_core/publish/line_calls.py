@@ -1,8 +1,8 @@
 """Telling an ordered endpoint's line that something has changed, so that a sender looks at it.
 
-A change that may unblock the line is made between `call` and `call_and_wake`. If the request breaks
-off in between, a repeat of it uses `wake`. If it is not repeated, the first call has left the line
-due, where the monitor finds it.
+A change that may unblock the line is made between `call` and `wake`. If the request breaks off in
+between, a repeat of it must still use `wake`. If it is not repeated, `call` has left the line due,
+where the monitor finds it.
 """
 
 from hookpost_core.adapters import queues
@@ -15,18 +15,17 @@ from hookpost_core.store import line_store
 
 
 def call(tenant: TenantId, endpoint: EndpointId) -> Line:
-    line = line_store.get(tenant, endpoint)
-    return line_store.records.update(line, lambda found: lines.called(found, clock.now())) or line
-
-
-def call_and_wake(tenant: TenantId, endpoint: EndpointId) -> None:
-    queues.wake(wakeups_for(call(tenant, endpoint), Lane.RETRY))
+    return _called(line_store.get(tenant, endpoint))
 
 
 def wake(tenant: TenantId, endpoint: EndpointId) -> None:
-    """Like `call_and_wake`, but it writes nothing for an endpoint that has nothing in line."""
-    if line_store.get(tenant, endpoint).due_at is not None:
-        call_and_wake(tenant, endpoint)
+    """Call the line and wake a sender for it, unless it is empty."""
+    if (line := line_store.get(tenant, endpoint)).due_at is not None:
+        queues.wake(wakeups_for(_called(line), Lane.RETRY))
+
+
+def _called(line: Line) -> Line:
+    return line_store.records.update(line, lambda found: lines.called(found, clock.now())) or line
 
 
 def wakeups_for(line: Line, lane: Lane) -> list[Wakeup]:

@@ -28,8 +28,7 @@ def update(delivery: Delivery, rule: Callable[[Delivery], Delivery | None]) -> D
     if (after := delivery_store.records.update(delivery, applied)) is None:
         return None
     if after.ended_at_its_turn:
-        wake = line_calls.call_and_wake if delivery.open else line_calls.wake
-        wake(after.tenant, after.endpoint)
+        line_calls.wake(after.tenant, after.endpoint)
     if after.unannounced_since != delivery.unannounced_since:
         announce(after)
     return after
