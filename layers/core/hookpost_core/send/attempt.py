@@ -124,17 +124,16 @@ def claim(due: Due, body: bytes) -> Claim | None:
     delivery = delivery_store.records.update(due.delivery, claimed)
     if delivery is None or delivery.lease is None:
         return None
-    if due.endpoint.body_template is None:
-        return Claim(due.endpoint, delivery, delivery.lease, body)
-    # The template is rendered under the lease. If that kills the sender, the attempt is then listed
-    # as interrupted, and so is not tried for ever.
-    try:
-        with _one_rendering:
-            body = signed_requests.body_for(due.endpoint, due.event, body)
-    except Conflict as refusal:  # a failed attempt like any other, so a mended template is retried
-        failure = Outcome(error=AttemptError.TEMPLATE, error_detail=refusal.detail)
-        return Claim(due.endpoint, delivery, delivery.lease, body, failure)
-    return Claim(due.endpoint, delivery, delivery.lease, body)
+    failure = None
+    if due.endpoint.body_template is not None:
+        # The template is rendered under the lease. If that kills the sender, the attempt is then
+        # listed as interrupted, and so is not tried for ever.
+        try:
+            with _one_rendering:
+                body = signed_requests.body_for(due.endpoint, due.event, body)
+        except Conflict as refusal:  # an ordinary failed attempt, so a mended template is retried
+            failure = Outcome(error=AttemptError.TEMPLATE, error_detail=refusal.detail)
+    return Claim(due.endpoint, delivery, delivery.lease, body, failure)
 
 
 def record(claimed: Claim, request: SignedRequest, outcome: Outcome) -> Recorded | None:
