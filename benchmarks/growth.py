@@ -39,9 +39,9 @@ def figures() -> Iterator[Figure]:
             opener = access.authenticate(rig.local.admin_key)
             _, session = access.open_session(opener)
             access.authenticate(session, Purpose.SESSION)
-            rig.request(
-                "Dashboard", "GET", f"/dashboard{path}?{same}", cookie=f"hookpost-session={session}"
-            )
+            tab = "-operator000000"
+            cookie = f"hookpost-session{tab}={session}"
+            rig.request("Dashboard", "GET", f"/dashboard/s{tab}{path}?{same}", cookie=cookie)
 
         operations: dict[str, Callable[[], object]] = {
             "a publish": lambda: rig.publish(orders(tenant, 1), 1),

@@ -7,7 +7,6 @@ import pytest
 
 from tests.dashboard.visitor import ACME, page_of, words
 from tests.world.faults import Fault, Injection
-from tests.world.stack import MINUTE
 
 NEW = ACME + "/new-endpoint"
 
@@ -56,19 +55,6 @@ def test_after_a_fault_the_form_comes_back_filled_and_saves_once(
         assert form.send().status == 503
     assert "Endpoint added" in tenant_browser.shown_form("/new-endpoint").send().text
     assert [(e["description"], e["eventTypes"]) for e in saved(world)] == [("Mine", ["orders/new"])]
-
-
-def test_after_its_session_has_ended_the_form_comes_back_filled(world, browser):
-    endpoint = world.endpoint()
-    browser.enter(expiresInSeconds=60)
-    form = browser.form(page_of(endpoint) + "/edit", "/edit", description="Mine")
-    world.run(MINUTE)
-    assert form.send().status == 401
-    browser.new_tab().enter()
-    assert "another session" in browser.shown_form("/edit").send().text
-    assert endpoint.get()["description"] is None
-    browser.shown_form("/edit").send()
-    assert endpoint.get()["description"] == "Mine"
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from dashboard_pages import sessions
-from tests.dashboard.visitor import ACME, Browser, page_of, words
+from tests.dashboard.visitor import ACME, TAB, Browser, page_of, words
 from tests.world.faults import Fault, Injection
 from tests.world.stack import HOUR, MINUTE
 
@@ -31,7 +31,7 @@ def test_tabs_of_tenants_and_of_the_operator_work_side_by_side(world, browser):
     assert {tab.get(tab.address).status for tab in tabs.values()} == {200}
     tabs["first"].shown_form("/sign-out").send()
     assert "Operator" in browser.read("/dashboard")
-    assert len(browser.jar) == 1
+    assert tabs["second"].reload().status == 401
 
 
 def test_a_tab_whose_link_has_expired_never_becomes_the_operators(world, browser):
@@ -54,7 +54,10 @@ def test_the_cookies_stay_few_and_the_operators_stays(world, browser):
     for number in range(sessions.MOST_TABS + 3):
         browser.enter(f"t{number}")
     assert len(browser.jar) == sessions.MOST_TABS + 1
-    assert "Operator" in browser.read("/dashboard")
+    assert "Operator" in words(browser.open("/dashboard"))
+    for _ in range(sessions.MOST_TABS + 3):
+        browser.sign_in(world.key)
+    assert len(browser.jar) == 2 * sessions.MOST_TABS
 
 
 @pytest.mark.faults
@@ -105,7 +108,7 @@ def test_every_signed_out_page_links_to_the_operators_own(world, browser):
 @pytest.mark.parametrize("wanted", [ACME + "/", ACME + "/events/#list", ACME + "#a"])
 def test_next_keeps_a_trailing_slash_and_a_fragment(world, browser, wanted):
     browser.sign_in(world.key, next=wanted)
-    assert browser.location == wanted
+    assert TAB.sub("", browser.location) == wanted
 
 
 def test_reloading_after_a_refused_form_leads_to_its_page(world, tenant_browser):

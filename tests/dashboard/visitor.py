@@ -10,6 +10,7 @@ from hookpost.local import gateway
 from tests.world.stack import Answer
 
 ACME = "/dashboard/tenants/acme"
+TAB = re.compile(r"(?<=/dashboard)/s-\w{14}")
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -21,7 +22,7 @@ class Form:
     method: str
 
     def send(self, **typed):
-        return self.browser.send("POST", self.action, self.fields | typed)
+        return self.browser.request("POST", self.action, self.fields | typed)
 
 
 class _Forms(HTMLParser):
@@ -54,8 +55,11 @@ class _Forms(HTMLParser):
 
 
 class Browser:
+    """One tab. `send`, `get` and `post` put a path into the tab's session, as its pages' links do.
+    `request` and `open` take an address as it is."""
+
     def __init__(self, world):
-        self.world, self.jar, self.csrf = world, {}, ""
+        self.world, self.jar, self.csrf, self.tab = world, {}, "", ""
 
     def new_tab(self):
         tab = Browser(self.world)
@@ -63,6 +67,17 @@ class Browser:
         return tab
 
     def send(self, method, path, form=None, **headers):
+        if path.startswith("/dashboard") and not TAB.search(path):
+            path = path.replace("/dashboard", "/dashboard" + self.tab, 1)
+        return self.request(method, path, form, **headers)
+
+    def open(self, address):
+        return self.request("GET", address)
+
+    def reload(self):
+        return self.open(self.address)
+
+    def request(self, method, path, form=None, **headers):
         self.world.clock.sleep(1)
         cookies = "; ".join(cookie.partition(";")[0] for cookie in self.jar.values())
         headers = {"host": "hookpost.test", "cookie": cookies} | headers
@@ -76,9 +91,10 @@ class Browser:
                 del self.jar[cookie.partition("=")[0]]
         if answer["statusCode"] == 303:
             self.location = answer["headers"]["location"]
-            return self.get(self.location)
+            return self.open(self.location)
         # `path` is the address without its tab.
-        self.address, self.path = path, re.sub("/s-[0-9a-f]{14}", "", path)
+        self.address, self.path = path, TAB.sub("", path)
+        self.tab = "".join(TAB.findall(path)[:1])
         self.page = answer["body"]
         self.csrf = (re.findall(r'name="csrf" value="(\w+)"', answer["body"]) or [self.csrf])[0]
         return Answer(answer["statusCode"], answer["headers"], answer["body"])
@@ -111,10 +127,10 @@ class Browser:
         """Click the first link whose words start so."""
         href = re.search(rf'<a [^>]*href="([^"]*)"[^>]*>(<code>)?{re.escape(text)}', self.page)[1]
         self.location = html.unescape(href)
-        return self.get(self.location)
+        return self.open(self.location)
 
     def sign_in(self, key, **more):
-        return self.post("/dashboard/sign-in", key=key, **more)
+        return self.request("POST", "/dashboard/sign-in", {"key": key} | more)
 
     def enter(self, tenant="acme", **body):
         link = self.world.post(f"/v1/tenants/{tenant}/portal-links", body)

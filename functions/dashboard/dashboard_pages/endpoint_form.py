@@ -1,13 +1,15 @@
 """The pages that add and edit an endpoint."""
 
 from dataclasses import dataclass, field, replace
+from urllib.parse import urlencode
 
 import msgspec
 from msgspec.structs import asdict
 
-from dashboard_pages import catalogue, filter_rows, template_field, typed_endpoint
+from dashboard_pages import catalogue, filter_rows, resuming, template_field, typed_endpoint
 from dashboard_pages.rendering import endpoint_path
-from dashboard_pages.site import ENDPOINT, TENANT, StaleForm, page, redirect
+from dashboard_pages.sessions import HOME
+from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
 from dashboard_pages.typed_endpoint import Typed, as_typed, words
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import endpoint_actions, trials
@@ -39,15 +41,17 @@ class Form:
 
 
 def _retyped(visit: Visit, refusal: Refusal) -> Response:
-    cure = "Your typing is kept here."
-    if isinstance(refusal, Unauthorized):
-        cure += " Sign in again in another tab, then come back and save."
+    if not isinstance(refusal, Unauthorized):
+        ticket, cure = resuming.ticket(visit), "Your typing is kept here."
+    elif ticket := resuming.renewed_ticket(visit):
+        cure = "Your typing is kept here. Sign in again in another tab, then come back and save."
+    else:
+        cure = "This form can no longer be saved. Your typing is kept here, for you to copy."
     form = replace(Form.sent(visit), errors={"form": f"{refusal.detail} {cure}"})
     # After a fault the save may have taken effect. The same token makes the next one a repeat.
-    token = visit.csrf_token if isinstance(refusal, StaleForm) else visit.form.get("csrf", "")
-    return _page(
-        visit, form, refusal.status, token=token, groups={}, tenant=Tenant(id=visit.tenant)
-    )
+    tokens = {"csrf": visit.form.get("csrf", ""), "resume": ticket}
+    tenant = Tenant(id=visit.tenant)
+    return _page(visit, form, refusal.status, tokens=tokens, groups={}, tenant=tenant)
 
 
 @page(TENANT + "/new-endpoint", full_access=True)
@@ -140,7 +144,8 @@ def _clash(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
 
 def _show(visit: Visit, form: Form, status: int = 200) -> Response:
     groups = catalogue.grouped([] if visit.tenant == ids.OPERATOR else catalogue.summaries())
-    return _page(visit, form, status, token=visit.csrf_token, groups=groups)
+    tokens = {"csrf": visit.csrf_token, "resume": resuming.ticket(visit)}
+    return _page(visit, form, status, tokens=tokens, groups=groups)
 
 
 def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
@@ -154,6 +159,7 @@ def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
         operators=filter_rows.OPERATORS,
         policies=POLICIES,
         mask=MASK,
+        sign_in_path=f"{HOME}/sign-in?{urlencode({'tenant': visit.tenant})}",
         starters=template_field.STARTERS,
         **context,
     )

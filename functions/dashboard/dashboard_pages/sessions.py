@@ -1,13 +1,12 @@
-"""Which of a browser's sessions a request belongs to.
+"""A browser's sessions, and which of them a request belongs to.
 
-A browser can hold the operator's session and several of tenants. Each of the latter has a *tab*: a
-name that is no secret, and that stands both in its cookie's name and in the paths of its pages. So
-each browser tab stays whoever it signed in as.
+A browser can hold several sessions, of the operator and of tenants. Each has a *tab*: a name that
+is no secret, and that stands both in its cookie's name and in the paths of its pages. A request
+gets the session that its path names, or none. Another session never stands in for it.
 """
 
 import re
 import secrets
-from contextlib import suppress
 from dataclasses import dataclass
 
 from hookpost_core.manage import access
@@ -17,17 +16,25 @@ from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import Unauthorized
 from hookpost_core.model.times import DAY, SECOND
 from hookpost_core.runtime import clock
+from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.web.gateway import Request
 
 HOME = "/dashboard"
-# API Gateway refuses a request whose headers pass 10 KB, so the oldest cookies must go.
+# API Gateway refuses a request whose headers pass 10 KB. So a browser keeps this many sessions of
+# tenants, and as many of the operator, and the oldest cookies go.
 MOST_TABS = 20
+# A cookie outlasts its session, so that the session's pages can say that it has ended.
+_COOKIE_OUTLASTS = 7 * DAY
 
-_TAB = "-[0-9a-f]{14}"
+# A tab is its owner's tag, and then random digits.
+_OPERATOR, _RANDOM_DIGITS = "-operator", 6
+_TAB = f"(?:{_OPERATOR}|-[0-9a-f]{{{ids.TENANT_TAG_LENGTH}}})[0-9a-f]{{{_RANDOM_DIGITS}}}"
 _IN_PATH = re.compile(f"{HOME}/s({_TAB})(?=/|$)")
 
 
 class SignedOut(Unauthorized):
+    """The address has no tab, or one that this browser has no cookie for."""
+
     def __init__(self) -> None:
         super().__init__("Sign in to see this page.")
 
@@ -36,86 +43,105 @@ class SignedOut(Unauthorized):
 class Session:
     key: Credential
     text: str
-    tab: str  # "" for the operator's
+    tab: str
 
 
 def split(path: str) -> tuple[str, str]:
-    """The path's tab, and the path without it."""
+    """The path's tab, or "" if it has none, and the path without it."""
     match = _IN_PATH.match(path)
     return (match[1], HOME + path[match.end() :]) if match else ("", path)
 
 
 def in_tab(tab: str, path: str) -> str:
-    return f"{HOME}/s{tab}{path.removeprefix(HOME)}" if tab else path
+    """The path with that tab in it, unless it has a tab already."""
+    return f"{HOME}/s{tab}{path.removeprefix(HOME)}" if tab and not _IN_PATH.match(path) else path
 
 
-def find(request: Request, tab: str, tenant: str | None) -> Session:
-    """The tab's own session, else the best one for this tenant.
+def cookie(request: Request, tab: str) -> str:
+    """The text of the tab's session, whether or not that has ended, or ""."""
+    return _held(request).get(tab, "")
 
-    A tab whose session has ended goes on with a newer one of its tenant, but never as the operator.
+
+def find(request: Request, tab: str) -> Session:
+    if not (text := cookie(request, tab)):
+        raise SignedOut
+    return Session(access.authenticate(text, Purpose.SESSION), text, tab)
+
+
+def tab_to_enter(request: Request, tenant: str | None) -> str | None:
+    """Where an address without a tab leads, such as a bookmark. None if the visitor must choose.
+
+    Ended sessions count, so that an operator whose session has ended is not led into a customer's.
     """
-    held = _held(request)
-    operator = [""] if "" in held else []
-    if tab and tab in held:
-        tabs = [tab, *(other for other in _of_tenant(held, tab) if other != tab)]
-    elif tenant is not None and (own := _of_tenant(held, _tab_start(TenantId(tenant)))):
-        tabs = [*operator, *own]
-    else:
-        tabs = [*operator, *filter(None, reversed(held))]
-    found, refusals = None, []
-    for name in tabs:
-        try:
-            found = Session(access.authenticate(held[name], Purpose.SESSION), held[name], name)
-        except Unauthorized as refusal:
-            refusals.append(refusal)
-            continue
-        if name or tenant is None or found.key.tenant in (None, tenant):
-            break
-    if found is None:
-        raise refusals[0] if refusals else SignedOut()
-    return found
+    if of_operator := _tabs(request, _OPERATOR):
+        return of_operator[0]
+    of_tenant = _tabs(request, _tag(tenant)) if tenant else []
+    return of_tenant[0] if len(of_tenant) == 1 else None
+
+
+def to_choose_from(request: Request, tenant: str | None) -> list[Session]:
+    """The newest session of each person who may see that tenant's pages, or any pages."""
+    tabs = _tabs(request, _OPERATOR) + _tabs(request, _tag(tenant)) if tenant else _tabs(request)
+    newest: dict[object, Session] = {}
+    for session in _live(request, tabs):
+        newest.setdefault((session.key.tenant, session.key.name, session.key.read_only), session)
+    return list(newest.values())
+
+
+def of_same_owner(request: Request, tab: str) -> list[Session]:
+    """This browser's live sessions of the tab's tenant, or of the operator. Newest first."""
+    return _live(request, _tabs(request, tab[:-_RANDOM_DIGITS]))
 
 
 def start(request: Request, opener: Credential) -> tuple[str, list[str]]:
-    """A new session's tab, and the cookies to set."""
+    """Open a session. Returns its tab, and the cookies to set."""
     key, text = access.open_session(opener)
-    tab = "" if key.tenant is None else _tab_start(key.tenant) + secrets.token_hex(3)
-    # The cookie outlasts its session, so that the page can say that the session has ended.
-    seconds = ((key.expires_at or 0) - clock.now() + DAY) // SECOND
+    tab = _tag(key.tenant) + secrets.token_hex(_RANDOM_DIGITS // 2)
+    seconds = ((key.expires_at or 0) - clock.now() + _COOKIE_OUTLASTS) // SECOND
     partitioned = framed(request) or (key.embedded and _https(request))
-    surplus = list(filter(None, _held(request)))[: 1 - MOST_TABS]
-    cookie = _cookie(request, tab, text, seconds, partitioned=partitioned)
-    return tab, [cookie, *_removals(request, surplus)]
+    alike = [other for other in _tabs(request) if other.startswith(_OPERATOR) == key.admin]
+    removals = (
+        _set_cookie(request, surplus, "", 0, partitioned=kind)
+        for surplus in alike[MOST_TABS - 1 :]
+        for kind in (False, True)  # a request does not say which kind a cookie is
+    )
+    return tab, [_set_cookie(request, tab, text, seconds, partitioned=partitioned), *removals]
 
 
-def end(request: Request, session: Session) -> list[str]:
-    """End it and this browser's other sessions of its tenant. Gives the cookies to set."""
-    held = _held(request)
-    tabs = _of_tenant(held, session.tab) if session.tab else [""]
-    for tab in tabs:
-        with suppress(Unauthorized):
-            access.revoke(access.authenticate(held[tab], Purpose.SESSION))
-    return _removals(request, tabs)
+def end(request: Request, tab: str) -> None:
+    """End the tab's session, and the others that its owner has in this browser."""
+    for session in of_same_owner(request, tab):
+        access.revoke(session.key)
 
 
 def framed(request: Request) -> bool:
     return request.headers.get("sec-fetch-dest") == "iframe"
 
 
+def _tag(tenant: str | None) -> str:
+    return _OPERATOR if tenant is None else f"-{ids.tenant_tag(TenantId(tenant))}"
+
+
 def _held(request: Request) -> dict[str, str]:
     """The sessions in the cookies, by tab. Browsers send the oldest first."""
-    name = re.compile(f"{_cookie_name(request)}({_TAB}|)")
+    name = re.compile(f"{_cookie_name(request)}({_TAB})")
     found = ((name.fullmatch(cookie), text) for cookie, text in request.cookies.items())
-    return dict([(match[1], text) for match, text in found if match and text][-2 * MOST_TABS :])
+    return dict([(match[1], text) for match, text in found if match and text][-3 * MOST_TABS :])
 
 
-def _tab_start(tenant: TenantId) -> str:
-    return f"-{ids.tenant_tag(tenant)}"
-
-
-def _of_tenant(held: dict[str, str], tab: str) -> list[str]:
+def _tabs(request: Request, tag: str = "") -> list[str]:
     """Newest first."""
-    return [other for other in reversed(held) if other.startswith(tab[: 1 + ids.TENANT_TAG_LENGTH])]
+    return [tab for tab in reversed(_held(request)) if tab.startswith(tag)]
+
+
+def _live(request: Request, tabs: list[str]) -> list[Session]:
+    def unless_ended(tab: str) -> Session | None:
+        try:
+            return find(request, tab)
+        except Unauthorized:
+            return None
+
+    return [session for session in map_concurrently(unless_ended, tabs) if session]
 
 
 def _https(request: Request) -> bool:
@@ -127,17 +153,10 @@ def _cookie_name(request: Request) -> str:
     return "__Host-session" if _https(request) else "hookpost-session"
 
 
-def _cookie(request: Request, tab: str, value: str, seconds: int, *, partitioned: bool) -> str:
+def _set_cookie(request: Request, tab: str, value: str, seconds: int, *, partitioned: bool) -> str:
     """A browser that blocks third-party cookies still keeps a partitioned one for a frame."""
     if partitioned:
         reach = "SameSite=None; Secure; Partitioned"
     else:
         reach = "SameSite=Lax; Secure" if _https(request) else "SameSite=Lax"
     return f"{_cookie_name(request)}{tab}={value}; Max-Age={seconds}; Path=/; HttpOnly; {reach}"
-
-
-def _removals(request: Request, tabs: list[str]) -> list[str]:
-    """A request does not say which kind a cookie is."""
-    return [
-        _cookie(request, tab, "", 0, partitioned=kind) for tab in tabs for kind in (False, True)
-    ]

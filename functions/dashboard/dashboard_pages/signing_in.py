@@ -37,30 +37,34 @@ def enter(visit: Visit) -> Response:
     return _signed_in(visit, link, visit.query.get("next", ""))
 
 
+@page(HOME + "/sign-in", public=True)
+def sign_in_form(visit: Visit) -> Response:
+    return signed_out(visit, 200, wanted=HOME)
+
+
 @page(HOME + "/sign-in", "POST", public=True)
 def sign_in(visit: Visit) -> Response:
     wanted = visit.form.get("next", "")
     try:
         return _signed_in(visit, access.authenticate(visit.form.get("key", "").strip()), wanted)
     except (Unauthorized, Forbidden) as refusal:
-        return signed_out(visit, refusal.status, None, wanted=wanted, error=refusal.detail)
+        return signed_out(visit, refusal.status, wanted=wanted, error=refusal.detail)
 
 
 @page(HOME + "/sign-out", "POST", full_access=False)
 def sign_out(visit: Visit) -> Response:
-    assert visit.session is not None
-    cookies = sessions.end(visit.request, visit.session)
-    return replace(redirect(HOME + "/signed-out", tenant=visit.key.tenant), cookies=cookies)
+    sessions.end(visit.request, visit.tab)
+    return redirect(HOME + "/signed-out", tenant=visit.key.tenant)
 
 
 @page(HOME + "/signed-out", public=True)
 def after_signing_out(visit: Visit) -> Response:
-    return signed_out(visit, 200, "You have signed out.", wanted=HOME)
+    return signed_out(visit, 200, wanted=HOME, message="You have signed out.")
 
 
 def _signed_in(visit: Visit, opener: Credential, wanted: str) -> Response:
     tab, cookies = sessions.start(visit.request, opener)
     # A `next` in a link has been decoded once, so the tenant id in it may need its escapes again.
     _, path = sessions.split(quote(wanted, safe="/%?=&+*:@#"))
-    ours = re.fullmatch(rf"{HOME}(/[^/?#]+)*/?([?#].*)?", path)
+    ours = re.fullmatch(rf"{HOME}(?!/s-)(/[^/?#]+)*/?([?#].*)?", path)
     return replace(redirect(sessions.in_tab(tab, path if ours else HOME)), cookies=cookies)

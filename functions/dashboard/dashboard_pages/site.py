@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode, urlsplit
 
-from dashboard_pages import sessions
+from dashboard_pages import resuming, sessions
 from dashboard_pages.sessions import HOME, SignedOut
 from dashboard_pages.visits import Visit
 from hookpost_core.model.refusals import Forbidden, Refusal, TooLarge, TryAgain, Unauthorized
@@ -19,11 +19,6 @@ DELIVERY = ENDPOINT + "/deliveries/{delivery}"
 
 Handler = Callable[[Visit], Response]
 Retyper = Callable[[Visit, Refusal], Response]
-
-
-class StaleForm(Forbidden):
-    def __init__(self) -> None:
-        super().__init__("This form was opened in another session, so nothing was done.")
 
 
 @dataclass(frozen=True)
@@ -70,16 +65,20 @@ def plain_text(text: str) -> Response:
 
 
 def signed_out(
-    visit: Visit, status: int, message: str | None, *, wanted: str, error: str | None = None
+    visit: Visit, status: int, *, wanted: str, offer_sessions: bool = False, **context: object
 ) -> Response:
+    """The sign-in page. `wanted` is the page to go on to."""
     about = (visit.path.get(name) or visit.query.get(name, "") for name in ("tenant", "endpoint"))
+    offered = offer_sessions and not visit.framed
+    open_ones = sessions.to_choose_from(visit.request, visit.path.get("tenant")) if offered else []
+    choices = [(one.key, sessions.in_tab(one.tab, sessions.split(wanted)[1])) for one in open_ones]
     portal = settings().portal_page(*about)
-    return visit.show("sign_in", status, message=message, next=wanted, error=error, portal=portal)
+    return visit.show("sign_in", status, next=wanted, portal=portal, choices=choices, **context)
 
 
 def serve(request: Request) -> Response:
     tab, path = sessions.split(request.path)
-    visit, retyper = Visit(replace(request, path=path), {}), None
+    visit, retyper = Visit(replace(request, path=path), tab), None
     try:
         found, values = _routes.find(visit.request)
         visit = replace(visit, path=values)
@@ -87,11 +86,11 @@ def serve(request: Request) -> Response:
             _check_form(request)
             retyper = found.retyper
         if not found.public:
-            visit = replace(visit, session=sessions.find(request, tab, values.get("tenant")))
-            _check_session(visit, found)
+            visit = _with_session(visit, found)
+            _check_rights(visit, found)
         response = found.handler(visit)
     except WrongMethod as refusal:  # such as a reload from the address bar after a refused form
-        parent = sessions.in_tab(tab, quote(path.rstrip("/").rpartition("/")[0]))
+        parent = quote(path.rstrip("/").rpartition("/")[0])
         response = redirect(parent) if request.method == "GET" else _refused(visit, refusal, None)
     except Refusal as refusal:
         response = _refused(visit, refusal, retyper)
@@ -114,27 +113,49 @@ def _check_form(request: Request) -> None:
         raise Forbidden("This form came from another site.")
 
 
-def _check_session(visit: Visit, found: Page) -> None:
+def _with_session(visit: Visit, found: Page) -> Visit:
+    """The visit with its tab's session. A form must prove that it was opened in that session."""
+    try:
+        visit = replace(visit, session=sessions.find(visit.request, visit.tab))
+    except Unauthorized:
+        if found.retyper and (successor := resuming.successor(visit)):
+            return replace(visit, tab=successor.tab, session=successor)
+        raise
+    if visit.request.method == "POST" and not visit.has_own_token:
+        raise Forbidden("This form was opened in another session, so nothing was done.")
+    return visit
+
+
+def _check_rights(visit: Visit, found: Page) -> None:
     if "tenant" in visit.path:
         visit.key.require_tenant(visit.path["tenant"])
     if found.full_access:
         visit.caller.require_full_access()
-    if visit.request.method == "POST" and not visit.has_own_token:
-        raise StaleForm
 
 
 def _refused(visit: Visit, refusal: Refusal, retyper: Retyper | None) -> Response:
-    if retyper and isinstance(refusal, Unauthorized | StaleForm | TryAgain):
+    if retyper and isinstance(refusal, Unauthorized | TryAgain):
         return retyper(visit, refusal)
+    if isinstance(refusal, SignedOut):
+        return _entrance(visit)
     if not isinstance(refusal, Unauthorized):
         return visit.show("refusal", refusal.status, refusal=refusal, tenant=None)
     visit = replace(visit, session=None)
+    return signed_out(visit, 401, wanted=_wanted(visit), message=refusal.detail)
+
+
+def _entrance(visit: Visit) -> Response:
+    """Answer an address that names none of this browser's sessions."""
+    bookmarked = visit.request.method == "GET" and not visit.tab
+    if bookmarked and (tab := sessions.tab_to_enter(visit.request, visit.path.get("tenant"))):
+        return redirect(replace(visit, tab=tab).link())
+    return signed_out(visit, 401, wanted=_wanted(visit), offer_sessions=True)
+
+
+def _wanted(visit: Visit) -> str:
     if "token" in visit.query:
-        wanted = visit.query.get("next") or visit.here.rpartition("/")[0]
-    else:
-        wanted = visit.link() if visit.request.method == "GET" else visit.here
-    message = None if isinstance(refusal, SignedOut) else refusal.detail
-    return signed_out(visit, 401, message, wanted=wanted)
+        return visit.query.get("next") or visit.here.rpartition("/")[0]
+    return visit.link() if visit.request.method == "GET" else visit.here
 
 
 def _safety_headers(visit: Visit) -> dict[str, str]:

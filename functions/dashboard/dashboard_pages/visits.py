@@ -2,7 +2,7 @@
 
 import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -23,7 +23,8 @@ _NONCE_LENGTH = 16
 @dataclass(frozen=True)
 class Visit:
     request: Request  # its path has no tab in it
-    path: dict[str, str]
+    tab: str  # "" if the address has none
+    path: dict[str, str] = field(default_factory=dict)
     session: Session | None = None
 
     @cached_property
@@ -92,8 +93,8 @@ class Visit:
         return endpoint_actions.get(self.tenant, self.path["endpoint"], or_deleted=or_deleted)
 
     def own(self, path: str) -> str:
-        """That path, as this session reaches it."""
-        return sessions.in_tab(self.session.tab if self.session else "", path)
+        """That path, in this visit's tab."""
+        return sessions.in_tab(self.tab, path)
 
     @property
     def here(self) -> str:

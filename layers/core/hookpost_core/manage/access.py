@@ -103,7 +103,7 @@ def open_session(opener: Credential) -> tuple[Credential, str]:
     opener.require_reader()
     expires_at = opener.expires_at or clock.now() + SESSION_LENGTH
     copy = replace(opener, version="", source=None, purpose=Purpose.SESSION)
-    return _issue(replace(copy, expires_at=expires_at, parent=opener.id))
+    return _issue(replace(copy, expires_at=expires_at, parent=opener.id, opened_at=clock.now()))
 
 
 def link_page(tenant: TenantId, limit: int, after: str | None) -> Page[Credential]:

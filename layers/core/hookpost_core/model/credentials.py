@@ -42,6 +42,7 @@ class Credential(Record, frozen=True, kw_only=True):
     endpoint: EndpointId | None = None  # of an email's link
     expires_at: Millis | None = None
     parent: str | None = None  # a session ends with the key or link that opened it
+    opened_at: Millis = 0  # of a session, whose `created_at` is that of its parent
 
     @property
     def admin(self) -> bool:
