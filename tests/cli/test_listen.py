@@ -44,10 +44,12 @@ def test_a_listener_from_start_to_ctrl_c(dev, tenant, listen):
         assert receiver.requests[0].body.endswith(DATA + b"}")
         listener.wait_for(f"a.b  {event.id}  200")
 
-        receiver.first(reply(500, b"oops"))
+        receiver.first(reply(500, b"oops", Retry_After="5", Set_Cookie="id=private"))
         client.publish(tenant, "a.b", 2)
         failed = dev.delivery(endpoint)
         assert (failed.status, failed.attempts[0].response_body) == ("exhausted", "oops")
+        kept = failed.attempts[0].response_headers
+        assert (kept.get("retry-after"), kept.get("set-cookie")) == ("5", "********")
         client.resend(tenant, endpoint.id, failed.id)
         resent = dev.delivery(endpoint, lambda delivery: delivery.status == "succeeded")
         assert [attempt.status_code for attempt in resent.attempts] == [500, 200]

@@ -7,7 +7,7 @@ from msgspec import Meta
 from api_routes import shapes
 from api_routes.base import DELIVERY, ENDPOINT, Listing, api, endpoint_of, listing
 from hookpost_core.manage import history
-from hookpost_core.model.attempts import AttemptError, Outcome
+from hookpost_core.model.attempts import MOST_REPLY_HEADERS, AttemptError, Outcome
 from hookpost_core.model.deliveries import LEASE
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.structs import Input
@@ -34,6 +34,7 @@ class Report(Input, frozen=True):
     status_code: Annotated[int, Meta(ge=100, le=999)] | None = None
     error: Literal["timeout", "connection", "dns", "tls"] | None = None
     error_detail: str | None = None
+    response_headers: Annotated[dict[str, str], Meta(max_length=MOST_REPLY_HEADERS)] = {}
     response_body: str = ""
 
 
@@ -67,6 +68,7 @@ def report_attempt(call: Call, body: Report) -> shapes.Delivery:
         error=AttemptError(body.error) if body.error else None,
         error_detail=body.error_detail,
         reply=body.response_body.encode(),
+        reply_headers=body.response_headers,
     )
     endpoint = endpoint_of(call)
     delivery = history.delivery(endpoint, call.path["delivery"])

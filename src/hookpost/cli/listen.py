@@ -156,6 +156,7 @@ def _relay(
             "statusCode": outcome.status_code,
             "error": outcome.error,
             "errorDetail": outcome.error_detail,
+            "responseHeaders": outcome.reply_headers,
             "responseBody": outcome.reply.decode(errors="replace"),
         }
         client.transport.send("POST", route + "/report", body=report)

@@ -16,6 +16,7 @@ SUCCESS_EXCERPT_BYTES = 256
 DETAIL_BYTES = 512
 REDIRECT_DETAIL = "Redirects are not followed. This one pointed to "
 REPLY_HEADER_BYTES, REPLY_HEADERS_BYTES = 256, 1024  # one value, and all
+MOST_REPLY_HEADERS = 100  # Python's HTTP client refuses a reply with more
 
 _TELLING = ("www-authenticate", "retry-after", "location", "allow", "content-type", "server")
 _PRIVATE = re.compile("cookie|authorization|token|secret|password|session|key", re.IGNORECASE)
