@@ -13,7 +13,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 T = TypeVar("T")
 
 DeliveryStatus = Literal["pending", "succeeded", "exhausted", "held", "cancelled"]
-Include = Literal["exhausted", "missed", "all", "pending"]
+Include = Literal["exhausted", "missed", "all", "pending", "resendFailed"]
 Scope = Literal["admin", "publish", "tenant"]
 
 

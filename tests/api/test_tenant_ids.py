@@ -40,7 +40,9 @@ def test_an_id_works_in_the_api_the_dashboard_links_and_mail(world, id):
     for href in set(re.findall(r'<a [^>]*href="(/[^"#]*)', browser.get(f"{link}?after=~").text)):
         assert re.fullmatch(r"[\w/.~%?=&;-]+", href)
         assert browser.get(html.unescape(href)).status == 200
-    assert "Add endpoint" in operator.get(f"/dashboard/search?q={quote(id, safe='')}").text
+    results = operator.get(f"/dashboard/search?q={quote(id, safe='')}").text
+    first = re.search('class="row-link" href="([^"]+)"', results)[1]
+    assert "Add endpoint" in operator.open(html.unescape(first)).text
 
     world.call("PUT", "/v1/tenants/last")
     world.call("PUT", "/v1/tenants/very-last")

@@ -1,3 +1,4 @@
+import html
 import json
 import random
 import re
@@ -5,19 +6,10 @@ from decimal import Decimal
 
 import pytest
 
-from tests.dashboard.visitor import ACME, page_of, words
+from tests.dashboard.visitor import ACME, filter_rows, page_of, problems, words
 from tests.world.faults import Fault, Injection
 
 NEW = ACME + "/new-endpoint"
-
-
-def rows(*these):
-    parts = ("field", "operator", "value")
-    return {
-        f"filter.{number}.{part}": text
-        for number, row in enumerate(these)
-        for part, text in zip(parts, row, strict=True)
-    }
 
 
 def saved(world):
@@ -35,10 +27,11 @@ def catalogue(world):
 
 def test_all_errors_come_at_once(tenant_browser):
     form = tenant_browser.form(NEW, "/new-endpoint", url="a", email="b", headers="c", rateLimit="0")
-    answer = form.send(**rows(("total", ">", "1,000")))
+    answer = form.send(**filter_rows(("total", ">", "1,000")))
     errors = re.findall(r'class="error"[^>]*>([^<]+)', answer.text)
     assert (answer.status, len(errors)) == (422, 5)
     assert not [error for error in errors if error.startswith("The list")]
+    assert all(html.unescape(error) in problems(answer) for error in errors)
 
 
 @pytest.mark.faults
@@ -92,7 +85,7 @@ def test_an_edit_keeps_what_it_did_not_touch(world, tenant_browser, catalogue, f
 def test_rows_become_a_filter_that_can_be_tried_first(world, tenant_browser):
     for total, currency in ((500, "EUR"), (1500, "EUR"), (1500, "USD"), (1500, "GBP")):
         world.publish({"total": total, "currency": currency}, channels=["x"])
-    typed = rows(
+    typed = filter_rows(
         ("data.total", ">", "1000.50"), ("currency", "is", "EUR"), ("currency", "is", "GBP")
     )
     form = tenant_browser.form(NEW, "/new-endpoint", channels="x, y", **typed)
@@ -107,13 +100,44 @@ def test_rows_become_a_filter_that_can_be_tried_first(world, tenant_browser):
     assert "both rows and JSON" in form.send(filter='{"type": ["a"]}').text
 
 
-def test_types_are_ticked_and_a_misspelt_one_is_questioned_once(world, tenant_browser, catalogue):
+def test_types_are_ticked_and_a_misspelt_one_is_kept_only_on_request(
+    world, tenant_browser, catalogue
+):
     form = tenant_browser.form(NEW, "/new-endpoint", url="https://a.test")
     assert "invoice.voided" not in tenant_browser.page
     answer = form.send(eventTypes="invoice.payed, *.paid", **{"type.orders/*": "on"})
-    assert ("No known type matches invoice.payed." in answer.text, saved(world)) == (True, [])
-    tenant_browser.shown_form("/new-endpoint").send()
+    assert "No known type matches invoice.payed." in words(answer)
+    answer = tenant_browser.shown_form("/new-endpoint").send()
+    assert (saved(world), "invoice.payed" in problems(answer)) == ([], True)
+    tenant_browser.shown_form("/new-endpoint").send(unmatched="invoice.payed")
     assert saved(world)[0]["eventTypes"] == ["orders/*", "invoice.payed", "*.paid"]
+
+
+def test_the_picker_counts_the_types_that_it_offers(world, tenant_browser, catalogue):
+    world.call("PUT", "/v1/event-types/legacy.one", {"deprecated": True})
+    text = tenant_browser.read(NEW)
+    assert ("invoice 1 type " in text, "legacy" in text) == (True, False)
+
+
+def test_a_template_that_a_starter_replaced_can_be_put_back(tenant_browser):
+    mine = '{"text": "{{ data.note }}",\r\n "unfinished'
+    tenant_browser.form(NEW, "/new-endpoint", bodyTemplate=mine).send(preview="Discord")
+    assert "embeds" in tenant_browser.shown_form("/new-endpoint").fields["bodyTemplate"]
+    tenant_browser.shown_form("/new-endpoint").send(preview="Slack")
+    assert "Put mine back" in tenant_browser.shown_form("/new-endpoint").send(trial="1").text
+    tenant_browser.shown_form("/new-endpoint").send(preview="undo")
+    assert tenant_browser.shown_form("/new-endpoint").fields["bodyTemplate"] == mine
+
+
+@pytest.mark.parametrize(
+    "name", ["rateLimit", "retryPolicy.maxAttempts", "retryPolicy.timeoutSeconds"]
+)
+def test_the_number_that_an_error_suggests_can_be_saved(world, tenant_browser, name):
+    page = page_of(world.endpoint()) + "/edit"
+    form = tenant_browser.form(page, "/edit", retryPolicy="custom")
+    suggested = re.search(r'whole numbers?, like ([^"<]+)', form.send(**{name: "many"}).text)[1]
+    for number in re.findall(r"\d+", suggested):
+        assert "Changes saved" in form.send(**{name: number}).text
 
 
 def test_the_catalogue_is_shown_and_its_examples_can_be_sent(world, tenant_browser, catalogue):

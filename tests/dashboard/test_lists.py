@@ -1,13 +1,12 @@
-import json
 import re
 
 import pytest
 
-from dashboard_pages import finding, paging, recovery
+from dashboard_pages import paging
 from hookpost_core.manage import history
 from tests.dashboard.visitor import ACME, page_of, words
 from tests.world.receiver import reply
-from tests.world.stack import HOUR, MINUTE
+from tests.world.stack import MINUTE
 
 ONCE = {"delays": [], "maxAttempts": 1}
 
@@ -20,6 +19,12 @@ def small_pages(monkeypatch):
 
 def listed(browser):
     return re.findall(r"<code>(evt_\w+)", browser.page)
+
+
+def scrolled_to(browser):
+    """The event in the row that the address's fragment names."""
+    fragment = browser.location.partition("#")[2]
+    return re.search(rf'(?s)<tr id="{fragment}">.*?<code>(evt_\w+)', browser.page)[1]
 
 
 def all_pages(browser, path):
@@ -45,8 +50,9 @@ def test_a_filtered_list_has_no_empty_page_before_between_or_after(
         ACME + "/events?q=needle",
     ):
         assert all_pages(tenant_browser, path) == [rare[:2], rare[2:]]
-    monkeypatch.setattr(paging, "MOST_READS", 2)
-    text = tenant_browser.read(ACME + "/events?type=rare")
+    monkeypatch.setattr(paging, "MOST_READS", 1)
+    assert "Searching" in tenant_browser.read(ACME + "/events?type=rare")
+    text = words(tenant_browser.follow("Stop"))
     assert ("No match so far" in text, "Search on" in text) == (True, True)
 
 
@@ -78,11 +84,10 @@ def test_the_place_in_a_list_is_kept(world, tenant_browser):
     tenant_browser.follow("invoice.paid")
     tenant_browser.shown_form("/resend").send()
     tenant_browser.follow("←")
-    row = tenant_browser.location.partition("#")[2]
-    assert (listed(tenant_browser), f'<tr id="{row}">' in tenant_browser.page) == (ids[4:6], True)
+    assert (listed(tenant_browser), scrolled_to(tenant_browser)) == (ids[4:6], ids[4])
     assert 'value="invoice.*"' in tenant_browser.page
     tenant_browser.follow(ids[4])
-    assert tenant_browser.path == f"{ACME}/events/{ids[4]}"
+    assert tenant_browser.path.startswith(f"{ACME}/events/{ids[4]}")
 
 
 def test_a_type_that_matches_nothing_gets_a_hint(world, tenant_browser):
@@ -90,70 +95,6 @@ def test_a_type_that_matches_nothing_gets_a_hint(world, tenant_browser):
     tenant_browser.get(ACME + "/events?type=order")
     tenant_browser.follow("*order*")
     assert listed(tenant_browser) == [id]
-
-
-def test_one_box_finds_any_id_a_key_a_tag_a_name_or_text(world, browser, tenant_browser):
-    world.call("PUT", "/v1/tenants/acme", {"name": "Northwind Traders"})
-    endpoint = world.endpoint()
-    event = world.publish({"customer": "Müller"}, idempotencyKey="in 1042", tags=["vip"])
-    world.endpoint(tenant="other")
-    foreign = world.publish({"customer": "Müller"}, tenant="other")
-    delivery, operator = event["deliveries"][0]["id"], type(browser)(world)
-    operator.sign_in(world.key)
-    for visitor, box in ((tenant_browser, ACME + "/search"), (operator, "/dashboard/search")):
-        for sought in (event["id"], endpoint.id, delivery):
-            visitor.get(f"{box}?q=+{sought.upper()}")
-            assert visitor.path.endswith(sought)
-        for sought in ("in+1042", "VIP", "müller"):
-            assert event["id"] in visitor.get(f"{box}?q={sought}").text
-        assert (foreign["id"] in visitor.page) == (visitor is operator)
-        assert json.dumps({"customer": "Müller"}) in words(visitor.get(visitor.address))
-    assert "Northwind Traders" in operator.read("/dashboard/search?q=northw")
-    assert "No events match" in tenant_browser.read(f"{ACME}/search?q={foreign['id']}")
-
-
-def test_recover_asks_first_and_reports_where_its_button_was(world, tenant_browser):
-    world.publish(type="a.missed")
-    endpoint = world.endpoint(500, retryPolicy=ONCE)
-    world.publish_many(4, type="a.exhausted")
-    world.publish(type="b")
-    world.run()
-    endpoint.receiver.first(500).answer = 200
-    tenant_browser.get(page_of(endpoint) + "?type=a.*")
-    text = words(tenant_browser.follow("Recover…"))
-    assert re.search("Of a.* Exhausted: 4 .* Missed: 1 .* All: 5 ", text)
-    assert (endpoint.get()["job"], len(endpoint.requests)) == (None, 5)
-
-    assert "Recovering: 0 delivered" in words(tenant_browser.shown_form("/recover").send())
-    world.settle()
-    text = tenant_browser.read(page_of(endpoint))
-    assert "Recovered: 3 of 4 delivered, 1 failed again 2 exhausted deliveries" in text
-    assert "Exhausted now 2" in text
-
-
-def test_a_release_is_not_shown_as_an_empty_recovery(world, tenant_browser):
-    endpoint = world.endpoint(disabled=True)
-    world.publish_many(5)
-    tenant_browser.form(page_of(endpoint), "/enable").send()
-    world.settle()
-    text = tenant_browser.read(page_of(endpoint))
-    assert ("5 of 5 delivered" in text, "Recovered" in text) == (True, False)
-    assert endpoint.get()["job"]["kind"] == "release"
-
-
-def test_after_a_new_url_pending_retries_can_go_now_and_lose_no_retry(world, tenant_browser):
-    endpoint = world.endpoint(500, retryPolicy={"delays": [7200], "maxAttempts": 2})
-    world.publish_many(3)
-    world.run(HOUR)
-    moved = world.receiver().first(500)
-    endpoint.patch(url=moved.url)
-    assert "3 pending deliveries" in tenant_browser.read(page_of(endpoint))
-    tenant_browser.follow("Send now")
-    tenant_browser.shown_form("/recover").send()
-    world.run(MINUTE)
-    assert sorted(endpoint.statuses()) == ["pending", "succeeded", "succeeded"]
-    world.settle()
-    assert (endpoint.statuses(), len(moved.requests)) == (["succeeded"] * 3, 4)
 
 
 def test_the_operators_lists_say_who_why_since_when_and_how_many(world, browser):
@@ -188,25 +129,87 @@ def test_a_failure_keeps_its_reply_headers_masked_and_marks_a_cut(world, tenant_
     assert [attempt["responseCut"] for attempt in delivery["attempts"][:2]] == [True, False]
 
 
-def test_recover_counts_neither_what_is_erased_nor_what_it_has_not_seen(
-    world, tenant_browser, monkeypatch
-):
-    monkeypatch.setattr(recovery, "MOST_COUNTED", 3)
-    world.publish_many(4, type="other")
-    endpoint = world.endpoint(500, retryPolicy=ONCE, eventTypes=["invoice.*"])
-    event = world.publish()
+def test_the_way_back_keeps_the_place_of_a_row_that_has_left_the_list(world, tenant_browser):
+    endpoint = world.endpoint(500, retryPolicy=ONCE)
+    ids = world.publish_many(5)[::-1]
     world.run()
-    world.call("DELETE", f"/v1/tenants/acme/events/{event['id']}/data")
-    assert "Exhausted now 0" in tenant_browser.read(page_of(endpoint))
-    assert "Missed: not counted" in tenant_browser.read(page_of(endpoint) + "/recover")
+    endpoint.receiver.answer = 200
+    tenant_browser.get(page_of(endpoint) + "?status=exhausted")
+    tenant_browser.follow("Next")
+    tenant_browser.follow("invoice.paid")
+    tenant_browser.shown_form("/resend").send()
+    world.run()
+    tenant_browser.follow("←")
+    assert (listed(tenant_browser), scrolled_to(tenant_browser)) == (ids[3:5], ids[3])
 
 
-def test_the_operator_finds_a_delivery_of_any_tenant(world, browser, monkeypatch):
-    monkeypatch.setattr(finding, "TENANTS", 1)
-    world.endpoint()
-    (delivery,) = world.publish()["deliveries"]
-    for tenant in "ab":
-        world.endpoint(tenant=tenant)
+@pytest.mark.parametrize("which", ["deliveries", "events", "filtered", "history", "tenants"])
+def test_previous_goes_back_page_by_page_however_far(world, browser, monkeypatch, which):
+    monkeypatch.setattr(paging, "ROWS", 1)
+    endpoint = world.endpoint()
+    for number in range(24):
+        if which == "history":
+            endpoint.patch(description=f"number {number}")
+        else:
+            world.publish(number, tenant=f"t{number}" if which == "tenants" else "acme")
+        if which == "filtered":
+            world.publish(type="other")
     browser.sign_in(world.key)
-    browser.get(f"/dashboard/search?q={delivery['id']}")
-    assert browser.path.endswith(f"/deliveries/{delivery['id']}")
+    paths = {"deliveries": page_of(endpoint), "tenants": "/dashboard"}
+    paths |= {"filtered": f"{ACME}/events?type=invoice.*"}
+
+    def walk(link):
+        yield re.search(r'(?s)id="list".*?<tbody>(.*?)</tbody>', browser.page)[1]
+        if link in browser.page:
+            browser.follow(link)
+            yield from walk(link)
+
+    browser.get(paths.get(which, f"{ACME}/{which}"))
+    forth = list(walk("Next"))
+    assert (len(forth) >= 24, list(walk("← Previous"))) == (True, forth[::-1])
+
+
+def test_a_costly_list_keeps_its_rows_up_to_date_cheaply_and_says_what_it_leaves(
+    world, tenant_browser
+):
+    endpoint = world.endpoint()
+    rare = world.publish("private-data", type="rare")["id"]
+    world.publish_many(20)
+    for path in (page_of(endpoint) + "?type=rare", ACME + "/events?q=private"):
+        assert "Reload to look for new ones" in tenant_browser.read(path)
+        calls = []
+        world.aws.observers.append(calls.append)
+        assert rare in tenant_browser.refresh().text
+        world.aws.observers.pop()
+        assert not re.search(
+            "'(log|deliveries)#", str([c for c in calls if c.operation == "Query"])
+        )
+        world.run()
+        assert "Succeeded" in words(tenant_browser.refresh()).partition(rare)[2]
+
+
+def test_a_refresh_cannot_be_made_to_show_another_tenants_rows(world, tenant_browser):
+    foreign = world.publish("private-data", tenant="other")["id"]
+    assert "private-data" not in tenant_browser.read(f"{ACME}/events?only={foreign}+x")
+
+
+def test_every_page_with_an_events_data_drops_it_once_it_is_erased(world, browser):
+    endpoint = world.endpoint(reply(200, b"private-data"))
+    event = world.publish("private-data")
+    world.run()
+    browser.sign_in(world.key)
+    tabs = []
+    for path in (
+        page_of(endpoint),
+        f"{page_of(endpoint)}/deliveries/{event['deliveries'][0]['id']}",
+        f"{ACME}/events",
+        f"{ACME}/events?q=private",
+        f"{ACME}/events/{event['id']}",
+        "/dashboard/search?q=private",
+    ):
+        tabs.append(browser.new_tab())
+        assert "-data" in words(tabs[-1].open(path))
+    world.call("DELETE", f"/v1/tenants/acme/events/{event['id']}/data")
+    for tab in tabs:
+        text = words(tab.refresh())
+        assert ("erased" in text, "-data" in text) == (True, False), tab.path

@@ -83,3 +83,77 @@ def test_the_operators_disable_is_mailed_to_the_owner_once(world, browser):
     (mail,) = world.mail
     assert (mail.destinations["ToAddresses"], operator.requests) == (["a@acme.example"], [])
     assert "only they can enable it" in browser.read(link_in(mail))
+
+
+def press(browser, action):
+    (form,) = (form for form in browser.forms() if form.fields.get("action") == action)
+    return form.send()
+
+
+def counted_in(mail):
+    return sum(map(int, re.findall(r">(\d+) deliver", mail.body)))
+
+
+def test_the_warnings_page_has_the_recover_button_that_the_email_names(world, browser):
+    endpoint = world.endpoint(503, retryPolicy=POLICY)
+    world.publish_many(3)
+    world.run(2 * MINUTE)
+    world.monitor()
+    assert "press Recover" in world.mail[-1].body
+    endpoint.receiver.answer = 200
+    browser.get(link_in(world.mail[-1]))
+    assert "Recovering: 0 delivered" in words(press(browser, "recover"))
+    assert "data-refresh" in browser.page
+    world.settle()
+    assert "Recovered: 3 of 3 delivered" in words(browser.reload())
+    assert endpoint.statuses() == ["succeeded"] * 3
+
+
+def test_reenabling_sends_all_that_the_email_counts_also_from_an_earlier_outage(world, browser):
+    world.configure(DisableAfterSeconds="60")
+    endpoint = world.endpoint(503, retryPolicy={"delays": [], "maxAttempts": 1})
+    world.publish_many(2)
+    world.run(MINUTE // 2)
+    endpoint.receiver.first(200)
+    for _ in range(5):
+        world.publish()
+        world.run(MINUTE // 2)
+    world.monitor()
+    assert (endpoint.get()["status"], counted_in(world.mail[-1])) == ("disabled", 6)
+    endpoint.receiver.answer = 200
+    browser.form(link_in(world.mail[-1]), "/outage").send()
+    world.settle()
+    assert endpoint.statuses() == ["succeeded"] * 7
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_reenabling_too_early_leaves_a_way_to_get_everything(world, browser, disabled, ordered):
+    disabled.patch(ordered=ordered, retryPolicy={"delays": [3000], "maxAttempts": 9})
+    world.publish()
+    disabled.receiver.answer = 503
+    browser.form(link_in(world.mail[-1]), "/outage").send()
+    world.run(3 * MINUTE)
+    disabled.receiver.answer = 200
+    for action in ("recover", "retry"):
+        browser.reload()
+        press(browser, action)
+        world.run(MINUTE)
+    assert disabled.statuses() == ["succeeded"] * 4
+
+
+@pytest.mark.parametrize("action", ["recover", "retry"])
+def test_the_link_sends_nothing_to_an_endpoint_that_a_person_disabled(
+    world, browser, disabled, action
+):
+    key = world.post("/v1/keys", {"scope": "tenant", "tenant": "acme"})["key"]
+    link, before = link_in(world.mail[-1]), len(disabled.requests)
+    disabled.post("/disable", key=key)
+    assert "<button" not in browser.post(link, action=action).text
+    world.settle()
+    assert (len(disabled.requests), disabled.get()["status"]) == (before, "disabled")
+
+
+def test_the_link_offers_nothing_for_a_url_that_is_locked(world, browser, disabled):
+    world.endpoint(url=disabled.get()["url"]).post("/disable")
+    assert "has disabled another endpoint with this URL" in browser.read(link_in(world.mail[-1]))
+    assert "<button" not in browser.page

@@ -15,11 +15,12 @@ def test_the_operator_sees_trouble_first_and_finds_tenants_and_events(world, bro
     assert text.index(failing.receiver.url) < text.index("All tenants")
     for sought, path in (
         ("acme", ACME),
-        (event["id"], f"{ACME}/events/{event['id']}"),
         ("unregistered", "/dashboard/tenants/unregistered"),
     ):
         browser.get(f"/dashboard/search?q={sought}")
-        assert browser.path == path
+        assert (browser.follow(sought).status, browser.path) == (200, path)
+    browser.get(f"/dashboard/search?q={event['id']}")
+    assert browser.path == f"{ACME}/events/{event['id']}"
     assert "Nothing found" in browser.get("/dashboard/search?q=nobody").text
 
 
@@ -86,9 +87,11 @@ def test_an_endpoints_page_tells_its_story(world, tenant_browser):
         True,
         True,
     )
-    assert "Recovering: 0 delivered" in words(tenant_browser.post(path + "/recover"))
+    assert "Recovering: 0 delivered" in words(
+        tenant_browser.form(path + "/recover", "/recover").send()
+    )
     world.settle()
-    assert "exhausted deliveries" not in tenant_browser.read(path)
+    assert "2 exhausted deliveries" not in tenant_browser.read(path)
 
 
 def test_only_the_operator_is_offered_to_undo_the_operators_disable(world, tenant_browser):

@@ -5,15 +5,17 @@ import re
 import pytest
 
 from dashboard_pages import site
-from tests.dashboard.visitor import ACME, page_of, words
+from tests.dashboard.visitor import ACME, page_of
 from tests.world.stack import MINUTE, finished
 
 ONCE = {"delays": [], "maxAttempts": 1}
 
 
 def records(world):
-    """All but the count of the tenant's requests, and the readings of the secret."""
-    return [item for item in world.items() if not re.search("info#load|secret.read", str(item))]
+    """All but the count of the tenant's requests, the readings of the secret, and the line's lock,
+    because a repeated cancel wakes the line again."""
+    housekeeping = "info#load|secret.read|'sk': {'S': 'line'}"
+    return [item for item in world.items() if not re.search(housekeeping, str(item))]
 
 
 def test_every_form_sent_twice_changes_nothing_the_second_time(world, tenant_browser):
@@ -24,17 +26,19 @@ def test_every_form_sent_twice_changes_nothing_the_second_time(world, tenant_bro
     path = page_of(endpoint)
     delivery = f"{path}/deliveries/{endpoint.delivery()['id']}"
     steps = [
-        (ACME + "/new-endpoint", "/new-endpoint", {"url": "https://a.test", "eventTypes": "b"}),
         (path + "/edit", "/edit", {"description": "new"}),
         (path + "/secret", "/secret", {}),
         (path + "/recover", "/recover", {}),
+        (path, "/stop", {}),
         (path, "/test", {}),
         (delivery, "/resend", {}),
-        (f"{ACME}/events/{missed['id']}", "/send", {"endpoint": endpoint.id}),
+        (f"{ACME}/events/{missed['id']}", "/send", {}),
+        (ACME + "/new-endpoint", "/new-endpoint", {"url": "https://a.test", "eventTypes": "b"}),
         (path, "/disable", {}),
         (None, "/cancel", {}),
-        (path, "/skip", {}),
         (path, "/enable", {}),
+        (path, "/try", {}),
+        (path, "/skip", {}),
         (path, "/disable", {}),
         (path + "/drop", "/drop", {}),
         (path + "/delete", "/delete", {}),
@@ -42,9 +46,13 @@ def test_every_form_sent_twice_changes_nothing_the_second_time(world, tenant_bro
     for page, action, typed in steps:
         if action in ("/drop", "/cancel"):
             newest = f"{path}/deliveries/{world.publish()['deliveries'][0]['id']}"
-        if action == "/skip":
+        if action == "/stop":
+            endpoint.post("/recover", {"include": "all"})
+        if action == "/try":
             endpoint.patch(ordered=True)
+            endpoint.receiver.answer = 500
             world.publish_many(2)
+            world.run()
         form = tenant_browser.form(page or newest, action, **typed)
         before = records(world)
         assert form.send().status == 200
@@ -104,19 +112,6 @@ def test_saving_an_old_edit_form_keeps_what_a_colleague_changed(world, tenant_br
     }
 
 
-def test_two_edits_of_one_field_ask_which_shall_stand(world, tenant_browser):
-    endpoint = world.endpoint()
-    form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
-    endpoint.patch(url="https://theirs.test/", description="theirs")
-    answer = form.send(url="https://mine.test/")
-    assert (answer.status, "https://theirs.test/" in words(answer)) == (409, True)
-    assert endpoint.get()["url"] == "https://theirs.test/"
-
-    tenant_browser.shown_form("/edit").send()
-    shown = endpoint.get()
-    assert (shown["url"], shown["description"]) == ("https://mine.test/", "theirs")
-
-
 @pytest.mark.parametrize(
     ("typed", "saved"),
     [
@@ -162,3 +157,23 @@ def test_the_operator_can_lock_what_is_disabled_and_the_tenant_is_offered_nothin
     for page in (path, f"{path}/deliveries/{delivery}"):
         actions = re.findall(r'action="[^"]*/([\w-]+)"', tenant_browser.get(page).text)
         assert set(actions) - {"cancel"} == {"sign-out", "search"}
+
+
+@pytest.mark.parametrize("apart", [150, 400, 1000])
+@pytest.mark.parametrize("sender", ["quick", "behind"])
+def test_a_second_click_on_resend_that_hits_the_reloaded_page_sends_nothing(
+    world, tenant_browser, apart, sender
+):
+    endpoint = world.endpoint()
+    world.publish()
+    world.run()
+    page = f"{page_of(endpoint)}/deliveries/{endpoint.delivery()['id']}"
+    tenant_browser.form(page, "/resend").send()
+    world.run(apart) if sender == "quick" else world.clock.sleep(apart)
+    assert "resent a moment ago" in tenant_browser.shown_form("/resend").send().text
+    world.run(3000)
+    assert len(endpoint.requests) == 2
+    world.run(3000)
+    tenant_browser.shown_form("/resend").send()
+    world.run()
+    assert len(endpoint.requests) == 3

@@ -118,10 +118,25 @@ class Browser:
         form.fields |= typed
         return form
 
+    def forms(self):
+        return [form for form in _Forms(self).found if form.method == "post"]
+
     def shown_form(self, action):
-        posted = (form for form in _Forms(self).found if form.method == "post")
-        (form,) = (form for form in posted if form.action.partition("?")[0].endswith(action))
+        (form,) = (form for form in self.forms() if form.action.partition("?")[0].endswith(action))
         return form
+
+    def wait(self):
+        """Follow a page that goes on by itself. Gives the words of each page on the way."""
+        seen = [words_in(self.page)]
+        while onward := re.search(r'http-equiv="refresh" content="\d+; url=([^"]+)"', self.page):
+            seen.append(words(self.open(html.unescape(onward[1]))))
+        return seen
+
+    def refresh(self):
+        """What the page's script would fetch to bring it up to date."""
+        assert "data-refresh=" in self.page
+        source = re.search(r'data-refresh-from="([^"]+)"', self.page)
+        return self.new_tab().open(html.unescape(source[1]) if source else self.address)
 
     def follow(self, text):
         """Click the first link whose words start so."""
@@ -139,7 +154,26 @@ class Browser:
 
 
 def words(answer):
-    return " ".join(html.unescape(re.sub("<[^>]+>", " ", answer.text)).split())
+    return words_in(answer.text)
+
+
+def words_in(markup):
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", markup)).split())
+
+
+def problems(answer):
+    """The words in the box at the top of a form."""
+    return words_in("".join(re.findall(r'(?s)<section class="problems.*?</section>', answer.text)))
+
+
+def filter_rows(*these):
+    """The fields of the endpoint form for these rows of field, operator and value."""
+    parts = ("field", "operator", "value")
+    return {
+        f"filter.{number}.{part}": text
+        for number, row in enumerate(these)
+        for part, text in zip(parts, row, strict=True)
+    }
 
 
 def page_of(endpoint):

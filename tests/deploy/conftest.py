@@ -6,6 +6,7 @@ import platform
 import pytest
 
 from hookpost.local.template import ROOT
+from tests.deploy.chromium import chromium, context, origin, page  # noqa: F401
 from tests.deploy.commands import SAM_BIN, run
 from tests.deploy.deployment import aws, stack, transform  # noqa: F401
 

@@ -1,63 +1,13 @@
 """The dashboard in Chromium, against `hookpost dev`."""
 
-import shutil
 import sys
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.world.processes import Process
 from tests.world.receiver import Receiver, reply
-from tests.world.tls_front import TlsFront
-
-expect.set_options(timeout=30_000)
-
-
-HOST = "hooks.example"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if (path := next(filter(None, map(shutil.which, names)), None)) is None:
-        yield None
-        return
-    flags = ["--test-third-party-cookie-phaseout", f"--host-resolver-rules=MAP {HOST} 127.0.0.1"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=flags)
-
-
-@pytest.fixture(params=["http", "https"])
-def origin(dev, request):
-    if request.param == "http":
-        yield dev.url
-    else:
-        with TlsFront(HOST, urlsplit(dev.url).port) as front:
-            yield front.url
-
-
-@pytest.fixture
-def context(chromium, needs):
-    permissions = ["clipboard-read", "clipboard-write"]
-    browser = needs(chromium, "Chromium on PATH")
-    with browser.new_context(permissions=permissions, ignore_https_errors=True) as context:
-        yield context
-
-
-@pytest.fixture
-def page(dev, tenant, origin, context):
-    page, mishaps = context.new_page(), []
-    page.on("pageerror", mishaps.append)
-    page.on("dialog", mishaps.append)
-    page.on("console", lambda m: "Content Security Policy" in m.text and mishaps.append(m.text))
-    page.on("request", lambda r: r.url.startswith(origin) or mishaps.append(r.url))
-    page.goto(dev.client.portal_link(tenant).url.replace(dev.url, origin))
-    (cookie,) = context.cookies()
-    assert cookie["name"].startswith("__Host-") == origin.startswith("https")
-    yield page
-    assert mishaps == []
 
 
 def test_add_an_endpoint_see_a_failure_read_it_and_resend(dev, tenant, page):
@@ -68,6 +18,7 @@ def test_add_an_endpoint_see_a_failure_read_it_and_resend(dev, tenant, page):
         page.get_by_label("Description").fill("Billing")
         page.get_by_label("URL").press("Enter")
         expect(page.get_by_role("alert")).to_contain_text("must start with https://")
+        page.get_by_role("alert").get_by_role("link").click()
         expect(page.get_by_label("URL")).to_be_focused()
         page.get_by_label("URL").fill(receiver.url)
         page.get_by_role("button", name="Add endpoint").click()
@@ -121,9 +72,7 @@ def test_markup_in_a_payload_and_a_reply_is_shown_as_text(dev, tenant, origin, p
 
 def test_another_tenants_page_is_refused(dev, tenant, origin, page):
     other = dev.client.create_endpoint(f"{tenant}-other", "https://private.test/")
-    assert (
-        page.goto(f"{origin}/dashboard/tenants/{other.tenant}/endpoints/{other.id}").status == 403
-    )
+    assert page.goto(f"{page.url}-other/endpoints/{other.id}").status == 403
     expect(page.get_by_role("main")).to_contain_text("another tenant")
     assert "private.test" not in page.content()
 

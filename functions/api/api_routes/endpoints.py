@@ -167,7 +167,7 @@ def enable_endpoint(call: Call, body: Enabling) -> shapes.Endpoint:
 def recover_endpoint(call: Call, body: EndpointRecovery) -> shapes.Job:
     """Send again, once each, the events of a span and a `type`.
 
-    `include` says which: `exhausted`, `missed`, `all` or `pending`.
+    `include` says which: `exhausted`, `missed`, `all`, `pending` or `resendFailed`.
     """
     asked = replays.checked(times.span(body.since, body.until), body.type, body.include)
     job = endpoint_actions.recover(endpoint_of(call), call.caller, [asked]).recovery

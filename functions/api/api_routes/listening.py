@@ -34,7 +34,7 @@ class Report(Input, frozen=True):
     status_code: Annotated[int, Meta(ge=100, le=999)] | None = None
     error: Literal["timeout", "connection", "dns", "tls"] | None = None
     error_detail: str | None = None
-    response_headers: Annotated[dict[str, str], Meta(max_length=MOST_REPLY_HEADERS)] = {}
+    response_headers: Annotated[dict[str, str], Meta(max_length=MOST_REPLY_HEADERS)] | None = None
     response_body: str = ""
 
 
@@ -68,7 +68,7 @@ def report_attempt(call: Call, body: Report) -> shapes.Delivery:
         error=AttemptError(body.error) if body.error else None,
         error_detail=body.error_detail,
         reply=body.response_body.encode(),
-        reply_headers=body.response_headers,
+        reply_headers=body.response_headers or {},
     )
     endpoint = endpoint_of(call)
     delivery = history.delivery(endpoint, call.path["delivery"])

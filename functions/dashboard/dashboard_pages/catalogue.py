@@ -19,8 +19,12 @@ MOST_OFFERED = 1000
 
 @page(TENANT + "/event-types")
 def list_types(visit: Visit) -> Response:
-    found = event_type_store.summaries(PAGE, paging.after(visit))
-    return visit.show("event_types", rows=paging.of(visit, found), groups=grouped(found.items))
+    source = paging.Source[Summary](
+        lambda limit, after, back: event_type_store.summaries(limit, after, backwards=back),
+        lambda summary: summary.name,
+    )
+    rows = paging.filled(visit, source, PAGE)
+    return visit.show("event_types", rows=rows, groups=grouped(rows.items))
 
 
 @page(TENANT + "/event-types/{name+}")

@@ -2,9 +2,8 @@
 
 import re
 import shlex
-from contextlib import suppress
 
-from dashboard_pages import paging
+from dashboard_pages import paging, ways_back
 from dashboard_pages.rendering import (
     SHOWN_BODY_BYTES,
     delivery_path,
@@ -15,20 +14,27 @@ from dashboard_pages.site import DELIVERY, page, plain_text, redirect
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import history, resending
 from hookpost_core.model import signed_requests
+from hookpost_core.model.attempts import Attempt
+from hookpost_core.model.deliveries import Delivery
+from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.request.headers import MASK
+from hookpost_core.model.times import SECOND
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
+from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response
 
 FILL_IN = "FILL_IN"
+# The second half of a double click can hit the page that the first half loaded, whose form is new.
+SAME_RESEND_WITHIN = 2 * SECOND
 
 
 @page(DELIVERY)
 def show_delivery(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
     delivery = history.delivery(endpoint, visit.path["delivery"])
-    attempts = history.attempts(delivery, visit.caller, paging.after(visit))
+    attempts = history.attempts(delivery, visit.caller, paging.cursor(visit))
     body, rendered, overgrown = history.body_if_kept(delivery), None, None
     if body is not None and endpoint.body_template:
         try:
@@ -39,12 +45,25 @@ def show_delivery(visit: Visit) -> Response:
         "delivery",
         endpoint=endpoint,
         delivery=delivery,
-        attempts=paging.of(visit, attempts),
+        attempts=_paged(visit, attempts, delivery),
+        back=ways_back.to_list(visit, endpoint_path(endpoint), delivery.id),
         to_fill_in=list(signed_requests.private_headers(endpoint)),
         body=body,
         rendered=rendered,
         overgrown=overgrown,
-        refresh=refresh_seconds([delivery]) if delivery.open or delivery.due_at else None,
+        refresh=refresh_seconds([delivery]),
+    )
+
+
+def _paged(visit: Visit, attempts: Page[Attempt], delivery: Delivery) -> paging.Rows[Attempt]:
+    """The cursor of attempts is the number above a page's newest, so it can be counted back."""
+    newest = attempts.items[0].number if attempts.items else 0
+    above = newest + 1 + history.LATEST_ATTEMPTS
+    previous = visit.link(after=str(above) if above <= delivery.attempt_count else None)
+    return paging.Rows(
+        attempts.items,
+        previous=previous if paging.cursor(visit) else None,
+        next=attempts.cursor and visit.link(after=attempts.cursor),
     )
 
 
@@ -52,8 +71,17 @@ def show_delivery(visit: Visit) -> Response:
 def resend(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
     delivery = history.delivery(endpoint, visit.path["delivery"])
+    done = _resend_once(visit, endpoint, delivery)
+    return redirect(delivery_path(delivery), back=visit.query.get("back"), done=done)
+
+
+def _resend_once(visit: Visit, endpoint: Endpoint, delivery: Delivery) -> str | None:
+    """Returns the message to show, if there is one."""
+    same_form = visit.caller.request in delivery.requests
+    if not same_form and delivery.resent_since(clock.now() - SAME_RESEND_WITHIN):
+        return "just-resent"
     resending.resend(endpoint, visit.caller, delivery)
-    return redirect(delivery_path(delivery), back=visit.query.get("back"))
+    return None
 
 
 @page(DELIVERY + "/cancel", "POST")
@@ -62,13 +90,24 @@ def cancel(visit: Visit) -> Response:
     return redirect(delivery_path(resending.cancel(delivery)), back=visit.query.get("back"))
 
 
+@page(DELIVERY + "/try", "POST")
+def try_now(visit: Visit) -> Response:
+    """Resend the delivery that blocks a line, unless it has left the line by now."""
+    endpoint = visit.endpoint()
+    delivery = history.delivery(endpoint, visit.path["delivery"])
+    done = _resend_once(visit, endpoint, delivery) if delivery.in_line else None
+    return redirect(endpoint_path(endpoint), done=done)
+
+
 @page(DELIVERY + "/skip", "POST")
 def skip(visit: Visit) -> Response:
-    """It names the delivery, so a second click does not skip the next one."""
+    """It names the delivery, so the same form does not skip the next one."""
     endpoint = visit.endpoint()
-    with suppress(Conflict):  # it has left the line by itself
+    try:
         resending.cancel(history.delivery(endpoint, visit.path["delivery"]))
-    return redirect(endpoint_path(endpoint))
+    except Conflict:  # it has left the line by itself
+        return redirect(endpoint_path(endpoint))
+    return redirect(endpoint_path(endpoint), done="skipped")
 
 
 @page(DELIVERY + "/body")

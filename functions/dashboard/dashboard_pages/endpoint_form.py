@@ -6,7 +6,15 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec.structs import asdict
 
-from dashboard_pages import catalogue, filter_rows, resuming, template_field, typed_endpoint
+from dashboard_pages import (
+    catalogue,
+    clashes,
+    filter_rows,
+    resuming,
+    template_field,
+    typed_endpoint,
+)
+from dashboard_pages.clashes import Clash
 from dashboard_pages.rendering import endpoint_path
 from dashboard_pages.sessions import HOME
 from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
@@ -30,6 +38,8 @@ class Form:
     shown: Typed  # the endpoint as the form first showed it; the form carries that along
     errors: dict[str, str] = field(default_factory=dict)
     unmatched: list[str] = field(default_factory=list)  # patterns that match no known type
+    unmatched_kept: bool = False  # the visitor has said to keep those
+    clashes: list[Clash] = field(default_factory=list)
     trial: tuple[int, int] | None = None
     preview: trials.Preview | None = None
 
@@ -64,11 +74,12 @@ def create(visit: Visit) -> Response:
     form = replace(Form.sent(visit), shown={})
     blank = Endpoint(id=ids.EndpointId(""), tenant=visit.tenant, created_at=0, secret="")
     try:
+        form = _checked(visit, form, blank)
         if question := _question(visit, form, blank):
             return question
         fields = NewEndpoint(**asdict(typed_endpoint.fields(form.typed)))
         # By what it asks for: a form that came back after a fault has other inputs for the same.
-        caller = visit.asking(msgspec.json.encode(fields).decode())
+        caller = visit.key.caller(visit.request_token(msgspec.json.encode(fields).decode()))
         endpoint, _ = endpoint_actions.create(visit.tenant, caller, fields)
     except (Invalid, Forbidden) as refusal:
         return _show(visit, replace(form, errors=typed_endpoint.placed(refusal)), refusal.status)
@@ -87,37 +98,52 @@ def update(visit: Visit) -> Response:
     form = replace(form, shown=form.shown or as_typed(endpoint))
     try:
         if visit.caller.request not in endpoint.requests:
-            if question := _question(visit, form, endpoint) or _clash(visit, form, endpoint):
+            form = _checked(visit, form, endpoint)
+            if question := _question(visit, form, endpoint):
                 return question
-            changes = typed_endpoint.changes(form.shown, form.typed)
+            changes = clashes.settled(typed_endpoint.changes(form.shown, form.typed), form.clashes)
             endpoint_actions.update(endpoint, visit.caller, changes)
     except (Invalid, Forbidden) as refusal:
         return _show(visit, replace(form, errors=typed_endpoint.placed(refusal)), refusal.status)
     return redirect(endpoint_path(endpoint), done="saved")
 
 
-def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
-    """The form once more, with its mistakes, a warning or a trial, if it is not to be saved yet."""
-    if "preview" in visit.form:
-        return _preview(visit, form, endpoint)
+def _checked(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
+    """The form with its mistakes, and with the questions that must be answered to save it."""
     errors = typed_endpoint.mistakes(form.shown, form.typed, endpoint)
-    accepted = {*endpoint.event_types, *words(visit.form.get("unmatched", ""))}
+    new_patterns = [p for p in words(form.typed["eventTypes"]) if p not in endpoint.event_types]
     # The operator's own events are not in the catalogue.
-    patterns = [] if visit.tenant == ids.OPERATOR else words(form.typed["eventTypes"])
-    unmatched = catalogue.unmatched(patterns) if set(patterns) - set(endpoint.event_types) else []
-    form = replace(form, errors=errors, unmatched=unmatched)
-    if "trial" in visit.form and not errors.keys() & {"eventTypes", "channels", "filter"}:
+    to_check = new_patterns and visit.tenant != ids.OPERATOR
+    unmatched = catalogue.unmatched(new_patterns) if to_check else []
+    return replace(
+        form,
+        errors=errors,
+        unmatched=unmatched,
+        unmatched_kept=set(unmatched) <= set(words(visit.form.get("unmatched", ""))),
+        clashes=clashes.find(form.shown, form.typed, endpoint) if form.shown and not errors else [],
+    )
+
+
+def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
+    """The form once more, with a preview, a trial or its problems, if it is not to be saved yet."""
+    if "preview" in visit.form:
+        return _preview(visit, Form(form.typed, form.shown), endpoint)
+    faulty = {name.partition(".")[0] for name in form.errors}
+    if "trial" in visit.form and faulty.isdisjoint({"eventTypes", "channels", "filter"}):
         routing = typed_endpoint.routing(form.typed)
         tried = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
-        return _show(visit, replace(form, errors={}, trial=trials.would_take(tried)))
-    if errors or set(unmatched) - accepted:
-        return _show(visit, form, 422 if errors else 200)
-    return None
+        trial = trials.would_take(tried)
+        return _show(visit, Form(form.typed, form.shown, unmatched=form.unmatched, trial=trial))
+    if form.errors:
+        return _show(visit, form, 422)
+    if not all(clash.answered for clash in form.clashes):
+        return _show(visit, form, 409)
+    return None if form.unmatched_kept else _show(visit, form)
 
 
 def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
-    if starter := template_field.starter(visit.form["preview"]):
-        form = replace(form, typed={**form.typed, "bodyTemplate": starter})
+    changed = template_field.after_pressing(visit.form["preview"], form.typed)
+    form = replace(form, typed={**form.typed, **changed})
     try:
         fields = typed_endpoint.routing(form.typed, "body_template")
         tried = endpoint_fields.edited(endpoint, fields, settings().constraints, 0)
@@ -128,28 +154,22 @@ def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
         return _show(visit, replace(form, errors={"bodyTemplate": refusal.detail}), 422)
 
 
-def _clash(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
-    saved = as_typed(endpoint)
-    if not (clashes := typed_endpoint.clashes(form.shown, form.typed, saved)):
-        return None
-    theirs = saved | {"filter": endpoint.filter or "", "oauth2": saved["oauth2.tokenUrl"]}
-    errors = {
-        name: f"Someone has changed this to “{theirs[name]}”. Save again to replace that."
-        for name in clashes
-    }
-    kept = {k: value for k, value in form.shown.items() if k.partition(".")[0] not in clashes}
-    seen = {k: value for k, value in saved.items() if k.partition(".")[0] in clashes}
-    return _show(visit, replace(form, shown=kept | seen, errors=errors), 409)
-
-
 def _show(visit: Visit, form: Form, status: int = 200) -> Response:
-    groups = catalogue.grouped([] if visit.tenant == ids.OPERATOR else catalogue.summaries())
+    known = [] if visit.tenant == ids.OPERATOR else catalogue.summaries()
+    ticked = words(form.typed["eventTypes"])
+    groups = catalogue.grouped(one for one in known if not one.deprecated or one.name in ticked)
     tokens = {"csrf": visit.csrf_token, "resume": resuming.ticket(visit)}
     return _page(visit, form, status, tokens=tokens, groups=groups)
 
 
 def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
     rows = [*filter_rows.rows(form.typed), filter_rows.Row(), filter_rows.Row()]
+    if form.typed["oauth2.clientSecret"] not in ("", MASK):  # no page holds a secret
+        again = {
+            "oauth2.clientSecret": "Enter the client secret again. It is never sent back to a page."
+        }
+        typed = {**form.typed, "oauth2.clientSecret": ""}
+        form = replace(form, typed=typed, errors=again | form.errors)
     return visit.show(
         "endpoint_form",
         status,

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from dashboard_pages import catalogue, filtering, paging
+from dashboard_pages import catalogue, filtering, health, job_reports, logs, paging
 from dashboard_pages.rendering import (
     MOST_COUNTED,
     delivery_path,
@@ -13,13 +13,17 @@ from dashboard_pages.rendering import (
 )
 from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
 from dashboard_pages.visits import Visit
-from hookpost_core.manage import endpoint_actions, history, line_actions, resending
-from hookpost_core.model import times
-from hookpost_core.model.deliveries import Status
+from hookpost_core.manage import endpoint_actions, history, line_actions, request_limits, resending
+from hookpost_core.model import ids, times
+from hookpost_core.model.changes import Change
+from hookpost_core.model.deliveries import Delivery, Status
+from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
-from hookpost_core.store import counter_store, delivery_store, event_scans
+from hookpost_core.store import change_store, delivery_store, event_scans
+from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response
 
 LATEST_CHANGES = 5
@@ -28,42 +32,67 @@ OVERLAPS = {"86400": "in 24 hours", "3600": "in 1 hour", "604800": "in 7 days", 
 
 @page(TENANT)
 def list_endpoints(visit: Visit) -> Response:
-    found = endpoint_actions.of_tenant(visit.tenant)
-    found.sort(key=lambda endpoint: endpoint.enabled and endpoint.failing_since is None)
-    counters = counter_store.of_endpoints(found)
-    return visit.show("endpoints", endpoints=found, counters=counters, refresh=refresh_seconds())
+    healths = health.of(visit.endpoints)
+
+    def works(endpoint: Endpoint) -> bool:
+        counters, blocked = healths[endpoint.id]
+        troubled = endpoint.failing_since or blocked or counters.last_attempt_failed
+        return endpoint.enabled and not troubled
+
+    troubled_first = sorted(visit.endpoints, key=works)
+    return visit.show(
+        "endpoints", endpoints=troubled_first, healths=healths, refresh=refresh_seconds()
+    )
 
 
 @page(ENDPOINT)
 def show_endpoint(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
     wanted, errors = filtering.wanted(visit)
-    read = partial(history.delivery_page, endpoint, wanted)
-    found = paging.filled(visit, read, lambda delivery: delivery.id)
+    view = logs.view(visit, _deliveries(endpoint, wanted))
     troubled = not endpoint.enabled or endpoint.failing_since or endpoint.fresh_since
     return visit.show(
         "endpoint",
         endpoint=endpoint,
-        counters=counter_store.of_endpoints([endpoint])[endpoint.id],
-        deliveries=found,
-        glimpses=event_scans.glimpses(delivery.event for delivery in found.items),
+        health=health.of([endpoint])[endpoint.id],
+        view=view,
+        goes_on_at=view.goes_on_at,
+        refresh_from=view.refresh_from,
+        glimpses=event_scans.glimpses(delivery.event for delivery in view.rows.items),
         errors=errors,
-        statuses=list(Status),
+        statuses=filtering.STATUSES,
         exhausted=delivery_store.count(endpoint.id, Status.EXHAUSTED, MOST_COUNTED),
         waiting=line_actions.count_waiting(endpoint, MOST_COUNTED) if troubled else 0,
         line=line_actions.standing(endpoint) if endpoint.ordered else None,
         expiry=history.first_expiry(endpoint),
-        changes=history.changes_of(endpoint, visit.caller, LATEST_CHANGES, None),
-        refresh=None if found.costly else refresh_seconds(found.items, endpoint),
+        recovery=job_reports.recovery(endpoint),
+        backlog=job_reports.backlog(endpoint),
+        changes=history.latest_changes(endpoint, visit.caller, LATEST_CHANGES),
+        refresh=refresh_seconds(view.rows.items, endpoint),
+    )
+
+
+def _deliveries(endpoint: Endpoint, wanted: history.Filter) -> logs.Log[Delivery]:
+    def read(limit: int, after: str | None, backwards: bool) -> Page[Delivery]:
+        return history.delivery_page(endpoint, wanted, limit, after, oldest_first=backwards)
+
+    return logs.Log(
+        paging.Source(read, lambda delivery: delivery.id),
+        time_at=lambda cursor: ids.delivery_time(DeliveryId(cursor)),
+        load=partial(history.deliveries_named, endpoint),
     )
 
 
 @page(TENANT + "/history")
 def list_changes(visit: Visit) -> Response:
-    only = visit.query.get("endpoint")
-    found = history.change_page(visit.tenant, visit.caller, only, paging.ROWS, paging.after(visit))
-    endpoints = {endpoint.id: endpoint for endpoint in endpoint_actions.of_tenant(visit.tenant)}
-    return visit.show("history", changes=paging.of(visit, found), endpoints=endpoints)
+    def read(limit: int, after: str | None, backwards: bool) -> Page[Change]:
+        only = visit.query.get("endpoint")
+        return history.change_page(
+            visit.tenant, visit.caller, only, limit, after, oldest_first=backwards
+        )
+
+    changes = paging.filled(visit, paging.Source(read, change_store.order))
+    return visit.show("history", changes=changes, endpoints={e.id: e for e in visit.endpoints})
 
 
 @page(ENDPOINT + "/test", full_access=True)
@@ -95,7 +124,7 @@ def confirm_drop(visit: Visit) -> Response:
     endpoint, now = visit.endpoint(), clock.now()
     if endpoint.enabled:
         return redirect(endpoint_path(endpoint))
-    endpoint.require_unlocked(visit.caller)
+    request_limits.require_unlocked(endpoint, visit.caller)
     counting = endpoint.backlog is not None and endpoint.backlog.running
     return visit.show(
         "drop",

@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
+from functools import reduce
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import msgspec
 
+from dashboard_pages import filter_cells
+from dashboard_pages.filter_cells import Unclear
 from hookpost_core.model.refusals import Invalid
 
 OPERATORS = {
@@ -23,6 +28,7 @@ OPERATORS = {
 }
 MOST_ROWS = 40
 
+_COMPARISONS = {">", ">=", "<", "<="}
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
@@ -52,14 +58,7 @@ def as_json(typed: Mapping[str, str]) -> bytes:
 
 
 def as_typed(filter: str | None) -> dict[str, str]:
-    """As rows, if those would give the very same filter."""
-    try:
-        pattern = json.loads(filter or "{}", parse_float=Decimal)
-        found = list(_rows_of(pattern, ""))
-        same = len(found) <= MOST_ROWS and _pattern(found) == pattern
-    except (Invalid, ArithmeticError):
-        same = False
-    if not same:
+    if (found := _as_rows(filter or "{}")) is None:
         return {"filter": filter or ""}
     return {
         f"filter.{number}.{part}": text
@@ -68,61 +67,94 @@ def as_typed(filter: str | None) -> dict[str, str]:
     }
 
 
+def in_words(filter: str) -> str:
+    """Such as `data.total is more than 5, and type is a or is b`, or else the JSON."""
+    fields = []
+    for field, some in groupby(_as_rows(filter) or (), lambda row: row.field):
+        alike = list(some)
+        joint = " and " if alike[0].operator in ("anything-but", *_COMPARISONS) else " or "
+        tests = (f"{OPERATORS[row.operator]} {row.value}".strip() for row in alike)
+        fields.append(f"{field} {joint.join(tests)}")
+    return ", and ".join(fields) or filter
+
+
+def _as_rows(filter: str) -> list[Row] | None:
+    """None unless rows would give the very same filter."""
+    try:
+        pattern = json.loads(filter, parse_float=Decimal)
+        found = list(_rows_of(pattern, ""))
+        return found if len(found) <= MOST_ROWS and _pattern(found) == pattern else None
+    except (Invalid, ArithmeticError, ValueError):
+        return None
+
+
 def _pattern(given: list[Row]) -> dict[str, Any]:
+    """A refusal names the first row that does not go with those above it."""
     by_field: dict[str, list[Row]] = {}
-    for row in given:
-        if "" in row.field.split(".") or row.operator not in OPERATORS:
-            raise Invalid("filter", "needs a field in each row, like data.total.")
-        whole = row.field.partition(".")[0] in ("type", "data")
-        by_field.setdefault(row.field if whole else f"data.{row.field}", []).append(row)
     pattern: dict[str, Any] = {}
-    for field, some in by_field.items():
-        if any(other.startswith(f"{field}.") for other in by_field):
-            raise Invalid("filter", f"has rows for {field} and for a field within it. Keep one.")
-        *parents, name = field.split(".")
-        node = pattern
-        for parent in parents:
-            node = node.setdefault(parent, {})
-        node[name] = _conditions(field, some)
+    for number, row in enumerate(given):
+        try:
+            field = filter_cells.field(row.field)
+            if any(field.startswith(f"{f}.") or f.startswith(f"{field}.") for f in by_field):
+                raise Unclear("and an earlier one name a field and a field within it. Keep one.")
+            by_field.setdefault(field, []).append(row)
+            *parents, name = field.split(".")
+            node = reduce(lambda outer, key: outer.setdefault(key, {}), parents, pattern)
+            node[name] = _conditions(by_field[field])
+        except Unclear as unclear:
+            raise Invalid(f"filter.{number}", f"row {number + 1} {unclear}") from None
     return pattern
 
 
-def _conditions(field: str, some: list[Row]) -> list[Any]:
+def _conditions(some: list[Row]) -> list[Any]:
     """Several rows for one field: any of some values, none of them, or a range."""
     operators = {row.operator for row in some}
-    if operators <= {"is", "prefix", "suffix"}:
-        return [
-            _value(row) if row.operator == "is" else {row.operator: _value(row)} for row in some
-        ]
     if operators == {"anything-but"}:
-        values = list(map(_value, some))
-        return [{"anything-but": values if len(values) > 1 else values[0]}]
-    if operators <= {">", ">=", "<", "<="}:
-        lower_first = sorted(some, key=lambda row: row.operator.startswith("<"))
-        return [{"numeric": [part for row in lower_first for part in (row.operator, _value(row))]}]
-    if len(operators) > 1:
-        raise Invalid("filter", f"has rows for {field} that do not go together. Write it as JSON.")
-    return [{"exists": operators == {"exists"}}]
+        return [{"anything-but": _excluded(some)}]
+    if operators <= _COMPARISONS:
+        return [{"numeric": _range(some)}]
+    if operators >= {"prefix", "suffix"}:
+        raise Unclear(
+            "would let through what either starts or ends so: a filter cannot require both of one "
+            "field. Keep one of the two rows, or write the filter as JSON if you do mean either."
+        )
+    if operators == {"exists"} or operators <= {"is", "prefix", "suffix", "missing"}:
+        return list(map(_condition, some))
+    raise Unclear("does not go with the other rows for its field. Write the filter as JSON.")
 
 
-def _value(row: Row) -> Any:
-    if not row.value:
-        raise Invalid("filter", f'needs a value for {row.field}. An empty text is "".')
-    value = _scalar(row.value)
+def _condition(row: Row) -> Any:
+    if row.operator == "is":
+        return filter_cells.value(row.value)
     if row.operator in ("prefix", "suffix"):
-        return value if isinstance(value, str) else row.value
-    if row.operator[0] in "<>" and type(value) not in (int, Decimal):
-        raise Invalid("filter", f"needs a plain number for {row.field}, like 1000 or 9.95.")
-    return value
+        return {row.operator: filter_cells.text(row.value)}
+    if row.value.lower() not in ("", "true", "yes"):
+        raise Unclear("takes no value. Choose “is there” or “is missing”, and leave it empty.")
+    return {"exists": row.operator == "exists"}
 
 
-def _scalar(text: str) -> Any:
-    """A number, true, false, null or a quoted text is read as JSON, and all else is text."""
-    try:
-        value = json.loads(text, parse_float=Decimal, parse_constant=str)
-    except (ValueError, ArithmeticError, RecursionError):
-        return text
-    return text if isinstance(value, list | dict) else value
+def _excluded(some: list[Row]) -> Any:
+    values = [filter_cells.value(row.value) for row in some]
+    if values[-1] is None or isinstance(values[-1], bool):
+        raise Unclear(
+            "uses “is not”, which takes only texts and numbers. Say what the field must be, such "
+            "as “is” false. A further row “is missing” also lets through events without it."
+        )
+    if len({isinstance(value, str) for value in values}) > 1:
+        raise Unclear("mixes kinds: the “is not” rows of a field take only texts or only numbers.")
+    return values if len(values) > 1 else values[0]
+
+
+def _range(some: list[Row]) -> list[Any]:
+    if len({row.operator[0] for row in some}) < len(some):
+        raise Unclear("repeats a bound. A field can have one lower and one upper bound.")
+    lower_first = sorted(some, key=lambda row: row.operator.startswith("<"))
+    bounds = [(row.operator, filter_cells.number(row.value)) for row in lower_first]
+    if len(bounds) == 2:
+        (above, low), (below, high) = bounds
+        if low > high or (low == high and (above, below) != (">=", "<=")):
+            raise Unclear("contradicts the field's other bound. No number lies between the two.")
+    return [part for bound in bounds for part in bound]
 
 
 def _rows_of(node: dict[str, Any], prefix: str) -> Iterator[Row]:
@@ -147,5 +179,9 @@ def _operations(condition: Any) -> list[tuple[str, str]]:
 
 
 def _text(value: Any) -> str:
-    plain = isinstance(value, str) and value.isprintable() and value.strip() == value != ""
-    return str(value) if plain and _scalar(value) == value else _encode(value).decode()
+    """A text without quotes if it would be read back the same, and anything else as JSON."""
+    if isinstance(value, str) and value.isprintable() and value.strip() == value:
+        with suppress(Unclear):
+            if filter_cells.value(value) == value:
+                return value
+    return _encode(value).decode()

@@ -10,12 +10,24 @@ from hookpost_core.model import times
 from hookpost_core.model.deliveries import Status
 from hookpost_core.model.refusals import Invalid
 
+RESEND_FAILED = "resendFailed"
+# What the filter on status offers.
+STATUSES = {
+    **{status.value: status.capitalize() for status in Status},
+    RESEND_FAILED: "Resend failed",
+}
+
 
 def wanted(visit: Visit) -> tuple[Filter, dict[str, str]]:
     """The filter, and what is wrong with it by field. A faulty part is left out."""
     query = visit.query
     status = Status(query["status"]) if query.get("status") in tuple(Status) else None
-    chosen = Filter(type=query.get("type"), status=status, text=query.get("q", "")[:256] or None)
+    chosen = Filter(
+        type=query.get("type"),
+        status=status,
+        resend_failed=query.get("status") == RESEND_FAILED,
+        text=query.get("q", "")[:256] or None,
+    )
     try:
         span = times.span(_time(query.get("since"), ":00"), _time(query.get("until"), ":59.999"))
     except Invalid as refusal:

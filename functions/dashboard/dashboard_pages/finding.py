@@ -1,89 +1,145 @@
 """The search box, within one tenant and across all."""
 
-from dashboard_pages import paging
-from dashboard_pages.rendering import delivery_path, endpoint_path, event_path, tenant_path
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from dashboard_pages import events, filtering, paging
+from dashboard_pages.rendering import (
+    delivery_path,
+    endpoint_path,
+    event_path,
+    refresh_seconds,
+    tenant_path,
+)
 from dashboard_pages.sessions import HOME
-from dashboard_pages.site import TENANT, page, redirect
+from dashboard_pages.site import TENANT, Moved, page, redirect
 from dashboard_pages.visits import Visit
-from hookpost_core.manage import search
+from hookpost_core.manage import history, search, stack_search
 from hookpost_core.manage.history import Filter
+from hookpost_core.manage.stack_search import Progress, TenantName
 from hookpost_core.model import ids
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.model.ids import TenantId
+from hookpost_core.model.structs import Value
 from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.times import DAY, MINUTE
 from hookpost_core.runtime import clock
-from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.store import event_scans, tenant_store
-from hookpost_core.store.table import Page
+from hookpost_core.store import tenant_store
 from hookpost_core.web.gateway import Response
 
-# No index spans tenants. So a page looks into this many, at this many events of each.
-TENANTS, RECENT, SHOWN = 20, 100, 3
+# How far back a search of all tenants goes, unless the operator says otherwise.
+USUAL_SPAN = 30 * DAY
+TENANTS_SHOWN = 10
 
-Hit = Event | Endpoint | Delivery
+
+class _Search(Value, frozen=True):
+    """A search of all tenants, as it travels from one address to the next."""
+
+    progress: Progress
+    tenants: Annotated[tuple[TenantName, ...], Meta(max_length=TENANTS_SHOWN)] = ()  # by name
+    more_tenants: bool = False
 
 
 @page(TENANT + "/search")
 def in_tenant(visit: Visit) -> Response:
-    sought = _sought(visit)
+    sought, events_path = filtering.wanted(visit)[0].text, f"{tenant_path(visit.tenant)}/events"
     if sought and (hit := search.by_id(visit.tenant, sought)):
         by_key = isinstance(hit, Event) and hit.idempotency_key == sought
-        return redirect(_path(hit), back=visit.query_with() if by_key else None)
-    return redirect(f"{tenant_path(visit.tenant)}/events", q=sought)
+        results = f"{events_path.removeprefix(HOME)}?{visit.query_with()}"
+        return redirect(_path(hit), back=results if by_key else None)
+    return redirect(events_path, q=sought)
 
 
 @page(HOME + "/search")
 def everywhere(visit: Visit) -> Response:
+    """Each request searches for a few seconds, and its page then asks for the next by itself."""
     visit.key.require_admin()
-    if not (sought := _sought(visit)):
+    wanted, errors = filtering.wanted(visit)
+    if not (sought := wanted.text):
         return redirect(HOME)
     if (owner := search.owner_of(sought.lower())) and (hit := search.by_id(owner, sought)):
         return redirect(_path(hit))
-    if ids.is_tenant_id(sought) and search.is_known(tenant_store.get(TenantId(sought))):
-        return redirect(tenant_path(sought))
+    if errors:
+        return visit.show("search", 422, errors=errors, progress=None)
+    state = _decoded(visit.query.get("progress", "")) or _started(visit, wanted, sought)
+    if not (stopped := "stopped" in visit.query):
+        state = replace(state, progress=_advanced(state.progress, wanted))
 
-    # Such an id, which may also be a key, has one owner and is cheap to look up. So it reads on.
-    like_a_delivery = ids.DELIVERY.fullmatch(sought.lower())
-
-    after = paging.after(visit)
-    first = tenants = tenant_store.page(TENANTS, after)
-
-    def hits(tenant: Tenant) -> list[Hit]:
-        if hit := search.by_id(tenant.id, sought):
-            return [hit]
-        if like_a_delivery and tenant not in first.items:
-            return []
-        return [*search.event_page(tenant.id, Filter(text=sought), SHOWN, None, RECENT).items]
-
-    def named(limit: int, after: str | None) -> Page[Tenant]:
-        return search.tenant_page(sought, limit, after)
-
-    stop_at = clock.now() + paging.MOST_TIME
-    while not (found := [hit for some in map_concurrently(hits, tenants.items) for hit in some]):
-        if not like_a_delivery or tenants.cursor is None or clock.now() >= stop_at:
-            break
-        tenants = tenant_store.page(TENANTS, tenants.cursor)
-    if other := next((hit for hit in found if not isinstance(hit, Event)), None):
-        return redirect(_path(other))
-    events = [hit for hit in found if isinstance(hit, Event)]
+    progress = state.progress
+    goes_on = not (stopped or progress.done or progress.full)
+    place = {"progress": _encoded(state), "stopped": "1"}
+    rest = _Search(replace(progress, found=(), paused=True)) if progress.full else state
+    onward = visit.link(progress=_encoded(rest), stopped=None)
+    found = sorted(history.events_named(progress.found), key=lambda event: -event.created_at)
+    tenants = _tenants([*state.tenants, *(event.tenant for event in found)])
     return visit.show(
         "search",
-        named=None if after else paging.filled(visit, named, tenant_store.list_order),
-        searched=paging.of(visit, tenants),
-        names={tenant.id: tenant.name or tenant.id for tenant in tenants.items},
-        events=events,
-        glimpses=event_scans.glimpses(event.id for event in events),
-        recent=RECENT,
+        errors={},
+        progress=progress,
+        named=[tenants[id] for id in state.tenants],
+        more_named=state.more_tenants,
+        tenants=tenants,
+        events=found,
+        glimpses=events.glimpses(found, sought),
+        most_of_a_tenant=stack_search.MOST_OF_A_TENANT,
+        onward=onward,
+        goes_on_at=onward if goes_on else None,
+        stops_at=visit.link(**place),
+        back=visit.as_back(**place),
+        refresh_from=visit.link(**place),
+        refresh=refresh_seconds(),
     )
 
 
-def _sought(visit: Visit) -> str:
-    return visit.query.get("q", "")[:256]
+def _started(visit: Visit, wanted: Filter, sought: str) -> _Search:
+    since, until = wanted.span.since, min(wanted.span.until, clock.now())
+    if not {"since", "until"} & dict(visit.request.query).keys():  # an empty one means no limit
+        since = (until - USUAL_SPAN) // MINUTE * MINUTE
+    named = paging.Source[Tenant](
+        lambda limit, after, _: search.tenant_page(sought, limit, after), tenant_store.list_order
+    )
+    rows = paging.filled(visit, named, TENANTS_SHOWN - 1)
+    exact = ids.is_tenant_id(sought) and search.is_known(tenant_store.get(TenantId(sought)))
+    tenants = dict.fromkeys([*([sought] if exact else []), *(tenant.id for tenant in rows.items)])
+    return _Search(Progress(since=min(since, until), until=until), tuple(tenants), bool(rows.next))
 
 
-def _path(hit: Hit) -> str:
+def _advanced(progress: Progress, wanted: Filter) -> Progress:
+    stop_at = clock.now() + paging.MOST_TIME
+    for _ in range(paging.MOST_READS):
+        if progress.done or progress.full or clock.now() >= stop_at:
+            break
+        if isinstance(result := stack_search.step(progress, wanted), Delivery):
+            raise Moved(delivery_path(result))
+        progress = result
+    return progress
+
+
+def _encoded(state: _Search) -> str:
+    return urlsafe_b64encode(msgspec.json.encode(state)).decode().rstrip("=")
+
+
+def _decoded(text: str) -> _Search | None:
+    try:
+        return msgspec.json.decode(urlsafe_b64decode(f"{text}=="), type=_Search)
+    except (ValueError, msgspec.DecodeError):
+        return None
+
+
+def _tenants(names: list[str]) -> dict[str, Tenant]:
+    """A tenant that only has events from format 1 or 2 has no record, and gets a blank one."""
+    blank = {name: Tenant(id=TenantId(name)) for name in names}
+    stored = tenant_store.records.load_many(tenant_store.key(t.id) for t in blank.values())
+    return blank | {tenant.id: tenant for tenant in stored}
+
+
+def _path(hit: Event | Endpoint | Delivery) -> str:
     if isinstance(hit, Event):
         return event_path(hit.tenant, hit.id)
     return endpoint_path(hit) if isinstance(hit, Endpoint) else delivery_path(hit)

@@ -1,40 +1,52 @@
-"""The page behind an email's link. It needs no session, so it shows and does next to nothing."""
+"""The page behind an email's link. It needs no session, so it shows only counts and states."""
 
 from urllib.parse import urlsplit
 
-from dashboard_pages.rendering import MOST_COUNTED, endpoint_path
+from dashboard_pages import health, job_reports
+from dashboard_pages.rendering import MOST_COUNTED, endpoint_path, refresh_seconds
 from dashboard_pages.site import ENDPOINT, page, redirect
 from dashboard_pages.visits import Visit
-from hookpost_core.manage import access, endpoint_actions, line_actions
+from hookpost_core.manage import access, line_actions, mail_link_actions
 from hookpost_core.model import emails
 from hookpost_core.model.credentials import Credential, Purpose
 from hookpost_core.model.deliveries import Status
 from hookpost_core.model.refusals import Forbidden
-from hookpost_core.store import counter_store, delivery_store
+from hookpost_core.model.replays import Include
+from hookpost_core.store import delivery_store
 from hookpost_core.web.gateway import Response
+
+# By the form's `action`. Any other enables the endpoint.
+_RECOVERIES = {"recover": Include.EXHAUSTED, "retry": Include.PENDING}
 
 
 @page(ENDPOINT + "/outage", public=True)
 def show(visit: Visit) -> Response:
     """It changes nothing, because mail scanners open links."""
     link, endpoint = _link(visit), visit.endpoint()
-    last_error = counter_store.of_endpoints([endpoint])[endpoint.id].last_error
+    state = health.of([endpoint])[endpoint.id]
     return visit.show(
         "outage",
         endpoint=endpoint,
+        health=state,
         host=urlsplit(endpoint.url).hostname,  # the rest of a URL may be a secret
-        last_error=last_error and emails.error_kind(last_error),
+        last_error=emails.error_kind(state.counters.last_error or ""),
         exhausted=delivery_store.count(endpoint.id, Status.EXHAUSTED, MOST_COUNTED),
         waiting=line_actions.count_waiting(endpoint, MOST_COUNTED),
+        recovery=job_reports.recovery(endpoint),
+        backlog=job_reports.backlog(endpoint),
         expires_at=link.expires_at,
+        refresh=refresh_seconds(endpoint=endpoint),
     )
 
 
 @page(ENDPOINT + "/outage", "POST", public=True)
-def enable(visit: Visit) -> Response:
-    caller = _link(visit).caller(request="")
-    endpoint = endpoint_actions.end_outage(visit.endpoint(), caller)
-    done = "enabled" if endpoint.enabled else None
+def get_what_was_missed(visit: Visit) -> Response:
+    caller, endpoint = _link(visit).caller(visit.request_token()), visit.endpoint()
+    if include := _RECOVERIES.get(visit.form.get("action", "")):
+        mail_link_actions.recover(endpoint, caller, include)
+        done = None
+    else:
+        done = "enabled" if mail_link_actions.enable(endpoint, caller).enabled else None
     return redirect(endpoint_path(endpoint) + "/outage", token=visit.query["token"], done=done)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from dashboard_pages import paging
 from dashboard_pages.rendering import MOST_COUNTED, tenant_path
@@ -12,9 +11,11 @@ from dashboard_pages.visits import Visit
 from hookpost_core.manage import line_actions
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.refusals import NotFound
+from hookpost_core.model.tenants import Tenant
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import counter_store, endpoint_store, tenant_store
 from hookpost_core.store.endpoint_store import State
+from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response
 
 TROUBLE_SHOWN = 10
@@ -32,14 +33,23 @@ class Trouble:
 def overview(visit: Visit) -> Response:
     if visit.key.tenant is not None:
         return redirect(tenant_path(visit.key.tenant))
-    states = () if paging.after(visit) else _STATES
+    states = () if paging.cursor(visit) else _STATES
     by_state = {state: endpoint_store.in_state(state, TROUBLE_SHOWN, None) for state in states}
+    tenants = paging.Source[Tenant](
+        lambda limit, after, backwards: tenant_store.page(limit, after, oldest_first=backwards),
+        tenant_store.list_order,
+    )
     return visit.show(
         "overview",
         by_state=by_state,
+        counts={state: _count(state, found) for state, found in by_state.items()},
         troubles=_troubles([endpoint for found in by_state.values() for endpoint in found.items]),
-        tenants=paging.filled(visit, tenant_store.page, tenant_store.list_order),
+        tenants=paging.filled(visit, tenants),
     )
+
+
+def _count(state: State, first: Page[Endpoint]) -> int:
+    return endpoint_store.count_in_state(state, MOST_COUNTED) if first.cursor else len(first.items)
 
 
 @page(HOME + "/endpoints/{state}")
@@ -48,7 +58,11 @@ def in_state(visit: Visit) -> Response:
     state = next((state for state in _STATES if state == visit.path["state"]), None)
     if state is None:
         raise NotFound("There is nothing at this path.")
-    found = paging.filled(visit, partial(endpoint_store.in_state, state), lambda e: e.id)
+
+    def read(limit: int, after: str | None, backwards: bool) -> Page[Endpoint]:
+        return endpoint_store.in_state(state, limit, after, oldest_first=backwards)
+
+    found = paging.filled(visit, paging.Source(read, lambda endpoint: endpoint.id))
     return visit.show("in_state", state=state, found=found, troubles=_troubles(found.items))
 
 

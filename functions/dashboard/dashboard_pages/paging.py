@@ -1,10 +1,11 @@
-"""Pages of a list that are full, with the way to the next and back to the previous."""
+"""Full pages of a list, with the way to the next page and to the previous one."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from dashboard_pages.site import Moved
 from dashboard_pages.visits import Visit
 from hookpost_core.model.times import SECOND
 from hookpost_core.runtime import clock
@@ -14,43 +15,74 @@ T = TypeVar("T")
 
 ROWS = 25
 # A filter may match few of the rows that one read looks at. A page reads on within these bounds.
-MOST_READS, MOST_TIME = 40, 8 * SECOND
-# The cursors of earlier pages travel in the address, which must stay short.
-_REMEMBERED = 20
+MOST_READS, MOST_TIME = 40, 4 * SECOND
+
+
+@dataclass(frozen=True)
+class Source(Generic[T]):
+    # It takes a limit, a cursor, and whether to read backwards from that cursor.
+    read: Callable[[int, str | None, bool], Page[T]]
+    cursor_of: Callable[[T], str]
 
 
 @dataclass(frozen=True)
 class Rows(Generic[T]):
     items: list[T]
-    previous: str | None
-    next: str | None
-    unfinished: bool = False  # it gave up looking, so the next page may hold nothing
-    costly: bool = False  # too much so to keep it up to date
+    previous: str | None = None
+    next: str | None = None
+    gave_up_at: str | None = None  # the cursor at which it stopped looking for more matches
+    costly: bool = False  # it took too many reads to be made again at every refresh
 
 
-def after(visit: Visit) -> str | None:
-    cursor = visit.query.get("after", "")
-    return cursor if re.fullmatch(CURSOR, cursor) else None
+def cursor(visit: Visit, name: str = "after") -> str | None:
+    given = visit.query.get(name, "")
+    return given if re.fullmatch(CURSOR, given) else None
 
 
-def filled(
-    visit: Visit, read: Callable[[int, str | None], Page[T]], cursor_of: Callable[[T], str]
-) -> Rows[T]:
+def start(visit: Visit) -> str | None:
+    """The cursor that this page follows. A search may have gone on from there to `after`."""
+    return cursor(visit, "start" if "searching" in visit.query else "after")
+
+
+def link(visit: Visit, **place: str | None) -> str:
+    """Another page of this list."""
+    return visit.link(**dict.fromkeys(("after", "before", "start", "searching")) | place)
+
+
+def filled(visit: Visit, source: Source[T], size: int | None = None) -> Rows[T]:
     """It looks for one row more than it shows, so that it never leads to an empty page."""
+    size = size or ROWS
+    if before := cursor(visit, "before"):
+        raise Moved(_previous_page(visit, source, before, size))
+    found, stopped_at, reads = _collect(source, size + 1, cursor(visit), backwards=False)
+    full = len(found) > size
+    onward = source.cursor_of(found[size - 1]) if full else stopped_at
+    return Rows(
+        found[:size],
+        previous=start(visit) and link(visit, before=start(visit)),
+        next=onward and link(visit, after=onward),
+        gave_up_at=None if full else stopped_at,
+        costly=reads > 2,
+    )
+
+
+def _previous_page(visit: Visit, source: Source[T], last: str, size: int) -> str:
+    """The address of the page that ends with the row at that cursor."""
+    found, stopped_at, _ = _collect(source, size, last, backwards=True)
+    if len(found) >= size:
+        return link(visit, after=source.cursor_of(found[size - 1]))
+    # If it gave up, that page must not search forwards again, to where the visitor came from.
+    return link(visit, after=stopped_at, start=stopped_at, searching=stopped_at and "stopped")
+
+
+def _collect(
+    source: Source[T], wanted: int, after: str | None, *, backwards: bool
+) -> tuple[list[T], str | None, int]:
+    """The rows, the cursor to go on from, and the number of reads that they took."""
     found: list[T] = []
-    cursor, reads, stop_at = after(visit), 0, clock.now() + MOST_TIME
-    while not reads or (cursor and len(found) <= ROWS and reads < MOST_READS):
-        page = read(ROWS + 1 - len(found), cursor)
-        found, cursor, reads = found + page.items, page.cursor, reads + 1
-        if clock.now() >= stop_at:
-            break
-    full = len(found) > ROWS
-    rows = of(visit, Page(found[:ROWS], cursor_of(found[ROWS - 1]) if full else cursor))
-    return replace(rows, unfinished=not full and cursor is not None, costly=reads > 2)
-
-
-def of(visit: Visit, page: Page[T]) -> Rows[T]:
-    here, trail = after(visit), visit.query.get("trail", "").split()
-    previous = here and visit.link(after=trail[-1] if trail else None, trail=" ".join(trail[:-1]))
-    longer = " ".join([*trail, here][-_REMEMBERED:]) if here else None
-    return Rows(page.items, previous, page.cursor and visit.link(after=page.cursor, trail=longer))
+    reads, stop_at = 0, clock.now() + MOST_TIME
+    while True:
+        page = source.read(wanted - len(found), after, backwards)
+        found, after, reads = found + page.items, page.cursor, reads + 1
+        if after is None or len(found) >= wanted or reads >= MOST_READS or clock.now() >= stop_at:
+            return found, after, reads

@@ -7,10 +7,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
-import msgspec
 from markupsafe import Markup, escape
-from msgspec import Raw
 
+from dashboard_pages import change_words, filter_rows
 from hookpost_core.model import raw_json, times
 from hookpost_core.model.brands import Brand
 from hookpost_core.model.deliveries import Delivery
@@ -31,8 +30,11 @@ IDLE_REFRESH_SECONDS = 5
 
 def assets() -> dict[str, str]:
     brand = Brand(settings().brand, settings().brand_color)
-    colors = f":root {{ --accent: {brand.color}; --on-accent: {brand.text_color}; }}"
-    return _FILES | {"brand.css": colors}
+    light, dark = (
+        f":root {{ --accent: {colors.color}; --on-accent: {colors.text_color}; }}"
+        for colors in (brand, brand.for_dark_pages())
+    )
+    return _FILES | {"brand.css": f"{light}\n@media (prefers-color-scheme: dark) {{ {dark} }}"}
 
 
 def tenant_path(tenant: str) -> str:
@@ -77,10 +79,9 @@ def _deliveries(count: int, kind: str) -> str:
     return f"{_capped(count)} {kind} {'delivery' if count == 1 else 'deliveries'}"
 
 
-def _json_value(value: Raw) -> str:
-    """A text without its quotes, and anything else as JSON."""
-    is_text = bytes(value).startswith(b'"')
-    return msgspec.json.decode(value, type=str) if is_text else bytes(value).decode()
+def _typed_minute(instant: Millis) -> str:
+    """As a `datetime-local` input takes it."""
+    return times.rfc3339(instant)[:16]
 
 
 def _moment(instant: Millis) -> Markup:
@@ -140,12 +141,13 @@ _templates.filters.update(
     number="{:,}".format,
     capped=_capped,
     deliveries=_deliveries,
-    json_value=_json_value,
+    typed_minute=_typed_minute,
+    filter_in_words=filter_rows.in_words,
 )
 _templates.globals.update(
     asset=_asset,
     logo=_logo,
-    DAY=DAY,
+    change_words=change_words,
     settings=settings,
     SHOWN_BODY_BYTES=SHOWN_BODY_BYTES,
 )
@@ -158,6 +160,8 @@ def render(template: str, own: Callable[[str], str], **context: object) -> str:
         "has_catalogue": False,
         "unknown_tenant": False,
         "refresh": None,
+        "refresh_from": None,
+        "goes_on_at": None,
         "now": clock.now(),
         "home": own("/dashboard"),
         "tenant_path": lambda tenant: own(tenant_path(tenant)),

@@ -29,7 +29,7 @@ _COOKIE_OUTLASTS = 7 * DAY
 # A tab is its owner's tag, and then random digits.
 _OPERATOR, _RANDOM_DIGITS = "-operator", 6
 _TAB = f"(?:{_OPERATOR}|-[0-9a-f]{{{ids.TENANT_TAG_LENGTH}}})[0-9a-f]{{{_RANDOM_DIGITS}}}"
-_IN_PATH = re.compile(f"{HOME}/s({_TAB})(?=/|$)")
+_IN_PATH = re.compile(f"{HOME}/s({_TAB})(?=[/?#]|$)")
 
 
 class SignedOut(Unauthorized):

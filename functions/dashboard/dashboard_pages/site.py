@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode, urlsplit
 
-from dashboard_pages import resuming, sessions
+from dashboard_pages import resuming, sessions, ways_back
 from dashboard_pages.sessions import HOME, SignedOut
 from dashboard_pages.visits import Visit
 from hookpost_core.model.refusals import Forbidden, Refusal, TooLarge, TryAgain, Unauthorized
@@ -19,6 +19,13 @@ DELIVERY = ENDPOINT + "/deliveries/{delivery}"
 
 Handler = Callable[[Visit], Response]
 Retyper = Callable[[Visit, Refusal], Response]
+
+
+class Moved(Exception):
+    """Raised while a page is being made, if it is better shown at another address."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,8 @@ def serve(request: Request) -> Response:
             visit = _with_session(visit, found)
             _check_rights(visit, found)
         response = found.handler(visit)
+    except Moved as moved:
+        response = redirect(moved.address)
     except WrongMethod as refusal:  # such as a reload from the address bar after a refused form
         parent = quote(path.rstrip("/").rpartition("/")[0])
         response = redirect(parent) if request.method == "GET" else _refused(visit, refusal, None)
@@ -139,7 +148,8 @@ def _refused(visit: Visit, refusal: Refusal, retyper: Retyper | None) -> Respons
     if isinstance(refusal, SignedOut):
         return _entrance(visit)
     if not isinstance(refusal, Unauthorized):
-        return visit.show("refusal", refusal.status, refusal=refusal, tenant=None)
+        back = ways_back.from_refusal(visit, refusal)
+        return visit.show("refusal", refusal.status, refusal=refusal, back=back, tenant=None)
     visit = replace(visit, session=None)
     return signed_out(visit, 401, wanted=_wanted(visit), message=refusal.detail)
 

@@ -1,6 +1,7 @@
 """The body template in the endpoint form: its text, and the ones to start from."""
 
 import json
+from collections.abc import Mapping
 
 import msgspec
 from msgspec import Raw
@@ -8,6 +9,9 @@ from msgspec import Raw
 from hookpost_core.model import events, raw_json
 from hookpost_core.model.refusals import Invalid
 
+# The hidden input that keeps a typed template once a starter has replaced it, and the button that
+# puts it back.
+REPLACED, UNDO = "replacedTemplate", "undo"
 # They hold no data: that could be longer than a message may be, or mention a whole channel.
 STARTERS = {
     "Slack": {"text": "*{{ type }}* at {{ timestamp }}\nEvent `{{ id }}`"},
@@ -24,8 +28,19 @@ STARTERS = {
 }
 
 
-def starter(name: str) -> str | None:
-    return json.dumps(STARTERS[name], indent=2) if name in STARTERS else None
+def after_pressing(button: str, typed: Mapping[str, str]) -> dict[str, str]:
+    """The inputs that change when a starter, or `UNDO`, is pressed. What was typed is kept."""
+    current, kept = typed["bodyTemplate"], typed.get(REPLACED, "")
+    if current.strip() not in ("", *map(_starter, STARTERS)):
+        kept = current
+    if button == UNDO:
+        restored = typed.get(REPLACED, "")
+        return {"bodyTemplate": restored, REPLACED: "" if kept == restored else kept}
+    return {"bodyTemplate": _starter(button), REPLACED: kept} if button in STARTERS else {}
+
+
+def _starter(name: str) -> str:
+    return json.dumps(STARTERS[name], indent=2)
 
 
 def as_typed(template: str | None) -> str:

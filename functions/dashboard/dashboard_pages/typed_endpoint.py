@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from msgspec import UNSET, Raw, structs, to_builtins
+from msgspec import Raw, structs, to_builtins
 from msgspec.structs import asdict
 
 from dashboard_pages import filter_rows, template_field
@@ -21,6 +21,8 @@ from hookpost_core.runtime.settings import settings
 Typed = Mapping[str, str]
 Headers = dict[str, str | None]
 
+# When the endpoint was last changed. The form carries it along with what it first showed.
+CHANGED_AT = "changedAt"
 # The inputs have the API's field names, so that a refusal finds its place.
 LABELS = {
     "url": "The URL",
@@ -50,14 +52,16 @@ LABELS = {
 def placed(refusal: Refusal) -> dict[str, str]:
     """The refusal in the form's words, by the input that it should stand at."""
     field = refusal.field or ""
-    input_name, _, header = field.partition(".")
+    input_name, _, part = field.partition(".")
     if not isinstance(refusal, Invalid) or input_name not in LABELS:
         return {field if field in LABELS else "form": refusal.detail}
     if refusal.code == "rate_out_of_range":  # the API's words speak of null
         return {field: f"{LABELS[field]} must be from 1 to {MAX_RATE_LIMIT:,} a second, or empty."}
-    if input_name == "headers" and header:
-        return {"headers": f"{header} {refusal.cure}"}
-    if field not in LABELS:  # a place within the filter
+    if input_name == "headers" and part:
+        return {"headers": f"{part} {refusal.cure}"}
+    if input_name == "filter" and part:  # the number of a row
+        return {field: f"Filter {refusal.cure}"}
+    if field not in LABELS:
         return {input_name: refusal.detail}
     return {field: f"{LABELS[field]} {refusal.cure}"}
 
@@ -109,6 +113,7 @@ def as_typed(endpoint: Endpoint | None) -> dict[str, str]:
     client = to_builtins(oauth2.masked(endpoint.oauth2)) or {}
     return typed | {
         **{f"oauth2.{name}": value for name, value in client.items()},
+        CHANGED_AT: str(endpoint.updated_at or endpoint.created_at),
         "url": urls.masked(endpoint.url),
         "description": re.sub(r"\r\n?", "\n", endpoint.description or ""),
         "eventTypes": ", ".join(endpoint.event_types),
@@ -149,21 +154,6 @@ def _header_changes(before: Headers, after: Headers) -> Headers:
     kept = {name.lower() for name in after}
     removed: Headers = {name: None for name in before if name.lower() not in kept}
     return removed | {name: value for name, value in after.items() if value != before.get(name)}
-
-
-def clashes(shown: Typed, typed: Typed, saved: Typed) -> list[str]:
-    """The inputs that this form, and someone else since it was opened, changed in different ways.
-
-    Headers merge by name, so they never clash.
-    """
-    mine, theirs = changes(shown, typed), changes(shown, saved)
-    return [
-        field.encode_name
-        for field in structs.fields(EndpointFields)
-        if field.name != "headers"
-        and UNSET not in (both := (getattr(mine, field.name), getattr(theirs, field.name)))
-        and both[0] != both[1]
-    ]
 
 
 def _headers(text: str) -> Headers:
@@ -215,7 +205,9 @@ def words(text: str) -> list[str]:
 
 def _whole(field: str, text: str) -> int:
     if not re.fullmatch(r"0|[1-9][0-9]{0,9}", text.strip()):
-        raise Invalid(field, "must be in plain whole numbers, like 30 or 3600.")
+        if field == "retryPolicy.delays":
+            raise Invalid(field, "must be plain whole numbers, like 30 or 3600.")
+        raise Invalid(field, "must be a plain whole number, like 5.")
     return int(text)
 
 

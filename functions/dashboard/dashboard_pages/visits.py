@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 from dashboard_pages import rendering, sessions
 from dashboard_pages.sessions import Session
 from hookpost_core.manage import endpoint_actions, search
-from hookpost_core.model import ids, read_only
+from hookpost_core.model import ids, locks, read_only
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.credentials import Credential
 from hookpost_core.model.endpoints import Endpoint
@@ -18,6 +18,9 @@ from hookpost_core.store import event_type_store, tenant_store
 from hookpost_core.web.gateway import Request, Response
 
 _NONCE_LENGTH = 16
+# Query values that no link passes on: the message to show, the row to scroll to, and the rows to
+# refresh.
+_FOR_ONE_VIEW = ("done", "row", "only")
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,12 @@ class Visit:
 
     @property
     def caller(self) -> Caller:
-        return self.asking(urlencode(sorted(self.form.items())))
+        return self.key.caller(self.request_token())
 
-    def asking(self, what: str) -> Caller:
-        """The same form that asks for the same again is a repeat."""
-        fingerprint = ids.digest(self.request.path, self.form.get("csrf", ""), what)
-        return self.key.caller(request=fingerprint[:12])
+    def request_token(self, what: str | None = None) -> str:
+        """The same for a form that is sent twice. It goes by `what` is asked, or by all fields."""
+        asked = urlencode(sorted(self.form.items())) if what is None else what
+        return ids.digest(self.request.path, self.form.get("csrf", ""), asked)[:12]
 
     @property
     def by_operator(self) -> bool:
@@ -83,7 +86,18 @@ class Visit:
         return read_only.error(self.caller, text or "")
 
     def may_send(self, endpoint: Endpoint) -> bool:
-        return self.may_change and (self.by_operator or not endpoint.locked)
+        """Whether this visitor may have anything sent there."""
+        if not self.may_change or endpoint.deleted:
+            return False
+        return self.by_operator or not (endpoint.locked or self.has_locked_twin(endpoint))
+
+    def has_locked_twin(self, endpoint: Endpoint) -> bool:
+        return locks.locked_twin(endpoint, self.endpoints) is not None
+
+    @cached_property
+    def endpoints(self) -> list[Endpoint]:
+        """The tenant's, newest first."""
+        return endpoint_actions.of_tenant(self.tenant)
 
     @property
     def tenant(self) -> TenantId:
@@ -101,21 +115,21 @@ class Visit:
         return self.own(quote(self.request.path))
 
     def query_with(self, **changes: str | None) -> str:
-        query = self.query | {"done": None} | changes
+        query = self.query | dict.fromkeys(_FOR_ONE_VIEW) | changes
         return urlencode({name: value for name, value in query.items() if value})
 
     def link(self, **changes: str | None) -> str:
         """This page with other query values."""
         return f"{self.here}?{self.query_with(**changes)}".removesuffix("?")
 
-    def onward(self, path: str) -> str:
-        """A link from a row of this list, whose page can lead back to this place."""
-        return f"{path}?{urlencode({'back': place})}" if (place := self.query_with()) else path
+    def as_back(self, **changes: str | None) -> str:
+        """The query of a link from this list, whose page then leads back here. See `ways_back`."""
+        here = quote(self.request.path.removeprefix(sessions.HOME).rstrip("/"))
+        return "?" + urlencode({"back": f"{here}?{self.query_with(**changes)}"})
 
-    def back(self, path: str, row: str) -> str:
-        """The list at that path as it was left, scrolled to the row."""
-        place = urlencode(parse_qsl(self.query.get("back", "")))
-        return f"{path}?{place}".removesuffix("?") + f"#{row}"
+    def carrying_back(self, path: str) -> str:
+        """That path, with the way back that this page was given."""
+        return f"{path}?{urlencode({'back': self.query['back']})}" if "back" in self.query else path
 
     def show(self, template: str, status: int = 200, **context: object) -> Response:
         if self.session and "tenant" in self.path and "tenant" not in context:

@@ -126,7 +126,8 @@ def recover(
     include: Annotated[
         Include | None,
         typer.Option(
-            help="missed: what it never got. all: what succeeded too. pending: retries, now."
+            help="missed: what it never got. all: what succeeded too. pending: retries, now. "
+            "resendFailed: what succeeded once, and failed when it was sent again."
         ),
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Return when the job has ended.")] = False,

@@ -25,38 +25,67 @@ async function pointerAtRest() {
 const content = (region) => region.innerHTML.replaceAll(/name="csrf" value="\w*"/g, "");
 const rendered = new Map([...document.querySelectorAll("[data-live]")].map((e) => [e.id, content(e)]));
 
+// A selection is not taken away from the reader, unless the data in it has been erased.
+function holdsSelection(region, fresh) {
+  const erased = (part) => part.querySelectorAll("[data-erased]").length;
+  const selection = getSelection();
+  return !selection.isCollapsed && region.contains(selection.anchorNode) && erased(fresh) <= erased(region);
+}
+
+// What a button does, and where it is.
+function identity(button) {
+  const { x, y } = button.getBoundingClientRect();
+  return [button.form?.getAttribute("action") ?? button.href, button.textContent, x, y].join();
+}
+
 // Replaces a region's content, and keeps what the reader has opened, ticked or focused.
 // Returns whether it has changed.
 function update(region, fresh) {
-  const selecting = !getSelection().isCollapsed && region.contains(getSelection().anchorNode);
-  if (selecting || rendered.get(region.id) === content(fresh)) return false;
+  if (rendered.get(region.id) === content(fresh) || holdsSelection(region, fresh)) return false;
   rendered.set(region.id, content(fresh));
   for (const old of region.querySelectorAll("details[id], input[id]")) {
     const next = fresh.querySelector(`#${old.id}`);
     if (next) Object.assign(next, old.matches("details") ? { open: old.open } : { checked: old.checked });
   }
   const controls = () => [...region.querySelectorAll("a, button, input, summary, pre")];
-  const name = (e) => e.id || e.getAttribute("href") || e.form?.action || e.parentElement.id;
+  const name = (e) => e.id || e.getAttribute("href") || e.form?.getAttribute("action") || e.parentElement.id;
   const focused = controls().find((e) => e === document.activeElement);
   const [was, tag] = focused ? [name(focused), focused.tagName] : [];
+  const buttons = () => [...region.querySelectorAll(".button")];
+  const before = new Set(buttons().map(identity));
   region.replaceChildren(...fresh.childNodes);
+  // A button that stays where it was can be pressed at once. See `just-appeared` in the style sheet.
+  for (const button of buttons()) button.toggleAttribute("data-steady", before.has(identity(button)));
   if (focused) controls().find((e) => name(e) === was && e.tagName === tag)?.focus({ preventScroll: true });
   return true;
 }
 
+const offline = Object.assign(document.createElement("p"), {
+  id: "offline",
+  className: "banner warning",
+  role: "status",
+  textContent: "This page is not up to date, because the server does not answer. It keeps trying.",
+});
+
 // Each look costs the operator a little, so they get rarer while nothing happens.
 async function follow(seconds) {
+  const source = document.body.dataset.refreshFrom ?? location.href;
   for (let quiet = 0; seconds; ) {
     await pause(Math.max(seconds, Math.min(quiet / 4, 60)));
     if (document.hidden) {
       await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
       quiet = 0;
     }
-    const answer = await fetch(location).catch(() => null);
+    const answer = await fetch(source).catch(() => null);
+    const text = answer && answer.status < 500 && answer.status !== 429 ? await answer.text().catch(() => null) : null;
     quiet++;
-    if (!answer || answer.status >= 500) continue;
+    if (text === null) {
+      document.body.append(offline);
+      continue;
+    }
+    offline.remove();
     if (!answer.ok) return location.reload();
-    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    const page = new DOMParser().parseFromString(text, "text/html");
     await pointerAtRest();
     for (const region of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(region.id);

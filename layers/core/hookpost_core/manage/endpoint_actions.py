@@ -186,24 +186,23 @@ def enable(
     return endpoint_writes.change(endpoint, once(caller, enabled), deed)
 
 
-def end_outage(endpoint: Endpoint, caller: Caller) -> Endpoint:
-    """Enable it if the monitor has disabled it. What a person has disabled stays so."""
-
-    def enabled(current: Endpoint) -> Endpoint:
-        if current.disabled_reason is not DisabledReason.FAILING:
-            return current
-        return endpoints.enabled(current, caller, clock.now(), drop=None, recover=None)
-
-    if endpoint.disabled_reason is DisabledReason.FAILING:
-        request_limits.require_unlocked(endpoint, caller)
-    return endpoint_writes.change(endpoint, enabled, Deed(caller.actor, Action.ENABLED))
-
-
 def recover(endpoint: Endpoint, caller: Caller, asked: Sequence[Replay]) -> Endpoint:
     request_limits.admit(endpoint, caller)
     recovering = once(caller, lambda e: endpoints.recovering(e, caller, asked, clock.now()))
     deed = Deed(caller.actor, Action.RECOVERY_STARTED, replays.described(asked))
     return endpoint_writes.change(endpoint, recovering, deed)
+
+
+def stop_recovery(endpoint: Endpoint, caller: Caller) -> Endpoint:
+    """The deliveries that it has already handed to the senders still go out."""
+
+    def stopped(current: Endpoint) -> Endpoint:
+        current.require_unlocked(caller)
+        running = current.recovery is not None and current.recovery.running
+        return endpoints.with_recovery_stopped(current) if running else current
+
+    deed = Deed(caller.actor, Action.RECOVERY_STOPPED)
+    return endpoint_writes.change(endpoint, once(caller, stopped), deed)
 
 
 def delete(endpoint: Endpoint, caller: Caller) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 
@@ -15,6 +16,7 @@ from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.refusals import NotFound
+from hookpost_core.model.tenants import Tenant
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
@@ -40,6 +42,7 @@ class Filter(Struct, frozen=True, kw_only=True):
     span: Span = Span()
     type: str | None = None  # a name, or a pattern like invoice.*
     status: Status | None = None
+    resend_failed: bool = False  # for deliveries alone
     # For events alone:
     idempotency_key: str | None = None
     tag: str | None = None
@@ -55,6 +58,15 @@ def find_event(id: str) -> Event | None:
     """Look an event up by its id alone. The caller must check its tenant."""
     event = event_store.get(EventId(id)) if ids.EVENT.fullmatch(id) else None
     return event if event and publishing.visible(event, tenant_store.get(event.tenant)) else None
+
+
+def events_named(names: Sequence[str]) -> list[Event]:
+    """Look events up by their ids alone, in that order. The caller must check their tenants."""
+    valid = map(EventId, filter(ids.EVENT.fullmatch, names))
+    found = event_store.records.load_many(map(event_store.key, valid))
+    stored = tenant_store.records.load_many({tenant_store.key(event.tenant) for event in found})
+    owners = {tenant.id: tenant for tenant in stored}
+    return [e for e in found if publishing.visible(e, owners.get(e.tenant) or Tenant(id=e.tenant))]
 
 
 def event(tenant: TenantId, id: str) -> Event:
@@ -119,18 +131,28 @@ def body_if_kept(delivery: Delivery) -> bytes | None:
         return None
 
 
+def deliveries_named(endpoint: Endpoint, names: Sequence[str]) -> list[Delivery]:
+    """Those of these ids that the endpoint has, in that order."""
+    valid = map(DeliveryId, filter(ids.DELIVERY.fullmatch, names))
+    found = delivery_store.records.load_many(delivery_store.key(endpoint.id, id) for id in valid)
+    return [delivery for delivery in found if not retention.expired(delivery, clock.now())]
+
+
 def delivery_page(
-    endpoint: Endpoint, wanted: Filter, limit: int, after: str | None
+    endpoint: Endpoint, wanted: Filter, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Delivery]:
     status = wanted.status
-    indexed = status in delivery_store.INDEXED
+    indexed = wanted.resend_failed or status in delivery_store.INDEXED
+    if wanted.resend_failed:
+        read = partial(delivery_store.with_failed_resend, endpoint.id)
+    elif status is not None and indexed:
+        read = partial(delivery_store.with_status, endpoint.id, status)
+    else:
+        read = partial(delivery_store.page, endpoint.id)
     size = limit if wanted.type is None and (indexed or status is None) else FILTER_WINDOW
     found: list[Delivery] = []
     while True:
-        if status is not None and indexed:
-            page = delivery_store.with_status(endpoint.id, status, wanted.span, size, after)
-        else:
-            page = delivery_store.page(endpoint.id, wanted.span, size, after)
+        page = read(wanted.span, size, after, oldest_first=oldest_first)
         live = [d for d in page.items if not retention.expired(d, clock.now())]
         found += [d for d in live if wanted.admits(d) and status in (None, d.status)]
         after = page.cursor
@@ -142,20 +164,27 @@ def delivery_page(
 
 
 def change_page(
-    tenant: TenantId, caller: Caller, endpoint: str | None, limit: int, after: str | None
+    tenant: TenantId,
+    caller: Caller,
+    endpoint: str | None,
+    limit: int,
+    after: str | None,
+    *,
+    oldest_first: bool = False,
 ) -> Page[Change]:
-    """Newest first, as this caller may see them."""
+    """As this caller may see them."""
     if endpoint is None:
-        return _as_seen_by(caller, change_store.page(tenant_store.get(tenant), limit, after))
-    return changes_of(endpoint_actions.get(tenant, endpoint, or_deleted=True), caller, limit, after)
-
-
-def changes_of(endpoint: Endpoint, caller: Caller, limit: int, after: str | None) -> Page[Change]:
-    return _as_seen_by(caller, change_store.page_of_endpoint(endpoint.id, limit, after))
-
-
-def _as_seen_by(caller: Caller, page: Page[Change]) -> Page[Change]:
+        page = change_store.page(tenant_store.get(tenant), limit, after, oldest_first=oldest_first)
+    else:
+        id = endpoint_actions.get(tenant, endpoint, or_deleted=True).id
+        page = change_store.page_of_endpoint(id, limit, after, oldest_first=oldest_first)
     return Page([read_only.change(caller, change) for change in page.items], page.cursor)
+
+
+def latest_changes(endpoint: Endpoint, caller: Caller, limit: int) -> list[Change]:
+    """Newest first, as this caller may see them, without the readings of the secret."""
+    found = change_store.latest_without_readings(endpoint.id, limit)
+    return [read_only.change(caller, change) for change in found]
 
 
 def first_expiry(endpoint: Endpoint) -> Millis | None:

@@ -10,6 +10,8 @@ from hookpost_core.store import delivery_store, line_store
 MOST_COUNTED = 1000
 # So many are read. Further back, one that was cancelled counts until the line reaches it.
 _READ = 100
+# A sender removes the entries ahead of a delivery that blocks, so it is among the first few.
+_FRONT = 5
 
 
 class Standing(Struct, frozen=True):
@@ -21,6 +23,13 @@ def standing(endpoint: Endpoint) -> Standing:
     front, rest = _in_line(endpoint, MOST_COUNTED)
     behind = len(front[1:]) + len(rest)
     return Standing(front[0] if front else None, min(behind, MOST_COUNTED + 1))
+
+
+def is_blocked(endpoint: Endpoint) -> bool:
+    """Whether the first delivery in its line has failed, and so holds up the rest."""
+    entries = line_store.entries(endpoint.id, _FRONT)
+    keys = (delivery_store.key(endpoint.id, entry.delivery) for entry in entries)
+    return any(d.in_line and d.attempt_count for d in delivery_store.records.load_many(keys))
 
 
 def count_waiting(endpoint: Endpoint, most: int) -> int:

@@ -22,13 +22,13 @@ class Found(Struct, frozen=True):
 
 def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Found]:
     """What it wants among the next so many rows."""
-    # An outage can exhaust a delivery of any age, such as one that was held for long.
-    spans = (*job.spans, *(replay.span for replay in job.replays))
-    span = recoveries.covering_span(spans) if job.exhausted_since is None else Span()
+    span = span_of(job)
     if reads_the_log(job):
         return _from_the_log(endpoint, job, span, rows, after)
     if _includes(job) == {Include.PENDING}:
         found = delivery_store.awaiting_retry(endpoint.id, rows, after, oldest_first=True)
+    elif _includes(job) == {Include.RESEND_FAILED}:
+        found = delivery_store.with_failed_resend(endpoint.id, span, rows, after, oldest_first=True)
     else:
         found = delivery_store.with_status(
             endpoint.id, Status.EXHAUSTED, span, rows, after, oldest_first=True
@@ -36,10 +36,17 @@ def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Fou
     return Page([Found(d, d.id) for d in found.items if _wanted_or_taken(job, d)], found.cursor)
 
 
+def span_of(job: Job) -> Span:
+    """When the events that the recovery may want were published."""
+    if job.exhausted_since is not None:
+        return Span()  # an outage can exhaust a delivery of any age, such as one that was long held
+    return recoveries.covering_span((*job.spans, *(replay.span for replay in job.replays)))
+
+
 def reads_the_log(job: Job) -> bool:
     """Whether it goes through the tenant's events, because no one index lists all that it wants."""
     includes = _includes(job)
-    return includes != {Include.PENDING} and not includes <= {Include.EXHAUSTED}
+    return len(includes) > 1 or not includes.isdisjoint({Include.MISSED, Include.ALL})
 
 
 def _includes(job: Job) -> set[Include]:
@@ -71,6 +78,7 @@ def wants(job: Job, delivery: Delivery) -> bool:
         asked = awaits_retry or _attempt_is_outdated(delivery, all_asked_at)
     else:
         asked = delivery.status is Status.SUCCEEDED and Include.ALL in includes
+        asked |= delivery.resend_failed and Include.RESEND_FAILED in includes
     return asked and not _satisfied(job, delivery, all_asked_at)
 
 

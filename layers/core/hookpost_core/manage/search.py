@@ -4,6 +4,7 @@ No index serves a search, so publishing pays nothing for it. A page looks at a b
 rows instead, however few of them match, and its cursor goes on from there.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from hookpost_core.manage import endpoint_actions, history
@@ -12,9 +13,9 @@ from hookpost_core.model import ids
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
-from hookpost_core.model.ids import DeliveryId, EndpointId, TenantId
+from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.search_text import Needle
+from hookpost_core.model.search_text import Excerpt, Needle
 from hookpost_core.model.tenants import Tenant
 from hookpost_core.model.times import Span
 from hookpost_core.publish import publishing
@@ -30,9 +31,8 @@ from hookpost_core.store.table import Page
 
 
 def event_page(
-    tenant: TenantId, wanted: Filter, limit: int, after: str | None, window: int | None = None
+    tenant: TenantId, wanted: Filter, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Event]:
-    """Newest first. `window` is how many a filter looks at."""
     owner = tenant_store.get(tenant)
     if wanted.idempotency_key is not None:
         one = event_store.get(ids.event_id(tenant, wanted.idempotency_key))
@@ -40,8 +40,8 @@ def event_page(
     else:
         span = Span(since=max(wanted.span.since, owner.erased_at + 1), until=wanted.span.until)
         narrowed = wanted.type or wanted.tag or wanted.channel or wanted.text
-        rows = (window or history.FILTER_WINDOW) if narrowed else limit
-        page = event_store.logged(tenant, span, rows, after)
+        rows = history.FILTER_WINDOW if narrowed else limit
+        page = event_store.logged(tenant, span, rows, after, oldest_first=oldest_first)
     found = [e for e in page.items if _admits(wanted, e) and publishing.visible(e, owner)]
     if wanted.text is not None:
         return _containing(Needle(wanted.text), Page(found, page.cursor), limit)
@@ -67,6 +67,17 @@ def _containing(needle: Needle, candidates: Page[Event], limit: int) -> Page[Eve
     if looked_at == len(candidates.items):
         return Page(found, candidates.cursor)
     return Page(found, event_store.log_order(candidates.items[looked_at - 1]))
+
+
+def excerpts(these: Sequence[Event], text: str) -> dict[EventId, Excerpt]:
+    """The text around the match in each event, as far as one scan of their data reaches."""
+    needle, found = Needle(text), {}
+    for event, data in event_scans.with_data(these):
+        labels = [f"Key {event.idempotency_key}"] if event.idempotency_key else []
+        labels += [*map("Tag {}".format, event.tags), *map("Channel {}".format, event.channels)]
+        if data is not None and (excerpt := needle.excerpt(data, labels)):
+            found[event.id] = excerpt
+    return found
 
 
 def tenant_page(text: str | None, limit: int, after: str | None) -> Page[Tenant]:

@@ -10,6 +10,7 @@ from hookpost_core.model import endpoint_fields, ids
 from hookpost_core.model.endpoint_fields import EndpointFields
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.ids import EndpointId, TenantId
+from hookpost_core.model.request import urls
 from hookpost_core.model.request.headers import MASK
 from hookpost_core.model.structs import Value
 from hookpost_core.model.times import Millis
@@ -24,6 +25,7 @@ class Action(StrEnum):
     SECRET_READ = "secret.read"  # noqa: S105
     SECRET_ROTATED = "secret.rotated"  # noqa: S105
     RECOVERY_STARTED = "recovery.started"
+    RECOVERY_STOPPED = "recovery.stopped"
     DATA_ERASED = "data.erased"
 
 
@@ -40,6 +42,9 @@ class Change(Value, frozen=True, kw_only=True):
     action: Action
     endpoint: EndpointId | None = None
     changes: dict[str, Difference] = {}  # by the API's name for the field
+    # The masked values that got a new value, such as `oauth2` or `headers.Authorization`. Their
+    # `changes` look the same before and after.
+    replaced: tuple[str, ...] = ()
 
 
 class Deed(NamedTuple):
@@ -66,7 +71,25 @@ def to_endpoint(deed: Deed, before: Endpoint | None, after: Endpoint, now: Milli
     }
     if deed.action is Action.ENABLED and after.recovery and after.recovery.running:
         found["recover"] = _difference(None, True)
-    return structs.replace(change, endpoint=after.id, changes=found | change.changes)
+    replaced = _replaced(before, after) if before and deed.action is Action.UPDATED else ()
+    return structs.replace(
+        change, endpoint=after.id, changes=found | change.changes, replaced=replaced
+    )
+
+
+def _replaced(before: Endpoint, after: Endpoint) -> tuple[str, ...]:
+    old, new = _masked_values(before), _masked_values(after)
+    earlier = {name.lower(): value for name, value in old.items()}
+    return tuple(name for name, value in new.items() if earlier.get(name.lower(), value) != value)
+
+
+def _masked_values(endpoint: Endpoint) -> dict[str, str]:
+    values = {f"headers.{name}": value for name, value in endpoint.headers.items()}
+    if credentials := urls.userinfo(endpoint.url):
+        values["url"] = credentials
+    if endpoint.oauth2:
+        values["oauth2"] = endpoint.oauth2.client_secret
+    return values
 
 
 def _compared(endpoint: Endpoint | None) -> dict[str, tuple[object, object]]:

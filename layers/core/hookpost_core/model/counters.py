@@ -48,6 +48,10 @@ class Counters(Struct, frozen=True, kw_only=True):
     last_error: str | None = None
     last_exhausted_at: Millis | None = None
 
+    @property
+    def last_attempt_failed(self) -> bool:
+        return (self.last_attempt_at or 0) > (self.last_success_at or 0)
+
     def week(self, now: Millis) -> list[Day]:
         days = range(first_day(now), first_day(now) + WINDOW_DAYS)
         return [Day(n * DAY, self.succeeded.get(n, 0), self.failed.get(n, 0)) for n in days]

@@ -95,6 +95,12 @@ class Delivery(Record, frozen=True, kw_only=True):
         return self.status in (Status.PENDING, Status.HELD)
 
     @property
+    def resend_failed(self) -> bool:
+        """Whether it has succeeded, but its latest resend or replay has not."""
+        last = self.last_attempt
+        return self.status is Status.SUCCEEDED and last is not None and not last.succeeded
+
+    @property
     def in_line(self) -> bool:
         return self.place is not None and self.open
 
@@ -158,6 +164,12 @@ class Delivery(Record, frozen=True, kw_only=True):
 
     def leased(self, now: Millis) -> bool:
         return self.lease is not None and now < self.lease.started_at + LEASE
+
+    def resent_since(self, instant: Millis) -> bool:
+        """Whether a resend has been asked for or has started since then."""
+        latest = self.lease or self.last_attempt
+        started_at = latest.started_at if latest and latest.trigger is Trigger.MANUAL else 0
+        return max(started_at, self.resend_at or 0) >= instant
 
     def ready(self, now: Millis) -> bool:
         return self.due_at is not None and self.due_at <= now and not self.leased(now)

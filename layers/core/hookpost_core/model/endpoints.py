@@ -132,6 +132,10 @@ class Endpoint(Record, frozen=True, kw_only=True):
         return self.disabled_reason is DisabledReason.OPERATOR
 
     @property
+    def disabled_by_a_person(self) -> bool:
+        return self.disabled_reason in (DisabledReason.TENANT, DisabledReason.OPERATOR)
+
+    @property
     def job(self) -> Job | None:
         """The job to show: one that is running, else the latest. Expiring is housekeeping."""
         present = [
@@ -199,7 +203,7 @@ def disabled(endpoint: Endpoint, reason: DisabledReason, actor: str, now: Millis
     """The operator's word overrides a tenant's, and a person's overrides the monitor's."""
     if reason is not DisabledReason.OPERATOR and endpoint.locked:
         return endpoint
-    endpoint = _without_recovery(endpoint)
+    endpoint = with_recovery_stopped(endpoint)
     if endpoint.enabled:
         hold = jobs.start(JobKind.HOLD, now)
         endpoint = replace(endpoint, status=EndpointStatus.DISABLED, disabled_at=now, backlog=hold)
@@ -307,7 +311,7 @@ def tombstone(endpoint: Endpoint, backlog: Job | None) -> Endpoint:
     )
 
 
-def _without_recovery(endpoint: Endpoint) -> Endpoint:
+def with_recovery_stopped(endpoint: Endpoint) -> Endpoint:
     if endpoint.recovery is None or endpoint.recovery.due_at is None:
         return endpoint
     return replace(endpoint, recovery=jobs.stopped(endpoint.recovery))

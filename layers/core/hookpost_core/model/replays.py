@@ -13,6 +13,7 @@ class Include(StrEnum):
     MISSED = "missed"  # the endpoint matches the event now, and has no delivery of it
     ALL = "all"  # both, and those that succeeded
     PENDING = "pending"  # those that wait for a retry, which keeps its time
+    RESEND_FAILED = "resendFailed"  # those that succeeded, and whose latest resend or replay failed
 
 
 class Replay(Value, frozen=True, kw_only=True):

@@ -15,10 +15,12 @@ def matching(draft: Draft, endpoints: Sequence[Endpoint]) -> tuple[EndpointId, .
 
 def listens_to(endpoint: Endpoint, event: Draft | Event) -> bool:
     """All but the filter, which needs the data."""
-    shares_a_channel = not endpoint.channels or not set(endpoint.channels).isdisjoint(
-        event.channels
-    )
-    return shares_a_channel and type_patterns.matches(endpoint.event_types, event.type)
+    takes_the_type = type_patterns.matches(endpoint.event_types, event.type)
+    return takes_the_type and takes_a_channel(endpoint, event)
+
+
+def takes_a_channel(endpoint: Endpoint, event: Draft | Event) -> bool:
+    return not endpoint.channels or not set(endpoint.channels).isdisjoint(event.channels)
 
 
 def passing(endpoints: Sequence[Endpoint], type: str, data: bytes) -> Sequence[Endpoint]:

@@ -2,7 +2,18 @@
 
 import json
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterable
+from typing import NamedTuple
+
+# How many characters an excerpt has on each side of its match.
+CONTEXT = 50
+
+
+class Excerpt(NamedTuple):
+    before: str
+    match: str
+    after: str
 
 
 class Needle:
@@ -15,6 +26,31 @@ class Needle:
     def in_json(self, data: bytes) -> bool:
         text = data.decode()
         return self.in_any([text]) or ("\\" in text and self.in_any([_unescaped(text)]))
+
+    def excerpt(self, data: bytes, labels: Iterable[str]) -> Excerpt | None:
+        """The first match in the data, or else in a label, with the text around it."""
+        text = data.decode()
+        for candidate in (_unescaped(text) if "\\" in text else text, text, *labels):
+            if (position := _folded(candidate).find(self._folded)) >= 0:
+                return _around(candidate, position, position + len(self._folded))
+        return None
+
+
+def _around(text: str, folded_start: int, folded_end: int) -> Excerpt:
+    start, end = _unfolded(text, folded_start), _unfolded(text, folded_end)
+    before = ("…" if start > CONTEXT else "") + text[max(start - CONTEXT, 0) : start]
+    after = text[end : end + CONTEXT] + ("…" if len(text) > end + CONTEXT else "")
+    # Unescaping can leave half of a surrogate pair, which no page could encode.
+    parts = (before, text[start:end], after)
+    return Excerpt(*(part.encode(errors="replace").decode() for part in parts))
+
+
+def _unfolded(text: str, folded_position: int) -> int:
+    """Where a position in the folded text lies in the text. Folding can change its length."""
+    if text.isascii():
+        return folded_position
+    ends = range(len(text) + 1)
+    return bisect_right(ends, folded_position, key=lambda end: len(_folded(text[:end]))) - 1
 
 
 def _folded(text: str) -> str:

@@ -20,6 +20,7 @@ from hookpost_core.store.table import Item, ItemKey, Page, Range
 # A delivery that succeeds at once never enters the list index, and so never pays for it.
 INDEXED = (Status.EXHAUSTED, Status.HELD, Status.CANCELLED)
 _AWAITING_LISTENER, _AWAITING_RETRY = "relayed", "retrying"
+_RESEND_FAILED = "resendFailed"
 # Expired entries stay in the index until the TTL takes them. A count skips this many at most.
 _MOST_SKIPPED = 5000
 
@@ -56,12 +57,16 @@ class _Deliveries(Records[Delivery]):
             item |= table.listed(f"{record.endpoint}#{record.status}", record.id)
         elif record.retry_at is not None:
             item |= table.listed(f"{record.endpoint}#{_AWAITING_RETRY}", record.id)
+        elif record.resend_failed:
+            item |= table.listed(f"{record.endpoint}#{_RESEND_FAILED}", record.id)
         # The index carries this attribute, so that counts can skip what no recovery would send.
         return item | ({"test": {"BOOL": True}} if record.test or record.erased else {})
 
+    def pack(self, record: Delivery) -> Item:
+        return super().pack(replace(record, last_attempt=None))
+
     def item(self, record: Delivery) -> Item:
-        item = super().item(replace(record, last_attempt=None))
-        return item | _last_attempt(record)
+        return super().item(record) | _last_attempt(record)
 
     def unpack(self, item: Item) -> Delivery:
         return replace(
@@ -123,9 +128,11 @@ def _archive_key(delivery: Delivery, number: int) -> ItemKey:
     return ItemKey(f"attempts#{delivery.endpoint}", f"{delivery.id}#{number:06d}")
 
 
-def page(endpoint: EndpointId, span: Span, limit: int, after: str | None) -> Page[Delivery]:
-    """Newest first."""
-    found = _within(f"deliveries#{endpoint}", span, indexed=False).page(limit, after)
+def page(
+    endpoint: EndpointId, span: Span, limit: int, after: str | None, *, oldest_first: bool = False
+) -> Page[Delivery]:
+    stretch = _within(f"deliveries#{endpoint}", span, indexed=False)
+    found = stretch.page(limit, after, oldest_first=oldest_first)
     return Page([records.read(item) for item in found.items], found.cursor)
 
 
@@ -152,6 +159,15 @@ def with_status(
     entries = _within(f"{endpoint}#{status}", span, indexed=True)
     found = records.from_index(entries.page(limit, after, oldest_first=oldest_first))
     return Page([d for d in found.items if d.status is status], found.cursor)
+
+
+def with_failed_resend(
+    endpoint: EndpointId, span: Span, limit: int, after: str | None, *, oldest_first: bool = False
+) -> Page[Delivery]:
+    """Where the index lags, the page comes short."""
+    entries = _within(f"{endpoint}#{_RESEND_FAILED}", span, indexed=True)
+    found = records.from_index(entries.page(limit, after, oldest_first=oldest_first))
+    return Page([delivery for delivery in found.items if delivery.resend_failed], found.cursor)
 
 
 def count(endpoint: EndpointId, status: Status, most: int, span: Span = Span()) -> int:

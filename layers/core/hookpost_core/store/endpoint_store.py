@@ -122,8 +122,19 @@ def every_id(tenant: TenantId, deleted_after: Millis) -> list[EndpointId]:
     return list(dict.fromkeys(found))
 
 
-def in_state(state: State, limit: int, after: str | None) -> Page[Endpoint]:
-    """Across all tenants, newest first."""
-    lists = [f"{state}#{shard}" for shard in range(_LIST_SHARDS)]
-    found = records.from_index(table.merged_page(lists, limit, after))
+def in_state(
+    state: State, limit: int, after: str | None, *, oldest_first: bool = False
+) -> Page[Endpoint]:
+    """Across all tenants."""
+    entries = table.merged_page(_lists(state), limit, after, oldest_first=oldest_first)
+    found = records.from_index(entries)
     return Page([endpoint for endpoint in found.items if _state(endpoint) == state], found.cursor)
+
+
+def count_in_state(state: State, most: int) -> int:
+    """How many there are across all tenants, up to `most` + 1. It reads the index alone."""
+    return len(table.merged_page(_lists(state), most + 1, None).items)
+
+
+def _lists(state: State) -> list[str]:
+    return [f"{state}#{shard}" for shard in range(_LIST_SHARDS)]

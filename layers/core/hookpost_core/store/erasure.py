@@ -76,7 +76,7 @@ def _endpoint_data(tenant: Tenant, last_pass: bool, cursor: str) -> Step:
     if endpoint.created_at <= tenant.erased_at:
         ranges = (
             *delivery_store.partitions(endpoint.id),
-            change_store.of_endpoint(endpoint.id),
+            *change_store.of_endpoint(endpoint.id),
             line_store.partition(endpoint.id),
         )
         if deleted := sum(map(_clear, ranges)):

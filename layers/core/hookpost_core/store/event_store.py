@@ -1,12 +1,14 @@
 """Events, by id and in each tenant's log."""
 
+import re
+
 import msgspec
 from msgspec.structs import replace
 
 from hookpost_core.model import ids, jobs
 from hookpost_core.model.events import Event
 from hookpost_core.model.ids import EventId, TenantId
-from hookpost_core.model.times import Span
+from hookpost_core.model.times import Millis, Span
 from hookpost_core.store import table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
@@ -58,6 +60,11 @@ def log(tenant: TenantId, span: Span = Span()) -> Range:
 
 def log_order(event: Event) -> str:
     return f"{event.created_at:013d}#{event.position:02d}#{event.id}"
+
+
+def time_at(cursor: str) -> Millis:
+    """The time at a place in the log, or 0 if the cursor is not one of ours."""
+    return int(cursor[:13]) if re.match("[0-9]{13}", cursor) else 0
 
 
 def log_key(event: Event) -> ItemKey:

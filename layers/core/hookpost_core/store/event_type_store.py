@@ -47,9 +47,9 @@ def delete(name: str) -> None:
     _write_together("Delete", [{"Key": _key(name).item}, {"Key": ItemKey(_SUMMARIES, name).item}])
 
 
-def summaries(limit: int, after: str | None) -> Page[Summary]:
+def summaries(limit: int, after: str | None, *, backwards: bool = False) -> Page[Summary]:
     """By name."""
-    found = Range(_SUMMARIES).page(limit, after, oldest_first=True)
+    found = Range(_SUMMARIES).page(limit, after, oldest_first=not backwards)
     return Page([_summary(item) for item in found.items], found.cursor)
 
 

@@ -187,10 +187,14 @@ def prefixed(pk: str, prefix: str) -> Range:
     return Range(pk, prefix, prefix + LAST)
 
 
-def merged_page(lists: Sequence[str], limit: int, after: str | None) -> Page[Item]:
-    """One page, newest first, of a list that is spread over several names."""
-    pages = map_concurrently(lambda name: Range(name, indexed=True).page(limit, after), lists)
+def merged_page(
+    lists: Sequence[str], limit: int, after: str | None, *, oldest_first: bool = False
+) -> Page[Item]:
+    """One page of a list that is spread over several names."""
+    pages = map_concurrently(
+        lambda name: Range(name, indexed=True).page(limit, after, oldest_first=oldest_first), lists
+    )
     items = [item for page in pages for item in page.items]
-    items.sort(key=lambda item: item["order"]["S"], reverse=True)
+    items.sort(key=lambda item: item["order"]["S"], reverse=not oldest_first)
     more = len(items) > limit or any(page.cursor for page in pages)
     return Page(items[:limit], items[:limit][-1]["order"]["S"] if more else None)

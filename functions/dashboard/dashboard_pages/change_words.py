@@ -1,0 +1,197 @@
+"""An entry of the history in the words of the endpoint form, so that the difference can be seen."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from operator import eq
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from dashboard_pages import filter_rows
+from hookpost_core.model import times
+from hookpost_core.model.changes import Action, Change, Difference
+from hookpost_core.runtime.settings import settings
+
+# A long value is shown by the part that differs, with this many characters on each side.
+CONTEXT = 40
+LONGEST = 300
+
+TITLES = {
+    Action.CREATED: "Added the endpoint",
+    Action.UPDATED: "Changed the endpoint",
+    Action.DISABLED: "Disabled the endpoint",
+    Action.ENABLED: "Enabled the endpoint",
+    Action.DELETED: "Deleted the endpoint",
+    Action.SECRET_READ: "Read the secret",
+    Action.SECRET_ROTATED: "Rotated the secret",
+    Action.RECOVERY_STARTED: "Started a recovery",
+    Action.RECOVERY_STOPPED: "Stopped a recovery",
+    Action.DATA_ERASED: "Erased an event's data",
+}
+_INCLUDES = {
+    "exhausted": "exhausted deliveries",
+    "missed": "missed events",
+    "all": "all events",
+    "pending": "pending deliveries",
+    "resendFailed": "deliveries whose resend failed",
+}
+
+
+class Line(NamedTuple):
+    label: str
+    old: str | None
+    new: str
+
+
+class _Field(NamedTuple):
+    label: str
+    words: Callable[[Any], str] = str  # for a value that is set
+    unset: str = "none"
+
+
+def _policy(policy: str | dict[str, Any]) -> str:
+    if isinstance(policy, str):
+        return policy
+    delays = ", ".join(map(times.duration, policy["delays"])) or "none"
+    retry_after = ", respecting Retry-After" if policy.get("respectRetryAfter") else ""
+    return (
+        f"{policy['maxAttempts']} attempts, with delays of {delays} and a timeout of "
+        f"{policy['timeoutSeconds']} s{retry_after}"
+    )
+
+
+def _client(client: dict[str, str]) -> str:
+    options = (f", {name} {client[name]}" for name in ("scope", "audience") if name in client)
+    return f"{client['clientId']} at {client['tokenUrl']}{''.join(options)}"
+
+
+def _pairs(value: str | dict[str, str]) -> str:
+    return (
+        value if isinstance(value, str) else ", ".join(map("{0[0]}: {0[1]}".format, value.items()))
+    )
+
+
+def _reason(reason: str) -> str:
+    reasons = {"failing": "it kept failing", "operator": f"locked by {settings().brand}"}
+    return reasons.get(reason, "asked for from this account")
+
+
+def _time(text: str) -> str:
+    return times.readable(times.parse("time", text))
+
+
+# By the API's names: the fields of an endpoint, and then what an action was asked to do.
+_SETTINGS = {
+    "url": _Field("URL"),
+    "description": _Field("Description"),
+    "externalId": _Field("External id"),
+    "eventTypes": _Field("Event types", ", ".join, "all"),
+    "channels": _Field("Channels", ", ".join, "any"),
+    "filter": _Field("Filter", filter_rows.in_words),
+    "email": _Field("Email for warnings"),
+    "headers": _Field("Headers", ", ".join),
+    "rateLimit": _Field("Rate limit", "{} a second".format),
+    "ordered": _Field("Deliver in order", lambda _: "on", "off"),
+    "retryPolicy": _Field("Retry policy", _policy, "default"),
+    "signing": _Field("Signature", lambda _: "public key", "shared secret"),
+    "publicKey": _Field("Public key"),
+    "extraSignature": _Field("Extra signature", _pairs),
+    "oauth2": _Field("OAuth 2", _client),
+    "bodyTemplate": _Field("Body template"),
+    "metadata": _Field("Metadata", _pairs),
+}
+_DETAILS = {
+    "disabledReason": _Field("Reason", _reason),
+    "held": _Field("Held deliveries", lambda held: "sent" if held == "send" else "dropped"),
+    "recover": _Field("Exhausted deliveries", lambda on: "recovered" if on else "not recovered"),
+    "overlapSeconds": _Field("The old one stops signing after", times.duration),
+    "include": _Field("Sends", lambda include: _INCLUDES.get(include, include)),
+    "type": _Field("Type"),
+    "since": _Field("From", _time),
+    "until": _Field("To", _time),
+    "eventId": _Field("Event"),
+}
+# These are shown as they are stored, because decoding would change their numbers.
+_JSON_TEXTS = ("filter", "bodyTemplate")
+
+
+def lines(change: Change) -> list[Line]:
+    if change.action in (Action.CREATED, Action.DELETED):
+        url = change.changes.get("url")
+        return (
+            [Line("URL", None, _decoded("url", url.new) or _decoded("url", url.old))] if url else []
+        )
+    settings_lines = [
+        _setting(name, difference, change.replaced)
+        for name, difference in change.changes.items()
+        if name in _SETTINGS
+    ]
+    details = ((name, change.changes.get(name)) for name in _DETAILS)
+    return settings_lines + [
+        Line(_DETAILS[name].label, None, _DETAILS[name].words(asked))
+        for name, difference in details
+        if difference and (asked := _decoded(name, difference.new)) is not None
+    ]
+
+
+def label(name: str) -> str:
+    return _SETTINGS[name].label
+
+
+def value(name: str, json: Raw) -> str:
+    """A setting's value in words."""
+    decoded = _decoded(name, json)
+    return _SETTINGS[name].words(decoded) if decoded else _SETTINGS[name].unset
+
+
+def _decoded(name: str, json: Raw) -> Any:
+    as_text = name in _JSON_TEXTS and bytes(json) != b"null"
+    return bytes(json).decode() if as_text else msgspec.json.decode(json)
+
+
+def _setting(name: str, difference: Difference, replaced: tuple[str, ...]) -> Line:
+    before, after = _decoded(name, difference.old), _decoded(name, difference.new)
+    if name == "headers" or (name in ("eventTypes", "channels") and before and after):
+        prefix = f"{name}."
+        new_values = [one.removeprefix(prefix) for one in replaced if one.startswith(prefix)]
+        words = _added_and_removed(list(before or ()), list(after or ()), new_values)
+        unseen = "a value was replaced" if name == "headers" else "put in another order"
+        return Line(label(name), None, words or unseen)
+    old, new = value(name, difference.old), value(name, difference.new)
+    if old == new:
+        return Line(label(name), None, "a hidden value was replaced")
+    old, new = _differing_parts(old, new)
+    return Line(
+        label(name), old, f"{new}, and a hidden value was replaced" if name in replaced else new
+    )
+
+
+def _added_and_removed(before: list[str], after: list[str], replaced: list[str]) -> str:
+    groups = {
+        "added": [name for name in after if name not in before],
+        "removed": [name for name in before if name not in after],
+        "replaced the value of": replaced,
+    }
+    return "; ".join(f"{verb} {', '.join(names)}" for verb, names in groups.items() if names)
+
+
+def _differing_parts(old: str, new: str) -> tuple[str, str]:
+    if max(len(old), len(new)) <= LONGEST:
+        return old, new
+    same_start = _same_length(old, new)
+    same_end = _same_length(old[same_start:][::-1], new[same_start:][::-1])
+    start, end = max(same_start - CONTEXT, 0), max(same_end - CONTEXT, 0)
+
+    def part(text: str) -> str:
+        middle = text[start : len(text) - end]
+        if len(middle) > LONGEST:
+            middle = f"{middle[: LONGEST // 2]}…{middle[-LONGEST // 2 :]}"
+        return f"{'…' if start else ''}{middle}{'…' if end else ''}"
+
+    return part(old), part(new)
+
+
+def _same_length(one: str, other: str) -> int:
+    """How many characters are the same at their starts."""
+    return sum(takewhile(bool, map(eq, one, other)))

@@ -1,0 +1,95 @@
+"""Settings that the edit form, and someone else since it was opened, changed in different ways.
+
+The form asks about each, and saves only once every question has an answer.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec import UNSET, Raw, structs
+
+from dashboard_pages import change_words, typed_endpoint
+from dashboard_pages.typed_endpoint import CHANGED_AT, Typed
+from hookpost_core.model import endpoint_fields
+from hookpost_core.model.endpoint_fields import EndpointFields
+from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.request.headers import MASK
+from hookpost_core.store import change_store
+
+THEIRS = "theirs"
+
+
+class Clash(NamedTuple):
+    name: str  # of the field, or like `headers.authorization`
+    question: str
+    # The answer that replaces their change. It names the endpoint's version, so that it does not
+    # also replace a change that came after the question.
+    mine: str
+    answer: str | None
+
+    @property
+    def answered(self) -> bool:
+        return self.answer in (self.mine, THEIRS)
+
+
+def find(shown: Typed, typed: Typed, endpoint: Endpoint) -> list[Clash]:
+    saved = typed_endpoint.as_typed(endpoint)
+    if shown.get(CHANGED_AT) == saved[CHANGED_AT]:
+        return []
+    mine, theirs = typed_endpoint.changes(shown, typed), typed_endpoint.changes(shown, saved)
+    replaced = _replaced_since(shown.get(CHANGED_AT, ""), endpoint)
+    questions = (*_fields(mine, theirs, replaced, endpoint), *_headers(mine, theirs, replaced))
+    replacing = f"mine.{saved[CHANGED_AT]}"
+    return [Clash(name, text, replacing, typed.get(f"clash.{name}")) for name, text in questions]
+
+
+def settled(mine: EndpointFields, clashes: Sequence[Clash]) -> EndpointFields:
+    """The form's changes, without those for which the other person's were chosen."""
+    kept = {clash.name for clash in clashes if clash.answer == THEIRS}
+    dropped = {f.name: UNSET for f in structs.fields(EndpointFields) if f.encode_name in kept}
+    if isinstance(mine.headers, dict):
+        headers = {k: v for k, v in mine.headers.items() if f"headers.{k.lower()}" not in kept}
+        mine = structs.replace(mine, headers=headers)
+    return structs.replace(mine, **dropped)
+
+
+def _replaced_since(changed_at: str, endpoint: Endpoint) -> set[str]:
+    """The form shows masks, so only the history can tell that a masked value has been replaced."""
+    if not re.fullmatch("[0-9]{1,13}", changed_at):
+        return set()
+    later = change_store.later_than(endpoint.tenant, int(changed_at))
+    return {name.lower() for c in later if c.endpoint == endpoint.id for name in c.replaced}
+
+
+def _fields(
+    mine: EndpointFields, theirs: EndpointFields, replaced: set[str], endpoint: Endpoint
+) -> Iterator[tuple[str, str]]:
+    masked = endpoint_fields.shown(endpoint, "")
+    for field in structs.fields(EndpointFields):
+        name, my_value = field.encode_name, getattr(mine, field.name)
+        if name == "headers" or my_value is UNSET:
+            continue
+        if getattr(theirs, field.name) not in (UNSET, my_value):
+            value = change_words.value(name, Raw(msgspec.json.encode(getattr(masked, field.name))))
+            yield name, f"Someone else has changed “{change_words.label(name)}” to: {value}"
+        elif name in replaced:
+            yield (
+                name,
+                f"Someone else has replaced the credentials in “{change_words.label(name)}”.",
+            )
+
+
+def _headers(
+    mine: EndpointFields, theirs: EndpointFields, replaced: set[str]
+) -> Iterator[tuple[str, str]]:
+    """Headers merge by name, so each can clash by itself."""
+    their_values = {name.lower(): value for name, value in (theirs.headers or {}).items()}
+    for name, my_value in (mine.headers or {}).items():
+        key = f"headers.{name.lower()}"
+        if their_values.get(name.lower(), MASK) is None:
+            if my_value is not None:
+                yield key, f"Someone else has removed the header {name}."
+        elif name.lower() in their_values or key in replaced:
+            yield key, f"Someone else has given the header {name} a new value."

@@ -1,0 +1,93 @@
+"""Reading the field and the value that are typed into a filter's row.
+
+What could mean something other than it would be saved as is refused, with the way to write each.
+"""
+
+import json
+import re
+from decimal import Decimal
+
+Value = str | int | Decimal | bool | None
+
+_AS_TEXT = "If you mean this very text, put it in double quotes."
+# Each is a pattern for a value without quotes, and what to do about it.
+_DOUBTFUL_TEXTS = (
+    (r"^\[|[,;|]| or ", f"looks like several values. Give each a row of its own. {_AS_TEXT}"),
+    (
+        r"^['\u2018].*['\u2019]$|^[\"“„]",
+        f"has quotes that do not mark a text. Leave them out. {_AS_TEXT}",
+    ),
+    (
+        r"^\*|\*$",
+        f"has a *, which is no wildcard here. Use “starts with” or “ends with”. {_AS_TEXT}",
+    ),
+)
+_GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}([,.'\u2019\s]\d{3})+([.,]\d+)?|-?\d+,\d+")
+
+
+class Unclear(Exception):
+    """Its text continues a sentence that starts with the row."""
+
+
+def field(typed: str) -> str:
+    """The field's whole path, like `data.total`."""
+    # JSONPath's ways to write the root and "any item" mean what a plain path does.
+    path = re.sub(r"^\$\.|\[\*?\]|\.\*(?=\.)", "", typed)
+    plain = re.sub(r"\[\d+\]|\.\d+(?=\.|$)", "", path)
+    if plain != path:
+        raise Unclear(
+            f"names a position in a list, which a filter cannot do. {plain} matches if any item "
+            "does. If the number is a key's name, write the filter as JSON."
+        )
+    keys = path.split(".")
+    misspelt_root = len(keys) > 1 and keys[0] != "data" and keys[0].lower() == "data"
+    if misspelt_root or any(re.search(r"""^[\s$*]*$|^\s|\s$|[][{}"]""", key) for key in keys):
+        raise Unclear("needs a field, like data.total. For unusual keys, write the filter as JSON.")
+    if keys[0] == "type" and len(keys) > 1:
+        raise Unclear(f"looks into the event's type, which is a text. Did you mean data.{path}?")
+    return path if keys[0] in ("type", "data") else f"data.{path}"
+
+
+def text(typed: str) -> str:
+    """The value of a row that compares texts."""
+    if (quoted := _quoted(typed)) is not None:
+        return quoted
+    if not typed:
+        raise Unclear('needs a value. An empty text is "".')
+    for pattern, cure in _DOUBTFUL_TEXTS:
+        if re.search(pattern, typed):
+            raise Unclear(cure)
+    return typed
+
+
+def value(typed: str) -> Value:
+    """A number, true, false and null are read as in JSON. All else is text."""
+    if _GROUPED_NUMBER.fullmatch(typed):
+        raise Unclear(
+            f"has {typed}, which can be read in two ways. Write a number without grouping and with "
+            f"a decimal point, like 1000 or 9.95, and three decimals like 1.1250. {_AS_TEXT}"
+        )
+    if typed != typed.lower() and typed.lower() in ("true", "false", "null"):
+        raise Unclear(f"has {typed}. Write {typed.lower()} for the JSON value. {_AS_TEXT}")
+    try:
+        parsed = json.loads(typed, parse_float=Decimal, parse_constant=str)
+    except (ValueError, ArithmeticError, RecursionError):
+        return text(typed)
+    return parsed if isinstance(parsed, int | Decimal | None) else text(typed)
+
+
+def number(typed: str) -> int | Decimal:
+    found = value(typed)
+    if isinstance(found, bool) or not isinstance(found, int | Decimal):
+        raise Unclear("needs a plain number, like 1000 or 9.95.")
+    return found
+
+
+def _quoted(typed: str) -> str | None:
+    """Phones turn straight quotes into curly ones."""
+    if curly := re.fullmatch("[“„”]([^“„”]*)[”“]", typed):
+        return curly[1]
+    try:
+        return str(json.loads(typed)) if typed.startswith('"') else None
+    except ValueError:
+        return None

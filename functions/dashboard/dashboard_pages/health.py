@@ -1,0 +1,24 @@
+"""Whether endpoints are working, beyond what their status says."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hookpost_core.manage import line_actions
+from hookpost_core.model.counters import Counters
+from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.ids import EndpointId
+from hookpost_core.runtime.concurrency import map_concurrently
+from hookpost_core.store import counter_store
+
+
+class Health(NamedTuple):
+    counters: Counters
+    blocked: bool  # it is ordered, and the first delivery in its line has failed
+
+
+def of(endpoints: Sequence[Endpoint]) -> dict[EndpointId, Health]:
+    counters = counter_store.of_endpoints(endpoints)
+    ordered = [endpoint for endpoint in endpoints if endpoint.ordered]
+    verdicts = zip(ordered, map_concurrently(line_actions.is_blocked, ordered), strict=True)
+    blocked = {endpoint.id for endpoint, is_blocked in verdicts if is_blocked}
+    return {e.id: Health(counters[e.id], e.id in blocked) for e in endpoints}
