@@ -25,7 +25,7 @@ def click_twice(page, name, apart):
     page.wait_for_timeout(700)  # a person reads the page first
     button.scroll_into_view_if_needed()
     box = button.bounding_box()
-    place = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    place = box["x"] + box["width"] / 3, box["y"] + box["height"] / 2
     with page.expect_navigation():
         page.mouse.click(*place)
         page.wait_for_timeout(apart)
@@ -51,13 +51,15 @@ def test_resend_clicked_twice_sends_once(dev, tenant, tab):
 
 def test_cancel_tapped_twice_on_a_phone_sends_nothing(dev, tenant, tab):
     tab.set_viewport_size(PHONE)
-    with Receiver() as receiver:
-        endpoint = dev.client.create_endpoint(tenant, receiver.url, disabled=True)
-        (delivery,) = dev.client.publish(tenant, "a", 1).deliveries
-        tab.goto(f"{endpoint_page(dev, endpoint)}/deliveries/{delivery.id}")
+    with Receiver(500) as receiver:
+        endpoint = dev.client.create_endpoint(tenant, receiver.url, ordered=True)
+        for number in range(2):
+            (waiting,) = dev.client.publish(tenant, "a", number).deliveries
+        eventually(lambda: receiver.requests)
+        tab.goto(f"{endpoint_page(dev, endpoint)}/deliveries/{waiting.id}")
         click_twice(tab, "Cancel delivery", 250)
         tab.wait_for_timeout(1000)
-        assert (dev.delivery(endpoint).status, receiver.requests) == ("cancelled", [])
+        assert (dev.delivery(endpoint).status, len(receiver.requests)) == ("cancelled", 1)
 
 
 @pytest.mark.parametrize("size", [PHONE, DESKTOP], ids=["phone", "desktop"])

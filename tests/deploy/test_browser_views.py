@@ -139,3 +139,23 @@ def test_the_emails_page_shows_the_events_arrive(tmp_path, origin, context):
         page.goto(next(word for word in mail["text"].split() if "token=" in word))
         page.get_by_role("button", name="Recover").click(timeout=5000)
         expect(page.get_by_role("main")).to_contain_text("Recovered: 3 of 3 delivered")
+
+
+def test_a_search_goes_on_by_itself_without_scripts_and_can_be_stopped(
+    tmp_path, origin, chromium, needs
+):
+    browser = needs(chromium, "Chromium on PATH")
+    with Dev(tmp_path) as dev, browser.new_context(java_script_enabled=False) as context:
+        dev.client.publish("first", "a", {"order": "or-1042"})
+        for number in range(220):  # too many for one request
+            dev.client.put_tenant(f"t{number}")
+        page = context.new_page()
+        page.goto(f"{dev.url}/dashboard/search?q=or-1042")
+        page.get_by_label("API key").fill(dev.key)
+        page.get_by_label("API key").press("Enter")
+        page.get_by_role("link", name="Stop").click()
+        expect(page.get_by_role("status")).to_contain_text("Stopped before the end")
+        page.get_by_role("searchbox").press("Enter")
+        expect(page.get_by_role("status")).to_contain_text("Searching")
+        expect(page.get_by_role("status")).to_contain_text("all 221 tenants", timeout=120_000)
+        expect(page.locator("mark")).to_have_text("or-1042")

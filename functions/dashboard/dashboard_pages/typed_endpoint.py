@@ -40,7 +40,7 @@ LABELS = {
     "oauth2.scope": "The scope",
     "oauth2.audience": "The audience",
     "bodyTemplate": "The template",
-    "rateLimit": "The limit",
+    "rateLimit": "The rate limit",
     "ordered": "The order",
     "retryPolicy": "The policy",
     "retryPolicy.delays": "The delays",
