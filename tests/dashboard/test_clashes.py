@@ -74,3 +74,28 @@ def test_a_clash_on_a_password_in_the_url_is_asked_about(world, tenant_browser):
     endpoint.patch(url="https://a:hush-hush@a.test/")
     answer = form.send(url="https://a:mine@a.test/")
     assert (answer.status, "hush-hush" in answer.text) == (409, False)
+
+
+def test_a_header_that_was_removed_and_added_again_clashes(world, tenant_browser):
+    endpoint = world.endpoint(headers={"Key": "old"})
+    form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
+    for value in (None, "theirs"):
+        endpoint.patch(headers={"Key": value})
+    assert form.send(headers="Key: mine").status == 409
+
+
+def test_keeping_their_oauth_client_needs_no_secret_of_mine(world, tenant_browser):
+    endpoint = world.endpoint()
+    form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
+    client = {"tokenUrl": "https://login.test/", "clientId": "theirs", "clientSecret": "hush"}
+    endpoint.patch(oauth2=client)
+    form.send(**{f"oauth2.{name}": value for name, value in (client | {"clientId": "me"}).items()})
+    assert "Changes saved" in choose(tenant_browser, "theirs").text
+    assert endpoint.get()["oauth2"]["clientId"] == "theirs"
+
+
+def test_the_same_change_in_other_words_is_no_clash(world, tenant_browser):
+    endpoint = world.endpoint()
+    form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
+    endpoint.patch(filter={"data": {"a": [1]}})
+    assert "Changes saved" in form.send(filter='{ "data": { "a": [1] } }').text

@@ -124,6 +124,9 @@ def test_a_template_that_a_starter_replaced_can_be_put_back(tenant_browser):
     tenant_browser.form(NEW, "/new-endpoint", bodyTemplate=mine).send(preview="Discord")
     assert "embeds" in tenant_browser.shown_form("/new-endpoint").fields["bodyTemplate"]
     tenant_browser.shown_form("/new-endpoint").send(preview="Slack")
+    tenant_browser.shown_form("/new-endpoint").send(preview="Discord", bodyTemplate='"second"')
+    tenant_browser.shown_form("/new-endpoint").send(preview="undo")
+    assert tenant_browser.shown_form("/new-endpoint").fields["bodyTemplate"] == '"second"'
     assert "Put mine back" in tenant_browser.shown_form("/new-endpoint").send(trial="1").text
     tenant_browser.shown_form("/new-endpoint").send(preview="undo")
     assert tenant_browser.shown_form("/new-endpoint").fields["bodyTemplate"] == mine

@@ -157,3 +157,17 @@ def test_the_link_offers_nothing_for_a_url_that_is_locked(world, browser, disabl
     world.endpoint(url=disabled.get()["url"]).post("/disable")
     assert "has disabled another endpoint with this URL" in browser.read(link_in(world.mail[-1]))
     assert "<button" not in browser.page
+
+
+def test_the_link_can_recover_while_another_replay_runs(world, browser):
+    world.publish_many(20, type="other")
+    endpoint = world.endpoint(503, retryPolicy=POLICY, rateLimit=1)
+    world.publish_many(3)
+    world.run(3 * MINUTE)
+    world.monitor()
+    endpoint.receiver.answer = 200
+    endpoint.post("/recover", {"include": "missed", "type": "other"})
+    browser.get(link_in(world.mail[-1]))
+    press(browser, "recover")
+    world.settle()
+    assert endpoint.statuses() == ["succeeded"] * 23

@@ -161,3 +161,13 @@ def test_a_recoverys_failures_go_down_as_they_are_delivered(world, tenant_browse
         world.run(MINUTE)
         shown += re.findall(r"(\d) failed again", tenant_browser.read(page_of(endpoint)))
     assert shown == ["2", "1"]
+
+
+def test_stop_on_an_old_page_leaves_a_later_recovery_alone(world, tenant_browser):
+    endpoint = world.endpoint()
+    endpoint.post("/recover")
+    stale = tenant_browser.form(page_of(endpoint), "/stop")
+    world.settle()
+    endpoint.post("/recover")
+    stale.send()
+    assert endpoint.get()["job"]["state"] == "running"

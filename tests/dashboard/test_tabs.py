@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from dashboard_pages import sessions
 from tests.dashboard.visitor import ACME, Browser, page_of, words
 from tests.world.stack import DAY, HOUR, MINUTE, SECOND
 
@@ -126,35 +127,50 @@ def typed(world, browser):
     return endpoint, browser.form(page_of(endpoint) + "/edit", "/edit", description="Mine")
 
 
-def test_the_first_save_after_signing_in_again_works(world, browser, typed):
+@pytest.mark.parametrize("told_to", [True, False])
+@pytest.mark.parametrize("ending", ["expired", "signed out", "revoked"])
+def test_the_first_save_after_signing_in_again_works(world, browser, typed, ending, told_to):
     endpoint, form = typed
-    world.run(MINUTE)
-    for _ in range(2):
+    if ending == "expired":
+        world.run(MINUTE)
+    elif ending == "revoked":
+        world.call("DELETE", "/v1/tenants/acme/portal-links")
+    else:
+        browser.new_tab().form(browser.address, "/sign-out").send()
+    if told_to:
         assert (form.send().status, endpoint.get()["description"]) == (401, None)
         form = browser.shown_form("/edit")
-    browser.new_tab().enter(actor="ann again")
+    browser.new_tab().enter(actor="ann")
     assert "Changes saved" in form.send().text
-    assert endpoint.get()["description"] == "Mine"
-    assert actor_of_the_latest_change(world) == "ann again"
+    assert (endpoint.get()["description"], actor_of_the_latest_change(world)) == ("Mine", "ann")
 
 
-def test_it_also_works_for_someone_who_signed_in_again_before_being_told_to(world, browser, typed):
-    world.run(MINUTE)
-    browser.new_tab().enter(actor="ann")
-    assert "Changes saved" in typed[1].send().text
-
-
-def test_a_form_is_not_saved_by_an_earlier_session_or_someone_elses(world, browser, typed):
+def test_a_form_is_saved_under_another_name_only_on_request(world, browser, typed):
     endpoint, form = typed
-    browser.new_tab().enter(actor="ann")
     world.run(MINUTE)
+    form.send()
     browser.new_tab().enter(actor="ben")
-    assert form.send().status == 401
-    form = browser.shown_form("/edit")
-    browser.new_tab().sign_in(world.key)
-    browser.new_tab().enter("beta")
-    browser.new_tab().enter(readOnly=True)
-    assert (form.send().status, endpoint.get()["description"]) == (401, None)
+    for _ in range(2):
+        answer = browser.shown_form("/edit").send()
+        assert (answer.status, endpoint.get()["description"]) == (401, None)
+    (choice,) = re.findall(r'name="saveAs" value="([^"]+)">Save as ben<', answer.text)
+    assert "Changes saved" in browser.shown_form("/edit").send(saveAs=choice).text
+    assert actor_of_the_latest_change(world) == "ben"
+
+
+def test_a_form_is_never_saved_by_an_earlier_session_or_one_with_other_rights(world, browser):
+    endpoint, others = world.endpoint(), [browser.new_tab() for _ in range(4)]
+    others[0].enter(actor="ann")
+    browser.enter(expiresInSeconds=60, actor="ann")
+    form = browser.form(page_of(endpoint) + "/edit", "/edit", description="Mine")
+    world.run(MINUTE)
+    others[1].sign_in(admin_key(world, name="ann")["key"])
+    others[2].enter("beta", actor="ann")
+    others[3].enter(readOnly=True, actor="ann")
+    for choice in ({}, *({"saveAs": other.tab.removeprefix("/s")} for other in others)):
+        answer = form.send(**choice)
+        assert (answer.status, "Save as" in answer.text) == (401, False)
+    assert endpoint.get()["description"] is None
 
 
 def test_another_site_cannot_make_up_a_form_to_be_saved_after_signing_in(world, browser, typed):
@@ -166,3 +182,27 @@ def test_another_site_cannot_make_up_a_form_to_be_saved_after_signing_in(world, 
         browser.new_tab().enter(actor="ann")
         assert browser.shown_form("/edit").send().status == 401
     assert endpoint.get()["description"] is None
+
+
+def test_a_signed_out_form_of_an_impossible_tenant_is_refused(browser):
+    assert browser.post("/dashboard/tenants/a%20b/new-endpoint").status == 401
+
+
+def test_signing_out_in_a_tab_that_has_ended_signs_the_other_tabs_out(world, browser):
+    other = browser.new_tab()
+    other.enter()
+    browser.enter(expiresInSeconds=60)
+    form = browser.shown_form("/sign-out")
+    world.run(MINUTE)
+    assert (form.send(csrf="made up").status, other.reload().status) == (403, 200)
+    assert "You have signed out" in form.send().text
+    assert other.reload().status == 401
+
+
+def test_the_cookies_of_ended_sessions_go_before_that_of_a_live_one(world, browser, monkeypatch):
+    monkeypatch.setattr(sessions, "MOST_TABS", 3)
+    browser.enter()
+    for _ in range(4):
+        browser.new_tab().enter(expiresInSeconds=60)
+        world.run(MINUTE)
+    assert (browser.reload().status, len(browser.jar)) == (200, 3)

@@ -11,6 +11,7 @@ from msgspec import Raw
 from dashboard_pages import filter_rows
 from hookpost_core.model import times
 from hookpost_core.model.changes import Action, Change, Difference
+from hookpost_core.model.request.headers import MASK
 from hookpost_core.runtime.settings import settings
 
 # A long value is shown by the part that differs, with this many characters on each side.
@@ -123,7 +124,7 @@ def lines(change: Change) -> list[Line]:
             [Line("URL", None, _decoded("url", url.new) or _decoded("url", url.old))] if url else []
         )
     settings_lines = [
-        _setting(name, difference, change.replaced)
+        _setting(name, difference, change.new_secrets)
         for name, difference in change.changes.items()
         if name in _SETTINGS
     ]
@@ -150,21 +151,20 @@ def _decoded(name: str, json: Raw) -> Any:
     return bytes(json).decode() if as_text else msgspec.json.decode(json)
 
 
-def _setting(name: str, difference: Difference, replaced: tuple[str, ...]) -> Line:
+def _setting(name: str, difference: Difference, new_secrets: tuple[str, ...]) -> Line:
     before, after = _decoded(name, difference.old), _decoded(name, difference.new)
     if name == "headers" or (name in ("eventTypes", "channels") and before and after):
-        prefix = f"{name}."
-        new_values = [one.removeprefix(prefix) for one in replaced if one.startswith(prefix)]
-        words = _added_and_removed(list(before or ()), list(after or ()), new_values)
+        replaced = [one for one in before or () if f"{name}.{one}" in new_secrets]
+        words = _added_and_removed(list(before or ()), list(after or ()), replaced)
         unseen = "a value was replaced" if name == "headers" else "put in another order"
         return Line(label(name), None, words or unseen)
     old, new = value(name, difference.old), value(name, difference.new)
     if old == new:
         return Line(label(name), None, "a hidden value was replaced")
     old, new = _differing_parts(old, new)
-    return Line(
-        label(name), old, f"{new}, and a hidden value was replaced" if name in replaced else new
-    )
+    if name in new_secrets and MASK.encode() in bytes(difference.old):
+        new += ", and a hidden value was replaced"
+    return Line(label(name), old, new)
 
 
 def _added_and_removed(before: list[str], after: list[str], replaced: list[str]) -> str:

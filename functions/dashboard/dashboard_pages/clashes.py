@@ -5,7 +5,7 @@ The form asks about each, and saves only once every question has an answer.
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import UNSET, Raw, structs
@@ -15,7 +15,9 @@ from dashboard_pages.typed_endpoint import CHANGED_AT, Typed
 from hookpost_core.model import endpoint_fields
 from hookpost_core.model.endpoint_fields import EndpointFields
 from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request.headers import MASK
+from hookpost_core.runtime.settings import settings
 from hookpost_core.store import change_store
 
 THEIRS = "theirs"
@@ -38,7 +40,10 @@ def find(shown: Typed, typed: Typed, endpoint: Endpoint) -> list[Clash]:
     saved = typed_endpoint.as_typed(endpoint)
     if shown.get(CHANGED_AT) == saved[CHANGED_AT]:
         return []
-    mine, theirs = typed_endpoint.changes(shown, typed), typed_endpoint.changes(shown, saved)
+    try:
+        mine, theirs = typed_endpoint.changes(shown, typed), typed_endpoint.changes(shown, saved)
+    except Invalid:  # the form reports that first
+        return []
     replaced = _replaced_since(shown.get(CHANGED_AT, ""), endpoint)
     questions = (*_fields(mine, theirs, replaced, endpoint), *_headers(mine, theirs, replaced))
     replacing = f"mine.{saved[CHANGED_AT]}"
@@ -60,7 +65,7 @@ def _replaced_since(changed_at: str, endpoint: Endpoint) -> set[str]:
     if not re.fullmatch("[0-9]{1,13}", changed_at):
         return set()
     later = change_store.later_than(endpoint.tenant, int(changed_at))
-    return {name.lower() for c in later if c.endpoint == endpoint.id for name in c.replaced}
+    return {name.lower() for c in later if c.endpoint == endpoint.id for name in c.new_secrets}
 
 
 def _fields(
@@ -69,9 +74,9 @@ def _fields(
     masked = endpoint_fields.shown(endpoint, "")
     for field in structs.fields(EndpointFields):
         name, my_value = field.encode_name, getattr(mine, field.name)
-        if name == "headers" or my_value is UNSET:
+        if name == "headers" or my_value is UNSET or _is_saved(endpoint, field.name, my_value):
             continue
-        if getattr(theirs, field.name) not in (UNSET, my_value):
+        if getattr(theirs, field.name) is not UNSET:
             value = change_words.value(name, Raw(msgspec.json.encode(getattr(masked, field.name))))
             yield name, f"Someone else has changed “{change_words.label(name)}” to: {value}"
         elif name in replaced:
@@ -79,6 +84,15 @@ def _fields(
                 name,
                 f"Someone else has replaced the credentials in “{change_words.label(name)}”.",
             )
+
+
+def _is_saved(endpoint: Endpoint, name: str, value: Any) -> bool:
+    """Whether the endpoint has this value already, however it was spelt."""
+    try:
+        fields = EndpointFields(**{name: value})
+        return endpoint_fields.edited(endpoint, fields, settings().constraints, 0) == endpoint
+    except Invalid:
+        return False
 
 
 def _headers(

@@ -16,7 +16,7 @@ from dashboard_pages import (
 )
 from dashboard_pages.clashes import Clash
 from dashboard_pages.rendering import endpoint_path
-from dashboard_pages.sessions import HOME
+from dashboard_pages.sessions import HOME, Session
 from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
 from dashboard_pages.typed_endpoint import Typed, as_typed, words
 from dashboard_pages.visits import Visit
@@ -40,6 +40,7 @@ class Form:
     unmatched: list[str] = field(default_factory=list)  # patterns that match no known type
     unmatched_kept: bool = False  # the visitor has said to keep those
     clashes: list[Clash] = field(default_factory=list)
+    save_as: list[Session] = field(default_factory=list)  # if its own session has ended
     trial: tuple[int, int] | None = None
     preview: trials.Preview | None = None
 
@@ -51,17 +52,18 @@ class Form:
 
 
 def _retyped(visit: Visit, refusal: Refusal) -> Response:
-    if not isinstance(refusal, Unauthorized):
-        ticket, cure = resuming.ticket(visit), "Your typing is kept here."
-    elif ticket := resuming.renewed_ticket(visit):
-        cure = "Your typing is kept here. Sign in again in another tab, then come back and save."
-    else:
-        cure = "This form can no longer be saved. Your typing is kept here, for you to copy."
-    form = replace(Form.sent(visit), errors={"form": f"{refusal.detail} {cure}"})
+    cure, save_as = "Your typing is kept here.", []
+    if isinstance(refusal, Unauthorized):
+        if not resuming.possible(visit):
+            cure = "This form can no longer be saved. Your typing is kept here, for you to copy."
+        elif save_as := resuming.candidates(visit):
+            cure += " You have signed in under another name since."
+        else:
+            cure += " Sign in again in another tab, then come back and save."
+    form = replace(Form.sent(visit), errors={"form": f"{refusal.detail} {cure}"}, save_as=save_as)
     # After a fault the save may have taken effect. The same token makes the next one a repeat.
-    tokens = {"csrf": visit.form.get("csrf", ""), "resume": ticket}
-    tenant = Tenant(id=visit.tenant)
-    return _page(visit, form, refusal.status, tokens=tokens, groups={}, tenant=tenant)
+    token, tenant = visit.form.get("csrf", ""), Tenant(id=ids.TenantId(visit.path["tenant"]))
+    return _page(visit, form, refusal.status, token=token, groups={}, tenant=tenant)
 
 
 @page(TENANT + "/new-endpoint", full_access=True)
@@ -110,7 +112,10 @@ def update(visit: Visit) -> Response:
 
 def _checked(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
     """The form with its mistakes, and with the questions that must be answered to save it."""
-    errors = typed_endpoint.mistakes(form.shown, form.typed, endpoint)
+    found = clashes.find(form.shown, form.typed, endpoint) if form.shown else []
+    given_up = {clash.name for clash in found if clash.answer == clashes.THEIRS}
+    mistakes = typed_endpoint.mistakes(form.shown, form.typed, endpoint)
+    errors = {name: text for name, text in mistakes.items() if _field_of(name) not in given_up}
     new_patterns = [p for p in words(form.typed["eventTypes"]) if p not in endpoint.event_types]
     # The operator's own events are not in the catalogue.
     to_check = new_patterns and visit.tenant != ids.OPERATOR
@@ -120,20 +125,25 @@ def _checked(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
         errors=errors,
         unmatched=unmatched,
         unmatched_kept=set(unmatched) <= set(words(visit.form.get("unmatched", ""))),
-        clashes=clashes.find(form.shown, form.typed, endpoint) if form.shown and not errors else [],
+        clashes=found,
     )
+
+
+def _field_of(input_name: str) -> str:
+    return input_name.partition(".")[0]
 
 
 def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
     """The form once more, with a preview, a trial or its problems, if it is not to be saved yet."""
+    unjudged = Form(form.typed, form.shown)  # trying one part does not complain of the others
     if "preview" in visit.form:
-        return _preview(visit, Form(form.typed, form.shown), endpoint)
-    faulty = {name.partition(".")[0] for name in form.errors}
-    if "trial" in visit.form and faulty.isdisjoint({"eventTypes", "channels", "filter"}):
+        return _preview(visit, unjudged, endpoint)
+    routing_is_sound = {"eventTypes", "channels", "filter"}.isdisjoint(map(_field_of, form.errors))
+    if "trial" in visit.form and routing_is_sound:
         routing = typed_endpoint.routing(form.typed)
         tried = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
         trial = trials.would_take(tried)
-        return _show(visit, Form(form.typed, form.shown, unmatched=form.unmatched, trial=trial))
+        return _show(visit, replace(unjudged, unmatched=form.unmatched, trial=trial))
     if form.errors:
         return _show(visit, form, 422)
     if not all(clash.answered for clash in form.clashes):
@@ -142,8 +152,7 @@ def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
 
 
 def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
-    changed = template_field.after_pressing(visit.form["preview"], form.typed)
-    form = replace(form, typed={**form.typed, **changed})
+    form = replace(form, typed=template_field.after_pressing(visit.form["preview"], form.typed))
     try:
         fields = typed_endpoint.routing(form.typed, "body_template")
         tried = endpoint_fields.edited(endpoint, fields, settings().constraints, 0)
@@ -158,8 +167,7 @@ def _show(visit: Visit, form: Form, status: int = 200) -> Response:
     known = [] if visit.tenant == ids.OPERATOR else catalogue.summaries()
     ticked = words(form.typed["eventTypes"])
     groups = catalogue.grouped(one for one in known if not one.deprecated or one.name in ticked)
-    tokens = {"csrf": visit.csrf_token, "resume": resuming.ticket(visit)}
-    return _page(visit, form, status, tokens=tokens, groups=groups)
+    return _page(visit, form, status, token=visit.csrf_token, groups=groups)
 
 
 def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
@@ -179,7 +187,10 @@ def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
         operators=filter_rows.OPERATORS,
         policies=POLICIES,
         mask=MASK,
-        sign_in_path=f"{HOME}/sign-in?{urlencode({'tenant': visit.tenant})}",
+        theirs=clashes.THEIRS,
+        sign_in_path=f"{HOME}/sign-in?{urlencode({'tenant': visit.path['tenant']})}",
+        ticket=resuming.ticket(visit),
+        replaced_templates=template_field.replaced(form.typed),
         starters=template_field.STARTERS,
         **context,
     )

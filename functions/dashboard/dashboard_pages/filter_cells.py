@@ -12,17 +12,26 @@ Value = str | int | Decimal | bool | None
 _AS_TEXT = "If you mean this very text, put it in double quotes."
 # Each is a pattern for a value without quotes, and what to do about it.
 _DOUBTFUL_TEXTS = (
-    (r"^\[|[,;|]| or ", f"looks like several values. Give each a row of its own. {_AS_TEXT}"),
+    (
+        r"(?i)^\[|[,;|]| (or|and) ",
+        f"looks like several values. Give each a row of its own. {_AS_TEXT}",
+    ),
     (
         r"^['\u2018].*['\u2019]$|^[\"“„]",
         f"has quotes that do not mark a text. Leave them out. {_AS_TEXT}",
     ),
     (
-        r"^\*|\*$",
+        r"\*",
         f"has a *, which is no wildcard here. Use “starts with” or “ends with”. {_AS_TEXT}",
     ),
+    (
+        r"^(?:[<>=]|!=)",
+        f"starts with a comparison. Choose the comparison from the list. {_AS_TEXT}",
+    ),
 )
-_GROUPED_NUMBER = re.compile(r"-?[1-9]\d{0,2}([,.'\u2019\s]\d{3})+([.,]\d+)?|-?\d+,\d+")
+_DOUBTFUL_NUMBER = re.compile(
+    r"-?[1-9]\d{0,2}([,.'\u2019\s]\d{3})+([.,]\d+)?|-?\d+,\d+|-?\.\d+|\+[\d.]+"
+)
 
 
 class Unclear(Exception):
@@ -40,7 +49,7 @@ def field(typed: str) -> str:
             "does. If the number is a key's name, write the filter as JSON."
         )
     keys = path.split(".")
-    misspelt_root = len(keys) > 1 and keys[0] != "data" and keys[0].lower() == "data"
+    misspelt_root = not path.startswith("data.") and re.match(r"(?i)/|\$?data[./]", path)
     if misspelt_root or any(re.search(r"""^[\s$*]*$|^\s|\s$|[][{}"]""", key) for key in keys):
         raise Unclear("needs a field, like data.total. For unusual keys, write the filter as JSON.")
     if keys[0] == "type" and len(keys) > 1:
@@ -62,10 +71,10 @@ def text(typed: str) -> str:
 
 def value(typed: str) -> Value:
     """A number, true, false and null are read as in JSON. All else is text."""
-    if _GROUPED_NUMBER.fullmatch(typed):
+    if _DOUBTFUL_NUMBER.fullmatch(typed):
         raise Unclear(
-            f"has {typed}, which can be read in two ways. Write a number without grouping and with "
-            f"a decimal point, like 1000 or 9.95, and three decimals like 1.1250. {_AS_TEXT}"
+            f"has {typed}, which can be read in two ways. Write a plain number, like 1000 or 0.95, "
+            f"and one with three decimals like 1.1250. {_AS_TEXT}"
         )
     if typed != typed.lower() and typed.lower() in ("true", "false", "null"):
         raise Unclear(f"has {typed}. Write {typed.lower()} for the JSON value. {_AS_TEXT}")

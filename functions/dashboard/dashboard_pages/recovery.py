@@ -83,4 +83,8 @@ def _typed_filter(fields: dict[str, str]) -> dict[str, str]:
 
 @page(ENDPOINT + "/stop", "POST")
 def stop(visit: Visit) -> Response:
-    return redirect(endpoint_path(endpoint_actions.stop_recovery(visit.endpoint(), visit.caller)))
+    """It names the job, so an old page does not stop a later one."""
+    job_id = visit.query.get("job", "")
+    return redirect(
+        endpoint_path(endpoint_actions.stop_recovery(visit.endpoint(), visit.caller, job_id))
+    )

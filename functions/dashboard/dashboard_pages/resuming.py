@@ -1,75 +1,65 @@
 """Saving a form whose session has ended, once its visitor has signed in again.
 
-A long form carries a ticket, signed with its session's cookie. The ticket says when the session
-ends and who it belongs to. Only a session that was opened after that time may save the form, so no
-session that the browser already held takes over.
+A long form carries a ticket, signed with its session's cookie, that says when and by whom it was
+opened. Only a session that began later may save it, so none that the browser already held takes
+over. One under the same name does so at once, and any other only if the visitor chooses it.
 """
 
 import hmac
-from typing import NamedTuple
+import re
 
 from dashboard_pages import sessions
 from dashboard_pages.sessions import Session
 from dashboard_pages.visits import Visit
 from hookpost_core.model import ids
-from hookpost_core.model.times import Millis
 from hookpost_core.runtime import clock
 
-_FIELD = "resume"
-_ANYONE = "anyone"
-
-
-class _Ticket(NamedTuple):
-    ends_at: Millis
-    holder: str  # a hash of the actor's name, or `_ANYONE`
+_TICKET = re.compile(
+    r"(?P<text>(?P<opened_at>[0-9]{1,13})\.(?P<name>\w+))\.(?P<signature>\w+)", re.A
+)
 
 
 def ticket(visit: Visit) -> str:
-    """The ticket for a form in this visit's session. After a fault, the one that it came with."""
+    """For a form in this visit's session. Without a session, the one that the form came with."""
     if visit.session is None:
-        return visit.form.get(_FIELD, "")
-    return _signed(visit, _Ticket(visit.key.expires_at or 0, _holder(visit.session)))
-
-
-def renewed_ticket(visit: Visit) -> str:
-    """The ticket for a form that asks its visitor to sign in again, or "" if it had no valid one.
-
-    They may sign in under another name, say with a key in place of a link.
-    """
-    return _signed(visit, _Ticket(clock.now(), _ANYONE)) if _sent(visit) else ""
-
-
-def successor(visit: Visit) -> Session | None:
-    """The session that may save this form, if the visitor has signed in again."""
-    if (sent := _sent(visit)) is None:
-        return None
-    for session in sessions.of_same_owner(visit.request, visit.tab):
-        later = session.key.opened_at >= sent.ends_at
-        if later and not session.key.read_only and sent.holder in (_ANYONE, _holder(session)):
-            return session
-    return None
-
-
-def _holder(session: Session) -> str:
-    return ids.digest(session.key.name or "")[:16]
-
-
-def _signed(visit: Visit, ticket: _Ticket) -> str:
-    text = f"{ticket.ends_at}.{ticket.holder}"
+        return visit.form.get("resume", "")
+    text = f"{clock.now()}.{_name(visit.session)}"
     return f"{text}.{_signature(visit, text)}"
 
 
+def possible(visit: Visit) -> bool:
+    return _sent_ticket(visit) is not None
+
+
+def candidates(visit: Visit) -> list[Session]:
+    """The sessions that may save this form, newest first."""
+    if (sent := _sent_ticket(visit)) is None:
+        return []
+    return [
+        session
+        for session in sessions.of_same_owner(visit.request, visit.tab)
+        if session.key.opened_at > int(sent["opened_at"]) and not session.key.read_only
+    ]
+
+
+def successor(visit: Visit) -> Session | None:
+    """The session that is to save this form: the one chosen, or else one under the same name."""
+    if (sent := _sent_ticket(visit)) is None:
+        return None
+    if chosen := visit.form.get("saveAs"):
+        return next((session for session in candidates(visit) if session.tab == chosen), None)
+    return next((session for session in candidates(visit) if _name(session) == sent["name"]), None)
+
+
+def _name(session: Session) -> str:
+    return ids.digest(session.key.name or "")[:16]
+
+
 def _signature(visit: Visit, text: str) -> str:
-    return hmac.digest(_cookie(visit), text.encode(), "sha256").hex()
+    return hmac.digest(visit.cookie.encode(), text.encode(), "sha256").hex()
 
 
-def _cookie(visit: Visit) -> bytes:
-    return sessions.cookie(visit.request, visit.tab).encode()
-
-
-def _sent(visit: Visit) -> _Ticket | None:
-    text, _, signature = visit.form.get(_FIELD, "").rpartition(".")
-    if _cookie(visit) and hmac.compare_digest(signature.encode(), _signature(visit, text).encode()):
-        ends_at, _, holder = text.partition(".")
-        return _Ticket(int(ends_at), holder) if ends_at.isdecimal() and len(ends_at) < 20 else None
-    return None
+def _sent_ticket(visit: Visit) -> re.Match[str] | None:
+    sent = _TICKET.fullmatch(visit.form.get("resume", ""))
+    genuine = sent and hmac.compare_digest(sent["signature"], _signature(visit, sent["text"]))
+    return sent if genuine and visit.cookie else None

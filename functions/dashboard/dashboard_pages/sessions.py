@@ -21,7 +21,7 @@ from hookpost_core.web.gateway import Request
 
 HOME = "/dashboard"
 # API Gateway refuses a request whose headers pass 10 KB. So a browser keeps this many sessions of
-# tenants, and as many of the operator, and the oldest cookies go.
+# tenants, and as many of the operator, and no more.
 MOST_TABS = 20
 # A cookie outlasts its session, so that the session's pages can say that it has ended.
 _COOKIE_OUTLASTS = 7 * DAY
@@ -42,7 +42,6 @@ class SignedOut(Unauthorized):
 @dataclass(frozen=True)
 class Session:
     key: Credential
-    text: str
     tab: str
 
 
@@ -65,7 +64,7 @@ def cookie(request: Request, tab: str) -> str:
 def find(request: Request, tab: str) -> Session:
     if not (text := cookie(request, tab)):
         raise SignedOut
-    return Session(access.authenticate(text, Purpose.SESSION), text, tab)
+    return Session(access.authenticate(text, Purpose.SESSION), tab)
 
 
 def tab_to_enter(request: Request, tenant: str | None) -> str | None:
@@ -99,19 +98,29 @@ def start(request: Request, opener: Credential) -> tuple[str, list[str]]:
     tab = _tag(key.tenant) + secrets.token_hex(_RANDOM_DIGITS // 2)
     seconds = ((key.expires_at or 0) - clock.now() + _COOKIE_OUTLASTS) // SECOND
     partitioned = framed(request) or (key.embedded and _https(request))
-    alike = [other for other in _tabs(request) if other.startswith(_OPERATOR) == key.admin]
     removals = (
         _set_cookie(request, surplus, "", 0, partitioned=kind)
-        for surplus in alike[MOST_TABS - 1 :]
+        for surplus in _surplus(request, of_operator=key.admin)
         for kind in (False, True)  # a request does not say which kind a cookie is
     )
     return tab, [_set_cookie(request, tab, text, seconds, partitioned=partitioned), *removals]
 
 
-def end(request: Request, tab: str) -> None:
-    """End the tab's session, and the others that its owner has in this browser."""
-    for session in of_same_owner(request, tab):
+def _surplus(request: Request, *, of_operator: bool) -> list[str]:
+    """The tabs that must make room for a new one: those that have ended, and then the oldest."""
+    alike = [tab for tab in _tabs(request) if tab.startswith(_OPERATOR) == of_operator]
+    if len(alike) < MOST_TABS:
+        return []
+    live = {session.tab for session in _live(request, alike)}
+    return sorted(alike, key=lambda tab: tab not in live)[MOST_TABS - 1 :]
+
+
+def end(request: Request, tab: str) -> list[Session]:
+    """End all the sessions that the tab's owner has in this browser, and return them."""
+    ended = of_same_owner(request, tab)
+    for session in ended:
         access.revoke(session.key)
+    return ended
 
 
 def framed(request: Request) -> bool:

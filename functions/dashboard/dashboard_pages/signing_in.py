@@ -51,10 +51,12 @@ def sign_in(visit: Visit) -> Response:
         return signed_out(visit, refusal.status, wanted=wanted, error=refusal.detail)
 
 
-@page(HOME + "/sign-out", "POST", full_access=False)
+@page(HOME + "/sign-out", "POST", public=True)
 def sign_out(visit: Visit) -> Response:
-    sessions.end(visit.request, visit.tab)
-    return redirect(HOME + "/signed-out", tenant=visit.key.tenant)
+    """It also works in a tab whose own session has ended, because other tabs may still be open."""
+    visit.require_own_token()
+    ended = sessions.end(visit.request, visit.tab)
+    return redirect(HOME + "/signed-out", tenant=ended[0].key.tenant if ended else None)
 
 
 @page(HOME + "/signed-out", public=True)

@@ -130,8 +130,8 @@ def _with_session(visit: Visit, found: Page) -> Visit:
         if found.retyper and (successor := resuming.successor(visit)):
             return replace(visit, tab=successor.tab, session=successor)
         raise
-    if visit.request.method == "POST" and not visit.has_own_token:
-        raise Forbidden("This form was opened in another session, so nothing was done.")
+    if visit.request.method == "POST":
+        visit.require_own_token()
     return visit
 
 

@@ -9,9 +9,9 @@ from msgspec import Raw
 from hookpost_core.model import events, raw_json
 from hookpost_core.model.refusals import Invalid
 
-# The hidden input that keeps a typed template once a starter has replaced it, and the button that
-# puts it back.
-REPLACED, UNDO = "replacedTemplate", "undo"
+# Typed templates that a starter has replaced are kept in hidden inputs, named so and numbered.
+_REPLACED = "replacedTemplate."
+UNDO = "undo"
 # They hold no data: that could be longer than a message may be, or mention a whole channel.
 STARTERS = {
     "Slack": {"text": "*{{ type }}* at {{ timestamp }}\nEvent `{{ id }}`"},
@@ -28,15 +28,24 @@ STARTERS = {
 }
 
 
-def after_pressing(button: str, typed: Mapping[str, str]) -> dict[str, str]:
-    """The inputs that change when a starter, or `UNDO`, is pressed. What was typed is kept."""
-    current, kept = typed["bodyTemplate"], typed.get(REPLACED, "")
-    if current.strip() not in ("", *map(_starter, STARTERS)):
-        kept = current
-    if button == UNDO:
-        restored = typed.get(REPLACED, "")
-        return {"bodyTemplate": restored, REPLACED: "" if kept == restored else kept}
-    return {"bodyTemplate": _starter(button), REPLACED: kept} if button in STARTERS else {}
+def replaced(typed: Mapping[str, str]) -> dict[str, str]:
+    """The hidden inputs with the templates that can be put back, the next one first."""
+    return {name: text for name, text in typed.items() if name.startswith(_REPLACED)}
+
+
+def after_pressing(button: str, typed: Mapping[str, str]) -> Mapping[str, str]:
+    """The form's inputs once a starter, or `UNDO`, has been pressed. No typed template is lost."""
+    current, earlier = typed["bodyTemplate"], list(replaced(typed).values())
+    own = [] if current.strip() in ("", *map(_starter, STARTERS)) else [current]
+    if button in STARTERS:
+        shown, kept = _starter(button), own + earlier
+    elif button == UNDO and earlier:
+        shown, kept = earlier[0], earlier[1:] + own
+    else:
+        return typed
+    others = {name: text for name, text in typed.items() if not name.startswith(_REPLACED)}
+    hidden = {f"{_REPLACED}{number}": text for number, text in enumerate(kept)}
+    return others | hidden | {"bodyTemplate": shown}
 
 
 def _starter(name: str) -> str:

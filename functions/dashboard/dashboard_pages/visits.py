@@ -14,6 +14,7 @@ from hookpost_core.model.callers import Caller
 from hookpost_core.model.credentials import Credential
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.ids import TenantId
+from hookpost_core.model.refusals import Forbidden
 from hookpost_core.store import event_type_store, tenant_store
 from hookpost_core.web.gateway import Request, Response
 
@@ -45,17 +46,23 @@ class Visit:
         return self.session.key
 
     @cached_property
+    def cookie(self) -> str:
+        """The text of this tab's session, also if that has ended. "" if the browser has none."""
+        return sessions.cookie(self.request, self.tab)
+
+    @cached_property
     def csrf_token(self) -> str:
         """New for each page, so that it also tells a form sent twice from one opened twice."""
         return self._signed(secrets.token_hex(_NONCE_LENGTH // 2))
 
-    @property
-    def has_own_token(self) -> bool:
+    def require_own_token(self) -> None:
         token = self.form.get("csrf", "")
-        return hmac.compare_digest(token.encode(), self._signed(token[:_NONCE_LENGTH]).encode())
+        expected = self._signed(token[:_NONCE_LENGTH])
+        if not self.cookie or not hmac.compare_digest(token.encode(), expected.encode()):
+            raise Forbidden("This form was opened in another session, so nothing was done.")
 
     def _signed(self, nonce: str) -> str:
-        return nonce + ids.digest("csrf", self.session.text if self.session else "", nonce)
+        return nonce + ids.digest("csrf", self.cookie, nonce)
 
     @property
     def caller(self) -> Caller:

@@ -193,16 +193,17 @@ def recover(endpoint: Endpoint, caller: Caller, asked: Sequence[Replay]) -> Endp
     return endpoint_writes.change(endpoint, recovering, deed)
 
 
-def stop_recovery(endpoint: Endpoint, caller: Caller) -> Endpoint:
-    """The deliveries that it has already handed to the senders still go out."""
+def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
+    """Stop that job, if it is running. What it has handed to the senders still goes out."""
 
     def stopped(current: Endpoint) -> Endpoint:
         current.require_unlocked(caller)
-        running = current.recovery is not None and current.recovery.running
+        job = current.recovery
+        running = job is not None and job.running and job.id == job_id
         return endpoints.with_recovery_stopped(current) if running else current
 
     deed = Deed(caller.actor, Action.RECOVERY_STOPPED)
-    return endpoint_writes.change(endpoint, once(caller, stopped), deed)
+    return endpoint_writes.change(endpoint, stopped, deed)
 
 
 def delete(endpoint: Endpoint, caller: Caller) -> None:

@@ -42,9 +42,9 @@ class Change(Value, frozen=True, kw_only=True):
     action: Action
     endpoint: EndpointId | None = None
     changes: dict[str, Difference] = {}  # by the API's name for the field
-    # The masked values that got a new value, such as `oauth2` or `headers.Authorization`. Their
-    # `changes` look the same before and after.
-    replaced: tuple[str, ...] = ()
+    # The masked values that an update has set or replaced, such as `oauth2` or `headers.Key`.
+    # `changes` cannot tell, because it has the same mask before and after.
+    new_secrets: tuple[str, ...] = ()
 
 
 class Deed(NamedTuple):
@@ -71,16 +71,16 @@ def to_endpoint(deed: Deed, before: Endpoint | None, after: Endpoint, now: Milli
     }
     if deed.action is Action.ENABLED and after.recovery and after.recovery.running:
         found["recover"] = _difference(None, True)
-    replaced = _replaced(before, after) if before and deed.action is Action.UPDATED else ()
+    secrets = _new_secrets(before, after) if before and deed.action is Action.UPDATED else ()
     return structs.replace(
-        change, endpoint=after.id, changes=found | change.changes, replaced=replaced
+        change, endpoint=after.id, changes=found | change.changes, new_secrets=secrets
     )
 
 
-def _replaced(before: Endpoint, after: Endpoint) -> tuple[str, ...]:
+def _new_secrets(before: Endpoint, after: Endpoint) -> tuple[str, ...]:
     old, new = _masked_values(before), _masked_values(after)
     earlier = {name.lower(): value for name, value in old.items()}
-    return tuple(name for name, value in new.items() if earlier.get(name.lower(), value) != value)
+    return tuple(name for name, value in new.items() if earlier.get(name.lower()) != value)
 
 
 def _masked_values(endpoint: Endpoint) -> dict[str, str]:
