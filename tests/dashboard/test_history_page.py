@@ -22,6 +22,17 @@ def panel(browser, endpoint):
     ("before", "after", "said"),
     [
         ({"ordered": True}, {"ordered": False}, "Deliver in order: on → off"),
+        ({}, {"description": "none"}, "Description: none → none"),
+        (
+            {},
+            {"extraSignature": {"header": "Seal", "signs": "body", "encoding": "hex"}},
+            "none → an HMAC of the body, as hex in the header Seal",
+        ),
+        (
+            {},
+            {"retryPolicy": {"delays": [], "maxAttempts": 1}},
+            "default → one attempt, with a timeout of 10 s",
+        ),
         ({}, {"rateLimit": 5}, "Rate limit: none → 5 a second"),
         (
             {"eventTypes": TYPES},
@@ -84,3 +95,9 @@ def test_readings_of_the_secret_leave_the_changes_in_the_panel(world, tenant_bro
     assert [entry["action"] for entry in entries[:31]] == ["secret.read"] * 30 + [
         "endpoint.updated"
     ]
+
+
+def test_a_long_value_with_several_changes_can_be_seen_whole(world, tenant_browser):
+    endpoint = world.endpoint(description=f"a{LONG}before{LONG}a")
+    endpoint.patch(description=f"b{LONG}after{LONG}b")
+    assert re.search("xbeforex.*xafterx", panel(tenant_browser, endpoint)[0])

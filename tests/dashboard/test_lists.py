@@ -213,3 +213,12 @@ def test_every_page_with_an_events_data_drops_it_once_it_is_erased(world, browse
     for tab in tabs:
         text = words(tab.refresh())
         assert ("erased" in text, "-data" in text) == (True, False), tab.path
+
+
+def test_the_way_back_finds_a_row_that_newer_ones_have_pushed_off_its_page(world, tenant_browser):
+    event = world.publish()["id"]
+    tenant_browser.get(ACME + "/events")
+    tenant_browser.follow("invoice.paid")
+    world.publish_many(5)
+    tenant_browser.follow("←")
+    assert (scrolled_to(tenant_browser), "Previous" in tenant_browser.page) == (event, True)

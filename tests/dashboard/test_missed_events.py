@@ -38,6 +38,18 @@ def reasons(browser, event):
             ['Its filter required: {"$or":[{"type":["a"]},{"data.id":["b"]}]} .'],
         ),
         (
+            {"filter": {"data": {'a\\"b': ["x"]}}},
+            [r'Its filter required: {"data":{"a\\\"b":["x"]}} .'],
+        ),
+        (
+            {"filter": {"data.anything-but": [1]}},
+            ['Its filter required: {"data.anything-but":[1]} .'],
+        ),
+        (
+            {"filter": {"data.lines.0.sku": ["a"]}},
+            ['Its filter required: {"data.lines.0.sku":["a"]} .'],
+        ),
+        (
             {"filter": {"data": {"lines": {"sku": ["b"], "gift": [True]}}}},
             ["Each condition of its filter is met, but not all by the same item of a list."],
         ),

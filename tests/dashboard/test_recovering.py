@@ -5,6 +5,7 @@ import re
 import pytest
 
 from dashboard_pages import recovery
+from hookpost_core.model import jobs
 from hookpost_core.model.times import rfc3339
 from tests.dashboard.visitor import page_of, words
 from tests.world.stack import HOUR, MINUTE, SECOND
@@ -27,10 +28,7 @@ def test_recover_asks_first_and_reports_where_its_button_was(world, tenant_brows
     assert "Recovering: 0 delivered" in words(tenant_browser.shown_form("/recover").send())
     world.settle()
     text = tenant_browser.read(page_of(endpoint))
-    assert (
-        "Recovered: 3 of 4 delivered, 1 failed again Show 1 now exhausted 2 exhausted deliveries"
-        in text
-    )
+    assert re.search("Recovered: 3 of 4 delivered, 1 failed again .* 2 exhausted deliveries", text)
     assert "Exhausted now 2" in text
 
 
@@ -133,7 +131,7 @@ def test_failures_in_a_replay_of_successes_can_be_listed_and_sent_again(world, t
     world.settle()
     failed = sorted(endpoint.receiver.events()[5:8])
     assert "2 of 5 delivered, 3 failed again" in tenant_browser.read(page_of(endpoint))
-    tenant_browser.follow("Show 3")
+    tenant_browser.follow("Show the deliveries whose resend failed")
     assert sorted(re.findall(r"<code>(evt_\w+)", tenant_browser.page)) == failed
 
     assert "Resend failed: 3" in words(tenant_browser.follow("Replay…"))
@@ -146,7 +144,7 @@ def test_failures_in_a_replay_of_successes_can_be_listed_and_sent_again(world, t
 @pytest.mark.parametrize("first_answer", [200, 500])
 def test_a_recoverys_failures_go_down_as_they_are_delivered(world, tenant_browser, first_answer):
     endpoint = world.endpoint(500, retryPolicy=ONCE)
-    world.publish(type="other")
+    world.publish_many(101, type="other")
     world.run()
     endpoint.receiver.answer = first_answer
     world.publish_many(3)
@@ -161,6 +159,25 @@ def test_a_recoverys_failures_go_down_as_they_are_delivered(world, tenant_browse
         world.run(MINUTE)
         shown += re.findall(r"(\d) failed again", tenant_browser.read(page_of(endpoint)))
     assert shown == ["2", "1"]
+    assert "Recovered: 3 of 3 delivered" in tenant_browser.read(page_of(endpoint))
+
+
+def test_failures_are_called_delivered_only_if_they_were(world, tenant_browser, monkeypatch):
+    endpoint = world.endpoint()
+    events = world.publish_many(3)
+    world.run(MINUTE)
+    endpoint.receiver.answer = 500
+    endpoint.post("/recover", {"include": "all"})
+    world.settle()
+    world.call("DELETE", f"/v1/tenants/acme/events/{events[0]}/data")
+    text = tenant_browser.read(page_of(endpoint))
+    assert "0 of 3 delivered, 2 failed again, 1 failed and can no longer be sent" in text
+
+    monkeypatch.setattr(jobs, "MOST_FAILURES_NAMED", 1)
+    endpoint.post("/recover", {"include": "all"})
+    world.settle()
+    text = tenant_browser.read(page_of(endpoint))
+    assert "0 of 2 delivered, 2 failed at the time Show the deliveries whose resend" in text
 
 
 def test_stop_on_an_old_page_leaves_a_later_recovery_alone(world, tenant_browser):

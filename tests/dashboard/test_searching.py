@@ -103,7 +103,9 @@ def test_a_search_keeps_to_its_span_and_offers_what_is_earlier(world):
 
 def test_a_search_with_many_results_pauses_and_loses_none(world, small_steps, monkeypatch):
     monkeypatch.setattr("hookpost_core.manage.stack_search.FULL", 3)
-    events = [world.publish("needle", tenant=tenant)["id"] for tenant in "aabbccdd"]
+    events = [world.publish("needle", tenant=tenant)["id"] for tenant in "aaaaabbccd"]
+    events.append(world.publish(tenant="d", idempotencyKey="needle")["id"])
+    world.run(2 * HOUR)
     browser, found = operator_searches(world, "q=needle"), []
     while browser.wait() and found.extend(listed(browser)) is None and "Search on" in browser.page:
         browser.follow("Search on")
@@ -157,6 +159,7 @@ def test_a_tenants_search_goes_on_by_itself_until_it_finds_something(
     [
         ({"a": "x" * 500, "order": "OR-1042", "b": "y" * 500}, "or-1042", "OR-1042"),
         ({"a": "ß" * 500 + "\ud83d", "name": "Große <b>"}, "grosse+<b>", "Große &lt;b&gt;"),
+        ({"a": "é" * 9000, "name": "x" * 40 + "ß" * 9000, "b": "Ende"}, "ende", "Ende"),
         ({"a": "e\u0301" * 200, "name": "Rene\u0301e"}, "renée", "Rene\u0301e"),
     ],
 )
@@ -179,3 +182,11 @@ def test_the_way_back_from_a_result_leads_to_the_search(world, tenant_browser):
         browser.follow(order)
         browser.follow("←")
         assert ("q=needle" in browser.address, listed(browser)) == (True, [order])
+
+
+def test_a_results_link_to_its_tenant_keeps_the_type_and_the_span(world):
+    world.publish("needle", type="other")
+    order = world.publish("needle")["id"]
+    browser = operator_searches(world, "q=needle&type=invoice.*")
+    browser.follow("acme")
+    assert listed(browser) == [order]

@@ -54,6 +54,7 @@ def test_what_keeps_a_form_from_being_saved_is_on_the_screen(dev, tenant, origin
 def test_an_open_page_drops_erased_data_even_if_it_is_selected(dev, tenant, origin, page):
     with Receiver(reply(200, b"private-data")) as receiver:
         endpoint = dev.client.create_endpoint(tenant, receiver.url)
+        dev.client.create_endpoint(tenant, receiver.url, filter={"data": ["other"]})
         event = dev.client.publish(tenant, "a", "private-data")
         delivery = dev.delivery(endpoint)
     tabs = []
@@ -64,10 +65,10 @@ def test_an_open_page_drops_erased_data_even_if_it_is_selected(dev, tenant, orig
     ):
         tabs.append(page.context.new_page())
         tabs[-1].goto(f"{origin}/dashboard/tenants/{tenant}{path}")
-        tabs[-1].locator("#json, .excerpt").select_text()
+        tabs[-1].locator(".reason, #json, .excerpt").first.select_text()
     dev.client.erase_event_data(tenant, event.id)
     for tab in tabs:
-        expect(tab.get_by_role("main")).not_to_contain_text("private-data", timeout=15_000)
+        expect(tab.get_by_role("main")).not_to_contain_text("private-data")
 
 
 def test_a_page_that_cannot_update_says_so_until_it_can(origin, page):
@@ -75,6 +76,13 @@ def test_a_page_that_cannot_update_says_so_until_it_can(origin, page):
     expect(page.get_by_role("status")).to_contain_text("not up to date", timeout=15_000)
     page.context.set_offline(False)
     expect(page.get_by_role("status")).to_have_count(0)
+
+
+def test_a_list_whose_refresh_has_become_a_search_reloads_in_place_of_freezing(origin, page):
+    searching = '<meta http-equiv="refresh" content="1; url=/onward">'
+    page.route(page.url, lambda route: route.fulfill(body=searching), times=1)
+    page.wait_for_event("load", timeout=15_000)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Endpoints")
 
 
 def test_a_tab_says_by_itself_that_its_link_has_expired(dev, tenant, origin, page):

@@ -17,6 +17,8 @@ from hookpost_core.runtime.settings import settings
 # A long value is shown by the part that differs, with this many characters on each side.
 CONTEXT = 40
 LONGEST = 300
+# A page has up to 25 entries, and Lambda's reply stops at 6 MB.
+LONGEST_UNFOLDED = 5000
 
 TITLES = {
     Action.CREATED: "Added the endpoint",
@@ -43,6 +45,7 @@ class Line(NamedTuple):
     label: str
     old: str | None
     new: str
+    unfolded: tuple[str, str] | None = None  # more of both, if the line leaves out their middles
 
 
 class _Field(NamedTuple):
@@ -54,12 +57,24 @@ class _Field(NamedTuple):
 def _policy(policy: str | dict[str, Any]) -> str:
     if isinstance(policy, str):
         return policy
-    delays = ", ".join(map(times.duration, policy["delays"])) or "none"
-    retry_after = ", respecting Retry-After" if policy.get("respectRetryAfter") else ""
-    return (
-        f"{policy['maxAttempts']} attempts, with delays of {delays} and a timeout of "
-        f"{policy['timeoutSeconds']} s{retry_after}"
+    attempts, delays = policy["maxAttempts"], ", ".join(map(times.duration, policy["delays"]))
+    retries = (
+        "one attempt, with"
+        if attempts == 1
+        else f"{attempts} attempts, with delays of {delays} and"
     )
+    retry_after = ", respecting Retry-After" if policy.get("respectRetryAfter") else ""
+    return f"{retries} a timeout of {policy['timeoutSeconds']} s{retry_after}"
+
+
+def _signature(scheme: str | dict[str, str]) -> str:
+    if isinstance(scheme, str):
+        return f"{scheme.capitalize()}'s scheme"
+    signed = "the body" if scheme["signs"] == "body" else "the time and the body"
+    prefix = f", after “{scheme['prefix']}”" if "prefix" in scheme else ""
+    time = f", with the time in {scheme['timestampHeader']}" if "timestampHeader" in scheme else ""
+    place = f"as {scheme['encoding']} in the header {scheme['header']}"
+    return f"an HMAC of {signed}, {place}{prefix}{time}"
 
 
 def _client(client: dict[str, str]) -> str:
@@ -67,10 +82,8 @@ def _client(client: dict[str, str]) -> str:
     return f"{client['clientId']} at {client['tokenUrl']}{''.join(options)}"
 
 
-def _pairs(value: str | dict[str, str]) -> str:
-    return (
-        value if isinstance(value, str) else ", ".join(map("{0[0]}: {0[1]}".format, value.items()))
-    )
+def _pairs(pairs: dict[str, str]) -> str:
+    return ", ".join(f"{name}: {text}" for name, text in pairs.items())
 
 
 def _reason(reason: str) -> str:
@@ -97,7 +110,7 @@ _SETTINGS = {
     "retryPolicy": _Field("Retry policy", _policy, "default"),
     "signing": _Field("Signature", lambda _: "public key", "shared secret"),
     "publicKey": _Field("Public key"),
-    "extraSignature": _Field("Extra signature", _pairs),
+    "extraSignature": _Field("Extra signature", _signature),
     "oauth2": _Field("OAuth 2", _client),
     "bodyTemplate": _Field("Body template"),
     "metadata": _Field("Metadata", _pairs),
@@ -159,12 +172,17 @@ def _setting(name: str, difference: Difference, new_secrets: tuple[str, ...]) ->
         unseen = "a value was replaced" if name == "headers" else "put in another order"
         return Line(label(name), None, words or unseen)
     old, new = value(name, difference.old), value(name, difference.new)
-    if old == new:
+    if old == new and name in ("url", "oauth2"):
         return Line(label(name), None, "a hidden value was replaced")
-    old, new = _differing_parts(old, new)
     if name in new_secrets and MASK.encode() in bytes(difference.old):
         new += ", and a hidden value was replaced"
-    return Line(label(name), old, new)
+    if max(len(old), len(new)) <= LONGEST:
+        return Line(label(name), old, new)
+    old, new = _differing_parts(old, new)
+    if max(len(old), len(new)) <= LONGEST:
+        return Line(label(name), old, new)
+    unfolded = _ends(old, LONGEST_UNFOLDED), _ends(new, LONGEST_UNFOLDED)
+    return Line(label(name), _ends(old, LONGEST), _ends(new, LONGEST), unfolded)
 
 
 def _added_and_removed(before: list[str], after: list[str], replaced: list[str]) -> str:
@@ -177,19 +195,19 @@ def _added_and_removed(before: list[str], after: list[str], replaced: list[str])
 
 
 def _differing_parts(old: str, new: str) -> tuple[str, str]:
-    if max(len(old), len(new)) <= LONGEST:
-        return old, new
+    """Each from a little before the first difference to a little after the last."""
     same_start = _same_length(old, new)
     same_end = _same_length(old[same_start:][::-1], new[same_start:][::-1])
     start, end = max(same_start - CONTEXT, 0), max(same_end - CONTEXT, 0)
 
     def part(text: str) -> str:
-        middle = text[start : len(text) - end]
-        if len(middle) > LONGEST:
-            middle = f"{middle[: LONGEST // 2]}…{middle[-LONGEST // 2 :]}"
-        return f"{'…' if start else ''}{middle}{'…' if end else ''}"
+        return f"{'…' if start else ''}{text[start : len(text) - end]}{'…' if end else ''}"
 
     return part(old), part(new)
+
+
+def _ends(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[-length // 2 :]}"
 
 
 def _same_length(one: str, other: str) -> int:

@@ -35,9 +35,7 @@ def list_endpoints(visit: Visit) -> Response:
     healths = health.of(visit.endpoints)
 
     def works(endpoint: Endpoint) -> bool:
-        counters, blocked = healths[endpoint.id]
-        troubled = endpoint.failing_since or blocked or counters.last_attempt_failed
-        return endpoint.enabled and not troubled
+        return endpoint.enabled and not endpoint.failing_since and healths[endpoint.id].sound
 
     troubled_first = sorted(visit.endpoints, key=works)
     return visit.show(

@@ -66,33 +66,32 @@ def everywhere(visit: Visit) -> Response:
     if (owner := search.owner_of(sought.lower())) and (hit := search.by_id(owner, sought)):
         return redirect(_path(hit))
     if errors:
-        return visit.show("search", 422, errors=errors, progress=None)
+        return visit.show("search", 422, errors=errors, search=None)
     state = _decoded(visit.query.get("progress", "")) or _started(visit, wanted, sought)
-    if not (stopped := "stopped" in visit.query):
+    if "stopped" not in visit.query:
         state = replace(state, progress=_advanced(state.progress, wanted))
+    return _results(visit, state, sought)
 
+
+def _results(visit: Visit, state: _Search, sought: str) -> Response:
     progress = state.progress
-    goes_on = not (stopped or progress.done or progress.full)
-    place = {"progress": _encoded(state), "stopped": "1"}
+    at_rest = "stopped" in visit.query or progress.done or progress.full
     rest = _Search(replace(progress, found=(), paused=True)) if progress.full else state
     onward = visit.link(progress=_encoded(rest), stopped=None)
+    # This address shows the same results again without searching.
+    as_it_is = {"progress": _encoded(state), "stopped": "1"}
     found = sorted(history.events_named(progress.found), key=lambda event: -event.created_at)
-    tenants = _tenants([*state.tenants, *(event.tenant for event in found)])
     return visit.show(
         "search",
         errors={},
-        progress=progress,
-        named=[tenants[id] for id in state.tenants],
-        more_named=state.more_tenants,
-        tenants=tenants,
+        search=state,
+        tenants=_tenants([*state.tenants, *(event.tenant for event in found)]),
         events=found,
         glimpses=events.glimpses(found, sought),
-        most_of_a_tenant=stack_search.MOST_OF_A_TENANT,
         onward=onward,
-        goes_on_at=onward if goes_on else None,
-        stops_at=visit.link(**place),
-        back=visit.as_back(**place),
-        refresh_from=visit.link(**place),
+        goes_on_at=None if at_rest else onward,
+        back=visit.as_back(**as_it_is),
+        refresh_from=visit.link(**as_it_is),
         refresh=refresh_seconds(),
     )
 

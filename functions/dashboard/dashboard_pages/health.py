@@ -15,6 +15,10 @@ class Health(NamedTuple):
     counters: Counters
     blocked: bool  # it is ordered, and the first delivery in its line has failed
 
+    @property
+    def sound(self) -> bool:
+        return not self.blocked and not self.counters.last_attempt_failed
+
 
 def of(endpoints: Sequence[Endpoint]) -> dict[EndpointId, Health]:
     counters = counter_store.of_endpoints(endpoints)

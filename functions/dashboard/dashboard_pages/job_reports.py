@@ -1,13 +1,14 @@
 """Which of an endpoint's jobs a page tells of, and what is left of their failures."""
 
-from collections import Counter
 from typing import NamedTuple
 
+from dashboard_pages.filtering import RESEND_FAILED
 from hookpost_core.jobs.recovering import STOP_AFTER_FAILURES
-from hookpost_core.manage import job_failures
-from hookpost_core.model.deliveries import Status
+from hookpost_core.manage import history
+from hookpost_core.model.deliveries import Delivery, Status
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.jobs import Job, JobState
+from hookpost_core.model.replays import Include
 from hookpost_core.model.times import DAY
 from hookpost_core.runtime import clock
 
@@ -17,11 +18,10 @@ SHOWN_FOR = DAY
 
 class Report(NamedTuple):
     job: Job
-    outstanding: Counter[Status] | None  # see `job_failures.outstanding`
-
-    @property
-    def still_failed(self) -> int:
-        return self.job.failed if self.outstanding is None else self.outstanding.total()
+    # Its failures, as they are now. None if the job has too many to name them.
+    delivered_since: int | None = None
+    still_failed: int | None = None
+    lists: tuple[str, ...] = ()  # the filters on status that list those still failed
 
     @property
     def kept_failing(self) -> bool:
@@ -37,16 +37,31 @@ def recovery(endpoint: Endpoint) -> Report | None:
         return None
     # Enabling starts a recovery too, which is not worth a word if it has found nothing.
     worth_telling = job.done or job.started_at != endpoint.enabled_at
-    return Report(job, job_failures.outstanding(endpoint, job)) if worth_telling else None
+    return _report(endpoint, job) if worth_telling else None
 
 
 def backlog(endpoint: Endpoint) -> Report | None:
     job = endpoint.backlog
     if job is None or not (job.running or (job.done and _ended_lately(job))):
         return None
-    return Report(job, job_failures.outstanding(endpoint, job))
+    return _report(endpoint, job)
 
 
 def _ended_lately(job: Job) -> bool:
     has_results = job.delivered is not None
     return has_results and (job.moved_at or job.started_at) > clock.now() - SHOWN_FOR
+
+
+def _report(endpoint: Endpoint, job: Job) -> Report:
+    if len(job.failed_ids) != job.failed:
+        of_successes = any(r.include in (Include.ALL, Include.RESEND_FAILED) for r in job.replays)
+        return Report(job, lists=(RESEND_FAILED,) if of_successes else ())
+    failures = history.deliveries_named(endpoint, job.failed_ids)
+    unsent = [delivery for delivery in failures if not _delivered(delivery)]
+    sendable = [d for d in unsent if d.status is not Status.CANCELLED and not d.erased]
+    lists = {RESEND_FAILED if d.status is Status.SUCCEEDED else d.status.value for d in sendable}
+    return Report(job, len(failures) - len(unsent), len(sendable), tuple(sorted(lists)))
+
+
+def _delivered(delivery: Delivery) -> bool:
+    return delivery.last_attempt is not None and delivery.last_attempt.succeeded

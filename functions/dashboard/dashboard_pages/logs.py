@@ -6,10 +6,12 @@ from typing import Generic, TypeVar
 
 from dashboard_pages import paging
 from dashboard_pages.paging import Rows, Source
+from dashboard_pages.site import Moved
 from dashboard_pages.visits import Visit
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.events import Event
 from hookpost_core.model.times import Millis
+from hookpost_core.store.table import LAST
 
 T = TypeVar("T", Event, Delivery)
 
@@ -41,6 +43,7 @@ def view(visit: Visit, log: Log[T]) -> View[T]:
     else:
         rows = paging.filled(visit, log.source)
     cursors: dict[str, str] = {row.id: log.source.cursor_of(row) for row in rows.items}
+    _follow_the_row(visit, rows, cursors)
     costly = rows_alone or rows.costly or log.costly
     searching = rows.gave_up_at and not rows.items and visit.query.get("searching") != "stopped"
     onward = {"after": rows.gave_up_at, "start": paging.start(visit)}
@@ -54,6 +57,14 @@ def view(visit: Visit, log: Log[T]) -> View[T]:
         refresh_from=visit.link(only=" ".join(cursors) or "none") if costly else None,
         rows_alone=rows_alone,
     )
+
+
+def _follow_the_row(visit: Visit, rows: Rows[T], cursors: dict[str, str]) -> None:
+    """If newer rows have pushed the row to scroll to off this page, start a page with it."""
+    row = paging.cursor(visit, "row")
+    pushed_off = row and rows.next and cursors and min(cursors.values()) > row
+    if pushed_off and visit.query.get("after") != f"{row}{LAST}":
+        raise Moved(paging.link(visit, after=f"{row}{LAST}", row=row) + "#place")
 
 
 def _place(visit: Visit, cursors: dict[str, str]) -> str | None:

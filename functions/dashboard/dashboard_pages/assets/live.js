@@ -1,8 +1,8 @@
 // Every page works without this. It keeps lists up to date, and copies.
 
-// A message that has been shown leaves the address bar.
+// A message that has been shown, and the row that has been scrolled to, leave the address bar.
 const address = new URL(location);
-address.searchParams.delete("done");
+for (const name of ["done", "row"]) address.searchParams.delete(name);
 history.replaceState(null, "", address);
 
 // The server never sees a fragment, so it cannot put one into the page to go on to.
@@ -25,11 +25,12 @@ async function pointerAtRest() {
 const content = (region) => region.innerHTML.replaceAll(/name="csrf" value="\w*"/g, "");
 const rendered = new Map([...document.querySelectorAll("[data-live]")].map((e) => [e.id, content(e)]));
 
-// A selection is not taken away from the reader, unless the data in it has been erased.
-function holdsSelection(region, fresh) {
-  const erased = (part) => part.querySelectorAll("[data-erased]").length;
+// A new selection is left alone for long enough to copy it. After that the page must be up to date.
+let selectedAt = -Infinity;
+document.addEventListener("selectionchange", () => (selectedAt = performance.now()));
+function holdsSelection(region) {
   const selection = getSelection();
-  return !selection.isCollapsed && region.contains(selection.anchorNode) && erased(fresh) <= erased(region);
+  return !selection.isCollapsed && region.contains(selection.anchorNode) && performance.now() - selectedAt < 10_000;
 }
 
 // What a button does, and where it is.
@@ -39,9 +40,10 @@ function identity(button) {
 }
 
 // Replaces a region's content, and keeps what the reader has opened, ticked or focused.
-// Returns whether it has changed.
+// Returns whether there was anything new.
 function update(region, fresh) {
-  if (rendered.get(region.id) === content(fresh) || holdsSelection(region, fresh)) return false;
+  if (rendered.get(region.id) === content(fresh)) return false;
+  if (holdsSelection(region)) return true;
   rendered.set(region.id, content(fresh));
   for (const old of region.querySelectorAll("details[id], input[id]")) {
     const next = fresh.querySelector(`#${old.id}`);
@@ -69,7 +71,7 @@ const offline = Object.assign(document.createElement("p"), {
 
 // Each look costs the operator a little, so they get rarer while nothing happens.
 async function follow(seconds) {
-  const source = document.body.dataset.refreshFrom ?? location.href;
+  let source = document.body.dataset.refreshFrom ?? location.href;
   for (let quiet = 0; seconds; ) {
     await pause(Math.max(seconds, Math.min(quiet / 4, 60)));
     if (document.hidden) {
@@ -86,6 +88,8 @@ async function follow(seconds) {
     offline.remove();
     if (!answer.ok) return location.reload();
     const page = new DOMParser().parseFromString(text, "text/html");
+    if (page.querySelector("meta[http-equiv=refresh]")) return location.reload(); // it has become a search
+    source = page.body.dataset.refreshFrom ?? source;
     await pointerAtRest();
     for (const region of document.querySelectorAll("[data-live]")) {
       const fresh = page.getElementById(region.id);

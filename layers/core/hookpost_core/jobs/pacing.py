@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import wakeups
+from hookpost_core.model import jobs, wakeups
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.jobs import Job
@@ -68,9 +68,8 @@ def _with_the_senders(delivery: Delivery, now: Millis) -> bool:
 
 def with_results(job: Job, window: Window) -> Job:
     return replace(
-        job,
+        jobs.with_failures(job, [delivery.id for delivery in window.failed]),
         delivered=(job.delivered or 0) + len(window.delivered),
-        failed=job.failed + len(window.failed),
         dropped=job.dropped + window.dropped,
     )
 

@@ -36,9 +36,8 @@ def step(endpoint: Endpoint, job: Job) -> Job:
     job = replace(pacing.with_results(job, window), failures_in_a_row=in_a_row)
     if not recoverable.reads_the_log(job):
         # Those that failed for the job which this one took over are counted when it resends them.
-        job = recoveries.without_failures(
-            job, sum(recoverable.wants(job, d) for d in window.failed)
-        )
+        retried = [delivery.id for delivery in window.failed if recoverable.wants(job, delivery)]
+        job = recoveries.without_failures(job, retried)
     if _url_is_locked(endpoint, job):
         job = jobs.stopped(job)
         if job.state is JobState.DONE:

@@ -61,7 +61,7 @@ def _release(endpoint: Endpoint, job: Job) -> Job:
     job = replace(jobs.progressed(job, len(pending)), cursor=page.cursor)
     if endpoint.ordered or any(delivery.in_line for delivery in pending):
         # It only hands them to the line, and does not see what becomes of them.
-        job = replace(job, delivered=None, failed=0)
+        job = replace(job, delivered=None, failed=0, failed_ids=())
     job = pacing.hand_over(job, window, pending)
     if page.cursor:
         return job

@@ -4,6 +4,7 @@ Routing stores no reasons. They are worked out again, from the endpoint's settin
 the event was published, which the history tells.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 
@@ -24,6 +25,8 @@ from hookpost_core.store import change_store
 # The most entries of the history that are read.
 MOST_CHANGES = 1000
 LONGEST_QUOTED_BYTES = 200
+# Paths of plain names. `json_paths` would read a number as a position, which a filter does not.
+_QUOTABLE = re.compile(r"data(\.(?!\d+(\.|$))[\w -]+)*")
 
 
 class Miss(Struct, frozen=True, kw_only=True):
@@ -97,7 +100,8 @@ def _ruled_out(endpoint: Endpoint, event: Event, subject: Subject | None) -> Mis
 
 def values(these: Sequence[Miss], data: bytes | None) -> dict[Path, str]:
     """What the event has in the fields of the unmet requirements, where that is a short value."""
-    paths = {one.path for miss in these for one in miss.unmet if one.path and one.path[0] == "data"}
+    named = (one.path for miss in these for one in miss.unmet if one.path)
+    paths = {path for path in named if _QUOTABLE.fullmatch(".".join(path))}
     found = json_paths.values_at(data, [path[1:] for path in paths]) if data and paths else {}
     return {
         ("data", *path): raw_json.restored(value).decode()

@@ -22,7 +22,7 @@ class Found(Struct, frozen=True):
 
 def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Found]:
     """What it wants among the next so many rows."""
-    span = span_of(job)
+    span = _span_of(job)
     if reads_the_log(job):
         return _from_the_log(endpoint, job, span, rows, after)
     if _includes(job) == {Include.PENDING}:
@@ -36,7 +36,7 @@ def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Fou
     return Page([Found(d, d.id) for d in found.items if _wanted_or_taken(job, d)], found.cursor)
 
 
-def span_of(job: Job) -> Span:
+def _span_of(job: Job) -> Span:
     """When the events that the recovery may want were published."""
     if job.exhausted_since is not None:
         return Span()  # an outage can exhaust a delivery of any age, such as one that was long held

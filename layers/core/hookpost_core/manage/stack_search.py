@@ -23,8 +23,7 @@ from hookpost_core.store import event_store, tenant_store
 from hookpost_core.store.table import CURSOR, Page
 
 TENANTS = 20  # are searched at once
-MOST_OF_A_TENANT = 3  # results in a page, so that one tenant does not fill it
-FULL = 20  # results make a page
+FULL = 20  # with this many results, a page is full
 
 # How long before the end of the span each stretch starts. The last one reaches the span's start.
 _STRETCHES = (HOUR, DAY, 7 * DAY, 30 * DAY)
@@ -105,29 +104,20 @@ def step(progress: Progress, wanted: Filter) -> Progress | Delivery:
 
 
 def _next_hits(progress: Progress, wanted: Filter, tenant: TenantId) -> Page[Event] | Delivery:
-    after, room = progress.current[tenant], _room(progress, tenant)
-    if not room:
-        return Page([], None)
-    by_id = None
-    if progress.stretch == 0 and after is None:
-        by_id = search.by_id(tenant, wanted.text or "")
+    """A tenant's first step also looks the text up as an id or a key, whatever the span."""
+    after = progress.current[tenant]
+    first_step = progress.stretch == 0 and after is None
+    by_id = search.by_id(tenant, wanted.text or "") if first_step else None
     if isinstance(by_id, Delivery):
         return by_id
     in_stretch = replace(wanted, span=progress.stretches[progress.stretch])
-    page = search.event_page(tenant, in_stretch, room, after)
-    return Page([by_id, *page.items], page.cursor) if isinstance(by_id, Event) else page
+    page = search.event_page(tenant, in_stretch, FULL, after)
+    by_text = [event for event in page.items if event.idempotency_key != wanted.text]
+    return Page([by_id, *by_text] if isinstance(by_id, Event) else by_text, page.cursor)
 
 
 def _with_hits(progress: Progress, tenant: TenantId, page: Page[Event]) -> Progress:
-    found = tuple(dict.fromkeys([*progress.found, *(event.id for event in page.items)]))
-    progress = replace(progress, found=found)
     current = progress.current | {tenant: page.cursor}
-    if page.cursor is None or not _room(progress, tenant):
+    if page.cursor is None:
         del current[tenant]
-    return replace(progress, current=current)
-
-
-def _room(progress: Progress, tenant: TenantId) -> int:
-    """How many more results the tenant may have in this page."""
-    taken = sum(id.endswith(ids.tenant_tag(tenant)) for id in progress.found)
-    return max(MOST_OF_A_TENANT - taken, 0)
+    return replace(progress, current=current, found=(*progress.found, *(e.id for e in page.items)))

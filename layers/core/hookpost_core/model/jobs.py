@@ -1,5 +1,6 @@
 """Jobs: work of any size, done a page at a turn, with its place kept in the table."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from msgspec.structs import replace
@@ -20,6 +21,8 @@ SETTLED_AFTER = 2 * MINUTE
 # An index is seldom further behind the table than this.
 USUAL_INDEX_LAG = 2 * SECOND
 _LONGEST_SNOOZE = 6 * HOUR
+# A job is stored on its endpoint's record, which every publish reads, so it names only this many.
+MOST_FAILURES_NAMED = 20
 
 # The stages of a hold, a release or a cancel: which deliveries it is going through.
 NEWEST, HELD, RETRIES = 0, 1, 2
@@ -65,6 +68,7 @@ class Job(Value, frozen=True, kw_only=True):
     # is None for a job that sends nothing, and for one that release 0.1.0 ran.
     delivered: int | None = None
     failed: int = 0
+    failed_ids: tuple[DeliveryId, ...] = ()  # all of those, or none; see `with_failures`
     dropped: int = 0  # cancelled before their attempt
     failures_in_a_row: int = 0
     # A job that sends counts its work ahead of doing it, a page in each turn.
@@ -146,6 +150,13 @@ def progressed(job: Job, count: int) -> Job:
     if not count:
         return job
     return replace(job, done=job.done + count, state=JobState.RUNNING, pass_found_work=True)
+
+
+def with_failures(job: Job, failed: Sequence[DeliveryId]) -> Job:
+    """While the failures are few it names them, so that a page can tell what became of each."""
+    count, names = job.failed + len(failed), (*job.failed_ids, *failed)
+    complete = len(names) == count <= MOST_FAILURES_NAMED
+    return replace(job, failed=count, failed_ids=names if complete else ())
 
 
 def counted(job: Job, count: int, cursor: str | None) -> Job:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hookpost_core.model import jobs
+from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.jobs import Job, JobKind
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.replays import Include, Replay
@@ -42,7 +43,7 @@ def start(
         job = _with_replay(job, replace(replay, span=span), changed_at or 0)
     if any(r.include is Include.ALL and r.asked_at == start_at for r in job.replays):
         # It may send again what the earlier figures count, so they start anew.
-        job = replace(job, asked_at=start_at, delivered=0, failed=0, dropped=0)
+        job = replace(job, asked_at=start_at, delivered=0, failed=0, failed_ids=(), dropped=0)
         job = replace(job, done=len(job.sent), counted=len(job.sent))
     exhausted_since = earliest(exhausted_since, job.exhausted_since)
     return replace(job, by_operator=by_operator, exhausted_since=exhausted_since)
@@ -61,15 +62,21 @@ def _taken_over(previous: Job, new: Job) -> Job:
         counted=previous.done,
         delivered=previous.delivered,
         failed=previous.failed,
+        failed_ids=previous.failed_ids,
         dropped=previous.dropped,
     )
     # A failure leaves the count only if it is sure to be tried again, as an exhausted delivery is.
     only_exhausted = all(replay.include is Include.EXHAUSTED for replay in previous.replays)
-    return without_failures(job, job.failed) if only_exhausted else job
+    return replace(_with_fewer_failures(job, job.failed), failed_ids=()) if only_exhausted else job
 
 
-def without_failures(job: Job, count: int) -> Job:
-    """With so many failed deliveries taken out of its figures."""
+def without_failures(job: Job, retried: Sequence[DeliveryId]) -> Job:
+    """With these failed deliveries taken out of its figures."""
+    others = tuple(id for id in job.failed_ids if id not in retried)
+    return replace(_with_fewer_failures(job, len(retried)), failed_ids=others)
+
+
+def _with_fewer_failures(job: Job, count: int) -> Job:
     return replace(
         job, done=job.done - count, counted=job.counted - count, failed=job.failed - count
     )

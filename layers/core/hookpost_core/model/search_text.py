@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 # How many characters an excerpt has on each side of its match.
 CONTEXT = 50
+# A text is looked through in pieces, which overlap by more than a match can be long.
+_PIECE, _OVERLAP = 8192, 1024
 
 
 class Excerpt(NamedTuple):
@@ -31,13 +33,21 @@ class Needle:
         """The first match in the data, or else in a label, with the text around it."""
         text = data.decode()
         for candidate in (_unescaped(text) if "\\" in text else text, text, *labels):
-            if (position := _folded(candidate).find(self._folded)) >= 0:
-                return _around(candidate, position, position + len(self._folded))
+            if place := self._place_in(candidate):
+                return _around(candidate, *place)
+        return None
+
+    def _place_in(self, text: str) -> tuple[int, int] | None:
+        """Where the first match starts and ends. Finding that in a short piece is much cheaper."""
+        for offset in range(0, len(text), _PIECE):
+            piece = text[offset : offset + _PIECE + _OVERLAP]
+            if (start := _folded(piece).find(self._folded)) >= 0:
+                end = start + len(self._folded)
+                return offset + _unfolded(piece, start), offset + _unfolded(piece, end)
         return None
 
 
-def _around(text: str, folded_start: int, folded_end: int) -> Excerpt:
-    start, end = _unfolded(text, folded_start), _unfolded(text, folded_end)
+def _around(text: str, start: int, end: int) -> Excerpt:
     before = ("…" if start > CONTEXT else "") + text[max(start - CONTEXT, 0) : start]
     after = text[end : end + CONTEXT] + ("…" if len(text) > end + CONTEXT else "")
     # Unescaping can leave half of a surrogate pair, which no page could encode.
@@ -47,8 +57,6 @@ def _around(text: str, folded_start: int, folded_end: int) -> Excerpt:
 
 def _unfolded(text: str, folded_position: int) -> int:
     """Where a position in the folded text lies in the text. Folding can change its length."""
-    if text.isascii():
-        return folded_position
     ends = range(len(text) + 1)
     return bisect_right(ends, folded_position, key=lambda end: len(_folded(text[:end]))) - 1
 

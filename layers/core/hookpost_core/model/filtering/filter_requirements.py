@@ -23,22 +23,15 @@ def unmet(stored: str, subject: Subject) -> list[Requirement]:
     return [one for one in _requirements(Raw(stored), ()) if not subject.matches(one.pattern)]
 
 
-def _requirements(pattern: Raw, parent: Path) -> Iterator[Requirement]:
+def _requirements(pattern: Raw, outer_keys: tuple[str, ...]) -> Iterator[Requirement]:
     for key, value in msgspec.json.decode(pattern, type=dict[str, Raw]).items():
-        path = (*parent, *key.split("."))
-        if key == "$or":
-            yield Requirement(
-                None, _json({".".join(parent): {key: value}} if parent else {key: value})
-            )
-        elif bytes(value).startswith(b"{"):
-            yield from _requirements(value, path)
+        keys = (*outer_keys, key)
+        if bytes(value).startswith(b"{"):
+            yield from _requirements(value, keys)
         else:
-            yield Requirement(path, _json(_nested(path, value)))
+            path = None if key == "$or" else tuple(".".join(keys).split("."))
+            yield Requirement(path, msgspec.json.encode(_nested(keys, value)).decode())
 
 
-def _nested(path: Path, value: object) -> object:
-    return {path[0]: _nested(path[1:], value)} if path else value
-
-
-def _json(pattern: object) -> str:
-    return msgspec.json.encode(pattern).decode()
+def _nested(keys: tuple[str, ...], value: Raw) -> object:
+    return {keys[0]: _nested(keys[1:], value)} if keys else value
