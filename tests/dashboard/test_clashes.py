@@ -99,3 +99,24 @@ def test_the_same_change_in_other_words_is_no_clash(world, tenant_browser):
     form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
     endpoint.patch(filter={"data": {"a": [1]}})
     assert "Changes saved" in form.send(filter='{ "data": { "a": [1] } }').text
+
+
+def test_my_client_is_never_saved_with_their_secret(world, tenant_browser):
+    client = {"tokenUrl": "https://login.test/", "clientId": "old", "clientSecret": "old"}
+    endpoint = world.endpoint(oauth2=client)
+    form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
+    endpoint.patch(oauth2=client | {"clientId": "new", "clientSecret": "new"})
+    form.send(**{"oauth2.scope": "mine"})
+    assert "in place of ********" in problems(choose(tenant_browser, "mine"))
+    assert endpoint.get()["oauth2"]["clientId"] == "new"
+    tenant_browser.shown_form("/edit").send(**{"oauth2.clientSecret": "old"})
+    assert endpoint.get()["oauth2"]["clientId"] == "old"
+
+
+def test_types_that_were_given_up_are_not_asked_about(world, tenant_browser):
+    world.call("PUT", "/v1/event-types/invoice.paid", {})
+    endpoint = world.endpoint()
+    form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
+    endpoint.patch(eventTypes=["invoice.paid"])
+    form.send(eventTypes="invoice.payed")
+    assert "Changes saved" in choose(tenant_browser, "theirs").text

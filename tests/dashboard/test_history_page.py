@@ -101,3 +101,4 @@ def test_a_long_value_with_several_changes_can_be_seen_whole(world, tenant_brows
     endpoint = world.endpoint(description=f"a{LONG}before{LONG}a")
     endpoint.patch(description=f"b{LONG}after{LONG}b")
     assert re.search("xbeforex.*xafterx", panel(tenant_browser, endpoint)[0])
+    assert '<details id="change-' in tenant_browser.page  # by which a refresh keeps it open

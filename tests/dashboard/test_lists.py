@@ -222,3 +222,5 @@ def test_the_way_back_finds_a_row_that_newer_ones_have_pushed_off_its_page(world
     world.publish_many(5)
     tenant_browser.follow("←")
     assert (scrolled_to(tenant_browser), "Previous" in tenant_browser.page) == (event, True)
+    tenant_browser.follow("← Previous")
+    assert event not in listed(tenant_browser)

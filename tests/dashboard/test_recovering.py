@@ -8,7 +8,7 @@ from dashboard_pages import recovery
 from hookpost_core.model import jobs
 from hookpost_core.model.times import rfc3339
 from tests.dashboard.visitor import page_of, words
-from tests.world.stack import HOUR, MINUTE, SECOND
+from tests.world.stack import HOUR, MINUTE, SECOND, finished
 
 ONCE = {"delays": [], "maxAttempts": 1}
 
@@ -171,7 +171,7 @@ def test_failures_are_called_delivered_only_if_they_were(world, tenant_browser, 
     world.settle()
     world.call("DELETE", f"/v1/tenants/acme/events/{events[0]}/data")
     text = tenant_browser.read(page_of(endpoint))
-    assert "0 of 3 delivered, 2 failed again, 1 failed and can no longer be sent" in text
+    assert "0 of 3 delivered, 2 failed again, 1 failed and later cancelled or removed" in text
 
     monkeypatch.setattr(jobs, "MOST_FAILURES_NAMED", 1)
     endpoint.post("/recover", {"include": "all"})
@@ -188,3 +188,26 @@ def test_stop_on_an_old_page_leaves_a_later_recovery_alone(world, tenant_browser
     endpoint.post("/recover")
     stale.send()
     assert endpoint.get()["job"]["state"] == "running"
+
+
+def test_failures_that_are_sent_again_while_the_replay_runs_count_once(world, tenant_browser):
+    endpoint = world.endpoint(rateLimit=1)
+    world.publish_many(10)
+    world.settle()
+    endpoint.receiver.first(500, 500, 500)
+    endpoint.post("/recover", {"include": "all"})
+    world.run(6 * SECOND)
+    assert endpoint.get()["job"]["failed"] == 3
+    endpoint.post("/recover", {"include": "resendFailed"})
+    world.settle()
+    assert (endpoint.get()["job"], len(endpoint.requests)) == (finished("recover", 10), 23)
+
+
+def test_a_report_of_many_failures_links_to_no_empty_list(world, tenant_browser, monkeypatch):
+    monkeypatch.setattr(jobs, "MOST_FAILURES_NAMED", 1)
+    endpoint = world.endpoint(500, retryPolicy=ONCE)
+    world.publish_many(2)
+    world.run(MINUTE)
+    endpoint.post("/recover", {"include": "all"})
+    world.settle()
+    assert "2 failed at the time 2 exhausted deliveries" in tenant_browser.read(page_of(endpoint))

@@ -182,6 +182,7 @@ def test_the_way_back_from_a_result_leads_to_the_search(world, tenant_browser):
         browser.follow(order)
         browser.follow("←")
         assert ("q=needle" in browser.address, listed(browser)) == (True, [order])
+        assert f'<tr id="{browser.location.partition("#")[2]}">' in browser.page
 
 
 def test_a_results_link_to_its_tenant_keeps_the_type_and_the_span(world):

@@ -155,7 +155,7 @@ def test_the_operator_can_lock_what_is_disabled_and_the_tenant_is_offered_nothin
     operator.form(path, "/disable").send()
     assert endpoint.get()["disabledReason"] == "operator"
     for page in (path, f"{path}/deliveries/{delivery}"):
-        actions = re.findall(r'action="[^"]*/([\w-]+)"', tenant_browser.get(page).text)
+        actions = re.findall(r'action="[^"]*/([\w-]+)["?]', tenant_browser.get(page).text)
         assert set(actions) - {"cancel"} == {"sign-out", "search"}
 
 

@@ -91,6 +91,20 @@ def test_a_tab_says_by_itself_that_its_link_has_expired(dev, tenant, origin, pag
     expect(second.get_by_role("alert")).to_have_text("Your session has expired.", timeout=15_000)
 
 
+def test_save_as_a_long_name_fits_a_phone(dev, tenant, origin, page):
+    page.set_viewport_size({"width": 375, "height": 740})
+    page.get_by_role("link", name="Add endpoint").click()
+    page.get_by_label("URL").fill("https://a.test/")
+    dev.client.revoke_portal_links(tenant)
+    actor = f"{'firstname.lastname' * 3}@acme.example"
+    page.context.new_page().goto(dev.client.portal_link(tenant, actor=actor).url)
+    page.get_by_role("button", name="Add endpoint").click()
+    expect(page.get_by_role("alert")).to_contain_text(actor)
+    assert page.evaluate(STICKING_OUT) == []
+    page.get_by_role("button", name="Save as").click()
+    expect(page.locator("#history")).to_contain_text(actor)
+
+
 def test_the_type_picker_hides_no_group(dev, tenant, origin, page):
     names = [f"group{number}.type" for number in range(25)]
     for name in names:

@@ -30,6 +30,7 @@ class Clash(NamedTuple):
     # also replace a change that came after the question.
     mine: str
     answer: str | None
+    has_their_secret: bool  # their change has also set a masked value
 
     @property
     def answered(self) -> bool:
@@ -47,7 +48,20 @@ def find(shown: Typed, typed: Typed, endpoint: Endpoint) -> list[Clash]:
     replaced = _replaced_since(shown.get(CHANGED_AT, ""), endpoint)
     questions = (*_fields(mine, theirs, replaced, endpoint), *_headers(mine, theirs, replaced))
     replacing = f"mine.{saved[CHANGED_AT]}"
-    return [Clash(name, text, replacing, typed.get(f"clash.{name}")) for name, text in questions]
+    return [
+        Clash(name, text, replacing, typed.get(f"clash.{name}"), name in replaced)
+        for name, text in questions
+    ]
+
+
+def secrets_to_retype(clashes: Sequence[Clash], typed: Typed) -> dict[str, str]:
+    """Errors by input. A mask keeps the saved secret, and that now belongs with their change."""
+    mine = {c.name for c in clashes if c.has_their_secret and c.answer == c.mine}
+    return {
+        input_name: f"The saved secret is now theirs. Type yours in place of {MASK}."
+        for name, input_name in (("url", "url"), ("oauth2", "oauth2.clientSecret"))
+        if name in mine and MASK in typed[input_name]
+    }
 
 
 def settled(mine: EndpointFields, clashes: Sequence[Clash]) -> EndpointFields:

@@ -53,17 +53,18 @@ class Form:
 
 def _retyped(visit: Visit, refusal: Refusal) -> Response:
     cure, save_as = "Your typing is kept here.", []
+    ticket = visit.form.get("resume")
     if isinstance(refusal, Unauthorized):
-        if not resuming.possible(visit):
+        if (ticket := resuming.ticket_after_the_end(visit)) is None:
             cure = "This form can no longer be saved. Your typing is kept here, for you to copy."
-        elif save_as := resuming.candidates(visit):
-            cure += " You have signed in under another name since."
         else:
             cure += " Sign in again in another tab, then come back and save."
+            save_as = resuming.candidates(visit)
     form = replace(Form.sent(visit), errors={"form": f"{refusal.detail} {cure}"}, save_as=save_as)
     # After a fault the save may have taken effect. The same token makes the next one a repeat.
-    token, tenant = visit.form.get("csrf", ""), Tenant(id=ids.TenantId(visit.path["tenant"]))
-    return _page(visit, form, refusal.status, token=token, groups={}, tenant=tenant)
+    tokens = {"csrf": visit.form.get("csrf", ""), "resume": ticket or ""}
+    tenant = Tenant(id=ids.TenantId(visit.path["tenant"]))
+    return _page(visit, form, refusal.status, tokens=tokens, groups={}, tenant=tenant)
 
 
 @page(TENANT + "/new-endpoint", full_access=True)
@@ -116,9 +117,10 @@ def _checked(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
     given_up = {clash.name for clash in found if clash.answer == clashes.THEIRS}
     mistakes = typed_endpoint.mistakes(form.shown, form.typed, endpoint)
     errors = {name: text for name, text in mistakes.items() if _field_of(name) not in given_up}
+    errors |= clashes.secrets_to_retype(found, form.typed)
     new_patterns = [p for p in words(form.typed["eventTypes"]) if p not in endpoint.event_types]
     # The operator's own events are not in the catalogue.
-    to_check = new_patterns and visit.tenant != ids.OPERATOR
+    to_check = new_patterns and visit.tenant != ids.OPERATOR and "eventTypes" not in given_up
     unmatched = catalogue.unmatched(new_patterns) if to_check else []
     return replace(
         form,
@@ -167,7 +169,8 @@ def _show(visit: Visit, form: Form, status: int = 200) -> Response:
     known = [] if visit.tenant == ids.OPERATOR else catalogue.summaries()
     ticked = words(form.typed["eventTypes"])
     groups = catalogue.grouped(one for one in known if not one.deprecated or one.name in ticked)
-    return _page(visit, form, status, token=visit.csrf_token, groups=groups)
+    tokens = {"csrf": visit.csrf_token, "resume": resuming.ticket(visit)}
+    return _page(visit, form, status, tokens=tokens, groups=groups)
 
 
 def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
@@ -189,7 +192,6 @@ def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
         mask=MASK,
         theirs=clashes.THEIRS,
         sign_in_path=f"{HOME}/sign-in?{urlencode({'tenant': visit.path['tenant']})}",
-        ticket=resuming.ticket(visit),
         replaced_templates=template_field.replaced(form.typed),
         starters=template_field.STARTERS,
         **context,

@@ -90,7 +90,7 @@ def _results(visit: Visit, state: _Search, sought: str) -> Response:
         glimpses=events.glimpses(found, sought),
         onward=onward,
         goes_on_at=None if at_rest else onward,
-        back=visit.as_back(**as_it_is),
+        as_it_is=as_it_is,
         refresh_from=visit.link(**as_it_is),
         refresh=refresh_seconds(),
     )

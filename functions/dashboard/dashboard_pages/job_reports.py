@@ -8,7 +8,6 @@ from hookpost_core.manage import history
 from hookpost_core.model.deliveries import Delivery, Status
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.jobs import Job, JobState
-from hookpost_core.model.replays import Include
 from hookpost_core.model.times import DAY
 from hookpost_core.runtime import clock
 
@@ -54,8 +53,8 @@ def _ended_lately(job: Job) -> bool:
 
 def _report(endpoint: Endpoint, job: Job) -> Report:
     if len(job.failed_ids) != job.failed:
-        of_successes = any(r.include in (Include.ALL, Include.RESEND_FAILED) for r in job.replays)
-        return Report(job, lists=(RESEND_FAILED,) if of_successes else ())
+        listed = history.delivery_page(endpoint, history.Filter(resend_failed=True), 1, None).items
+        return Report(job, lists=(RESEND_FAILED,) if listed else ())
     failures = history.deliveries_named(endpoint, job.failed_ids)
     unsent = [delivery for delivery in failures if not _delivered(delivery)]
     sendable = [d for d in unsent if d.status is not Status.CANCELLED and not d.erased]

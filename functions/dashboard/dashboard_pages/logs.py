@@ -11,7 +11,6 @@ from dashboard_pages.visits import Visit
 from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.events import Event
 from hookpost_core.model.times import Millis
-from hookpost_core.store.table import LAST
 
 T = TypeVar("T", Event, Delivery)
 
@@ -43,7 +42,7 @@ def view(visit: Visit, log: Log[T]) -> View[T]:
     else:
         rows = paging.filled(visit, log.source)
     cursors: dict[str, str] = {row.id: log.source.cursor_of(row) for row in rows.items}
-    _follow_the_row(visit, rows, cursors)
+    _follow_the_row(visit, log, rows)
     costly = rows_alone or rows.costly or log.costly
     searching = rows.gave_up_at and not rows.items and visit.query.get("searching") != "stopped"
     onward = {"after": rows.gave_up_at, "start": paging.start(visit)}
@@ -59,12 +58,13 @@ def view(visit: Visit, log: Log[T]) -> View[T]:
     )
 
 
-def _follow_the_row(visit: Visit, rows: Rows[T], cursors: dict[str, str]) -> None:
+def _follow_the_row(visit: Visit, log: Log[T], rows: Rows[T]) -> None:
     """If newer rows have pushed the row to scroll to off this page, start a page with it."""
     row = paging.cursor(visit, "row")
-    pushed_off = row and rows.next and cursors and min(cursors.values()) > row
-    if pushed_off and visit.query.get("after") != f"{row}{LAST}":
-        raise Moved(paging.link(visit, after=f"{row}{LAST}", row=row) + "#place")
+    if row and rows.next and rows.items and log.source.cursor_of(rows.items[-1]) > row:
+        place = paging.place_above(log.source, row, rows=1)
+        if place["after"] != paging.cursor(visit):
+            raise Moved(paging.link(visit, **place, row=row) + "#place")
 
 
 def _place(visit: Visit, cursors: dict[str, str]) -> str | None:

@@ -53,7 +53,7 @@ def filled(visit: Visit, source: Source[T], size: int | None = None) -> Rows[T]:
     """It looks for one row more than it shows, so that it never leads to an empty page."""
     size = size or ROWS
     if before := cursor(visit, "before"):
-        raise Moved(_previous_page(visit, source, before, size))
+        raise Moved(link(visit, **place_above(source, before, size)))
     found, stopped_at, reads = _collect(source, size + 1, cursor(visit), backwards=False)
     full = len(found) > size
     onward = source.cursor_of(found[size - 1]) if full else stopped_at
@@ -66,13 +66,13 @@ def filled(visit: Visit, source: Source[T], size: int | None = None) -> Rows[T]:
     )
 
 
-def _previous_page(visit: Visit, source: Source[T], last: str, size: int) -> str:
-    """The address of the page that ends with the row at that cursor."""
-    found, stopped_at, _ = _collect(source, size, last, backwards=True)
-    if len(found) >= size:
-        return link(visit, after=source.cursor_of(found[size - 1]))
+def place_above(source: Source[T], row: str, rows: int) -> dict[str, str | None]:
+    """The query values of the page whose first `rows` rows end with the row at that cursor."""
+    found, stopped_at, _ = _collect(source, rows, row, backwards=True)
+    if len(found) >= rows:
+        return {"after": source.cursor_of(found[rows - 1])}
     # If it gave up, that page must not search forwards again, to where the visitor came from.
-    return link(visit, after=stopped_at, start=stopped_at, searching=stopped_at and "stopped")
+    return {"after": stopped_at, "start": stopped_at, "searching": stopped_at and "stopped"}
 
 
 def _collect(

@@ -20,9 +20,9 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.web.gateway import Request
 
 HOME = "/dashboard"
-# API Gateway refuses a request whose headers pass 10 KB. So a browser keeps this many sessions of
-# tenants, and as many of the operator, and no more.
-MOST_TABS = 20
+# API Gateway refuses a request whose headers pass 10 KB. So a browser keeps the cookies of at most
+# this many live and ended sessions of tenants, and as many of the operator.
+MOST_TABS, _MOST_ENDED = 20, 5
 # A cookie outlasts its session, so that the session's pages can say that it has ended.
 _COOKIE_OUTLASTS = 7 * DAY
 
@@ -107,20 +107,19 @@ def start(request: Request, opener: Credential) -> tuple[str, list[str]]:
 
 
 def _surplus(request: Request, *, of_operator: bool) -> list[str]:
-    """The tabs that must make room for a new one: those that have ended, and then the oldest."""
+    """The oldest tabs, which must make room for a new one. Ended ones never push out a live one."""
     alike = [tab for tab in _tabs(request) if tab.startswith(_OPERATOR) == of_operator]
     if len(alike) < MOST_TABS:
         return []
-    live = {session.tab for session in _live(request, alike)}
-    return sorted(alike, key=lambda tab: tab not in live)[MOST_TABS - 1 :]
+    live = [session.tab for session in _live(request, alike)]
+    ended = [tab for tab in alike if tab not in live]
+    return live[MOST_TABS - 1 :] + ended[_MOST_ENDED:]
 
 
-def end(request: Request, tab: str) -> list[Session]:
-    """End all the sessions that the tab's owner has in this browser, and return them."""
-    ended = of_same_owner(request, tab)
-    for session in ended:
+def end(request: Request, tab: str) -> None:
+    """End all the sessions that the tab's owner has in this browser."""
+    for session in of_same_owner(request, tab):
         access.revoke(session.key)
-    return ended
 
 
 def framed(request: Request) -> bool:

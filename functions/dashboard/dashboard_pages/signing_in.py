@@ -55,8 +55,8 @@ def sign_in(visit: Visit) -> Response:
 def sign_out(visit: Visit) -> Response:
     """It also works in a tab whose own session has ended, because other tabs may still be open."""
     visit.require_own_token()
-    ended = sessions.end(visit.request, visit.tab)
-    return redirect(HOME + "/signed-out", tenant=ended[0].key.tenant if ended else None)
+    sessions.end(visit.request, visit.tab)
+    return redirect(HOME + "/signed-out", tenant=visit.query.get("tenant"))
 
 
 @page(HOME + "/signed-out", public=True)

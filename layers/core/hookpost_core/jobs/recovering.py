@@ -68,6 +68,8 @@ def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
     page = _next(endpoint, job, window.room)
     taken = map_concurrently(lambda found: _take(endpoint, job, found.item), page.items)
     queued = [delivery for delivery in taken if delivery and delivery.recovered_by == job.id]
+    # A later request may ask for what failed earlier in this job. Each delivery counts once.
+    job = recoveries.without_failures(job, [d.id for d in queued if d.id in job.failed_ids])
     stage = _SENDING if page.cursor else _AWAITING_RESULTS
     added = sum(delivery.id not in in_flight for delivery in queued)
     job = replace(jobs.progressed(job, added), cursor=page.cursor, stage=stage)

@@ -48,10 +48,15 @@ class Credential(Record, frozen=True, kw_only=True):
     def admin(self) -> bool:
         return self.scope is Scope.ADMIN
 
+    @property
+    def actor(self) -> str:
+        """As the history names its holder."""
+        return self.name or self.parent or self.id
+
     def caller(self, request: str) -> Caller:
         return Caller(
             operator=self.admin,
-            actor=self.name or self.parent or self.id,
+            actor=self.actor,
             read_only=self.read_only,
             key_created_at=self.created_at,
             request=request,
