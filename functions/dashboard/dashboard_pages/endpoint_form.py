@@ -76,6 +76,8 @@ def new(visit: Visit) -> Response:
 def create(visit: Visit) -> Response:
     form = replace(Form.sent(visit), shown={})
     blank = Endpoint(id=ids.EndpointId(""), tenant=visit.tenant, created_at=0, secret="")
+    if "preview" in visit.form:
+        return _preview(visit, form, blank)
     try:
         form = _checked(visit, form, blank)
         if question := _question(visit, form, blank):
@@ -99,6 +101,8 @@ def edit(visit: Visit) -> Response:
 def update(visit: Visit) -> Response:
     endpoint, form = visit.endpoint(), Form.sent(visit)
     form = replace(form, shown=form.shown or as_typed(endpoint))
+    if "preview" in visit.form:
+        return _preview(visit, form, endpoint)
     try:
         if visit.caller.request not in endpoint.requests:
             form = _checked(visit, form, endpoint)
@@ -136,16 +140,14 @@ def _field_of(input_name: str) -> str:
 
 
 def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
-    """The form once more, with a preview, a trial or its problems, if it is not to be saved yet."""
-    unjudged = Form(form.typed, form.shown)  # trying one part does not complain of the others
-    if "preview" in visit.form:
-        return _preview(visit, unjudged, endpoint)
+    """The form once more, with a trial or its problems, if it is not to be saved yet."""
     routing_is_sound = {"eventTypes", "channels", "filter"}.isdisjoint(map(_field_of, form.errors))
     if "trial" in visit.form and routing_is_sound:
         routing = typed_endpoint.routing(form.typed)
         tried = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
         trial = trials.would_take(tried)
-        return _show(visit, replace(unjudged, unmatched=form.unmatched, trial=trial))
+        # Trying one part does not complain of the others.
+        return _show(visit, Form(form.typed, form.shown, unmatched=form.unmatched, trial=trial))
     if form.errors:
         return _show(visit, form, 422)
     if not all(clash.answered for clash in form.clashes):

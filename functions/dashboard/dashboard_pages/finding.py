@@ -85,7 +85,7 @@ def _results(visit: Visit, state: _Search, sought: str) -> Response:
         "search",
         errors={},
         search=state,
-        tenants=_tenants([*state.tenants, *(event.tenant for event in found)]),
+        tenants=tenant_store.get_many([*map(TenantId, state.tenants), *(e.tenant for e in found)]),
         events=found,
         glimpses=events.glimpses(found, sought),
         onward=onward,
@@ -129,13 +129,6 @@ def _decoded(text: str) -> _Search | None:
         return msgspec.json.decode(urlsafe_b64decode(f"{text}=="), type=_Search)
     except (ValueError, msgspec.DecodeError):
         return None
-
-
-def _tenants(names: list[str]) -> dict[str, Tenant]:
-    """A tenant that only has events from format 1 or 2 has no record, and gets a blank one."""
-    blank = {name: Tenant(id=TenantId(name)) for name in names}
-    stored = tenant_store.records.load_many(tenant_store.key(t.id) for t in blank.values())
-    return blank | {tenant.id: tenant for tenant in stored}
 
 
 def _path(hit: Event | Endpoint | Delivery) -> str:

@@ -68,10 +68,9 @@ def in_state(visit: Visit) -> Response:
 
 def _troubles(endpoints: Sequence[Endpoint]) -> dict[str, Trouble]:
     counters = counter_store.of_endpoints(endpoints)
-    tenants = tenant_store.records.load_many(tenant_store.key(e.tenant) for e in endpoints)
-    names = {tenant.id: tenant.name for tenant in tenants}
+    tenants = tenant_store.get_many(endpoint.tenant for endpoint in endpoints)
     waiting = map_concurrently(lambda e: line_actions.count_waiting(e, MOST_COUNTED), endpoints)
     return {
-        e.id: Trouble(names.get(e.tenant) or e.tenant, counters[e.id].last_error, count)
+        e.id: Trouble(tenants[e.tenant].name or e.tenant, counters[e.id].last_error, count)
         for e, count in zip(endpoints, waiting, strict=True)
     }

@@ -3,6 +3,7 @@
 import shlex
 import zlib
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
@@ -29,12 +30,16 @@ IDLE_REFRESH_SECONDS = 5
 
 
 def assets() -> dict[str, str]:
-    brand = Brand(settings().brand, settings().brand_color)
+    return _FILES | {"brand.css": _colors(Brand(settings().brand, settings().brand_color))}
+
+
+@cache
+def _colors(brand: Brand) -> str:
     light, dark = (
         f":root {{ --accent: {colors.color}; --on-accent: {colors.text_color}; }}"
         for colors in (brand, brand.for_dark_pages())
     )
-    return _FILES | {"brand.css": f"{light}\n@media (prefers-color-scheme: dark) {{ {dark} }}"}
+    return f"{light}\n@media (prefers-color-scheme: dark) {{ {dark} }}"
 
 
 def tenant_path(tenant: str) -> str:

@@ -44,18 +44,17 @@ def page(
     method: str = "GET",
     *,
     public: bool = False,
-    full_access: bool | None = None,
+    full_access: bool = False,
     retyper: Retyper | None = None,
 ) -> Callable[[Handler], Handler]:
     """A path with `{tenant}` is for that tenant and the operator. Others check for themselves.
 
-    A POST needs full access unless it says otherwise. A `retyper` shows the form again, as it was
+    A POST needs full access unless it is public. A `retyper` shows the form again, as it was
     typed, after a fault or the end of its session. It must read nothing.
     """
 
     def register(handler: Handler) -> Handler:
-        full = method == "POST" if full_access is None else full_access
-        _routes.add(method, path, Page(handler, public, full, retyper))
+        _routes.add(method, path, Page(handler, public, full_access or method == "POST", retyper))
         return handler
 
     return register

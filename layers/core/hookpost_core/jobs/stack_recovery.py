@@ -11,7 +11,7 @@ from hookpost_core.adapters import queues
 from hookpost_core.manage import endpoint_actions, recoverable
 from hookpost_core.model import ids, jobs, recoveries, wakeups
 from hookpost_core.model.callers import Caller
-from hookpost_core.model.endpoints import DisabledReason, Endpoint
+from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.jobs import Job, StackJobs
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.replays import Replay
@@ -52,8 +52,7 @@ def step(job: Job) -> Job:
 
 def _start_on(endpoint: Endpoint, job: Job) -> bool:
     # Whoever switched an endpoint off by hand did not ask for a flood of old events.
-    by_hand = endpoint.disabled_reason in (DisabledReason.TENANT, DisabledReason.OPERATOR)
-    if by_hand or not endpoint.traits.monitored:
+    if endpoint.disabled_by_a_person or not endpoint.traits.monitored:
         return False
     first_pass = job.pass_started_at is None
     recovery = endpoint.recovery

@@ -16,7 +16,6 @@ from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.events import Event
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.tenants import Tenant
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
@@ -64,9 +63,8 @@ def events_named(names: Sequence[str]) -> list[Event]:
     """Look events up by their ids alone, in that order. The caller must check their tenants."""
     valid = map(EventId, filter(ids.EVENT.fullmatch, names))
     found = event_store.records.load_many(map(event_store.key, valid))
-    stored = tenant_store.records.load_many({tenant_store.key(event.tenant) for event in found})
-    owners = {tenant.id: tenant for tenant in stored}
-    return [e for e in found if publishing.visible(e, owners.get(e.tenant) or Tenant(id=e.tenant))]
+    owners = tenant_store.get_many(event.tenant for event in found)
+    return [event for event in found if publishing.visible(event, owners[event.tenant])]
 
 
 def event(tenant: TenantId, id: str) -> Event:

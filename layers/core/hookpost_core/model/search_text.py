@@ -32,7 +32,8 @@ class Needle:
     def excerpt(self, data: bytes, labels: Iterable[str]) -> Excerpt | None:
         """The first match in the data, or else in a label, with the text around it."""
         text = data.decode()
-        for candidate in (_unescaped(text) if "\\" in text else text, text, *labels):
+        spellings = (_unescaped(text), text) if "\\" in text else (text,)
+        for candidate in (*spellings, *labels):
             if place := self._place_in(candidate):
                 return _around(candidate, *place)
         return None

@@ -76,13 +76,15 @@ def page_of_endpoint(
 
 def latest_without_readings(endpoint: EndpointId, limit: int) -> list[Change]:
     """Newest first. Format 2 listed readings among the changes, so some pages may be skipped."""
-    entries, changes = Range(_list(endpoint, readings=False), indexed=True), []
-    found = _behind(entries.page(limit))
+    entries = Range(_list(endpoint, readings=False), indexed=True)
+    changes: list[Change] = []
+    size, after = limit, None
     for _ in range(_MOST_PAGES):
+        found = _behind(entries.page(size, after))
         changes += [change for change in found.items if change.action is not Action.SECRET_READ]
         if len(changes) >= limit or found.cursor is None:
             break
-        found = _behind(entries.page(MOST_IN_A_PAGE, found.cursor))
+        size, after = MOST_IN_A_PAGE, found.cursor
     return changes[:limit]
 
 

@@ -1,5 +1,7 @@
 """Tenants, each read together with its endpoints."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -63,6 +65,12 @@ class Roster(Struct, frozen=True):
 def get(id: TenantId) -> Tenant:
     """A blank one where none is stored."""
     return records.load(key(id)) or Tenant(id=id)
+
+
+def get_many(these: Iterable[TenantId]) -> dict[TenantId, Tenant]:
+    """In the order asked for, with a blank one where none is stored."""
+    blank = {id: Tenant(id=id) for id in these}
+    return blank | {tenant.id: tenant for tenant in records.load_many(map(key, blank))}
 
 
 def routing_roster(id: TenantId) -> Roster:
