@@ -4,7 +4,7 @@ import pytest
 
 from dashboard_pages import paging
 from hookpost_core.manage import history
-from tests.dashboard.visitor import ACME, page_of, words
+from tests.dashboard.visitor import ACME, listed, page_of, words
 from tests.world.receiver import reply
 from tests.world.stack import MINUTE
 
@@ -15,10 +15,6 @@ ONCE = {"delays": [], "maxAttempts": 1}
 def small_pages(monkeypatch):
     monkeypatch.setattr(paging, "ROWS", 2)
     monkeypatch.setattr(history, "FILTER_WINDOW", 3)
-
-
-def listed(browser):
-    return re.findall(r"<code>(evt_\w+)", browser.page)
 
 
 def scrolled_to(browser):
@@ -87,7 +83,7 @@ def test_the_place_in_a_list_is_kept(world, tenant_browser):
     assert (listed(tenant_browser), scrolled_to(tenant_browser)) == (ids[4:6], ids[4])
     assert 'value="invoice.*"' in tenant_browser.page
     tenant_browser.follow(ids[4])
-    assert tenant_browser.path.startswith(f"{ACME}/events/{ids[4]}")
+    assert tenant_browser.path.partition("?back=")[0] == f"{ACME}/events/{ids[4]}"
 
 
 def test_a_type_that_matches_nothing_gets_a_hint(world, tenant_browser):

@@ -91,7 +91,7 @@ def test_an_endpoints_page_tells_its_story(world, tenant_browser):
         tenant_browser.form(path + "/recover", "/recover").send()
     )
     world.settle()
-    assert "2 exhausted deliveries" not in tenant_browser.read(path)
+    assert "exhausted deliver" not in tenant_browser.read(path).partition("Started a recovery")[0]
 
 
 def test_only_the_operator_is_offered_to_undo_the_operators_disable(world, tenant_browser):

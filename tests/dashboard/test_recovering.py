@@ -7,7 +7,7 @@ import pytest
 from dashboard_pages import recovery
 from hookpost_core.model import jobs
 from hookpost_core.model.times import rfc3339
-from tests.dashboard.visitor import page_of, words
+from tests.dashboard.visitor import listed, page_of, words
 from tests.world.stack import HOUR, MINUTE, SECOND, finished
 
 ONCE = {"delays": [], "maxAttempts": 1}
@@ -28,7 +28,8 @@ def test_recover_asks_first_and_reports_where_its_button_was(world, tenant_brows
     assert "Recovering: 0 delivered" in words(tenant_browser.shown_form("/recover").send())
     world.settle()
     text = tenant_browser.read(page_of(endpoint))
-    assert re.search("Recovered: 3 of 4 delivered, 1 failed again .* 2 exhausted deliveries", text)
+    assert "Recovered: 3 of 4 delivered, 1 failed again Show the exhausted deliveries" in text
+    assert "2 exhausted deliveries Once your server works" in text
     assert "Exhausted now 2" in text
 
 
@@ -132,7 +133,7 @@ def test_failures_in_a_replay_of_successes_can_be_listed_and_sent_again(world, t
     failed = sorted(endpoint.receiver.events()[5:8])
     assert "2 of 5 delivered, 3 failed again" in tenant_browser.read(page_of(endpoint))
     tenant_browser.follow("Show the deliveries whose resend failed")
-    assert sorted(re.findall(r"<code>(evt_\w+)", tenant_browser.page)) == failed
+    assert sorted(listed(tenant_browser)) == failed
 
     assert "Resend failed: 3" in words(tenant_browser.follow("Replay…"))
     tenant_browser.shown_form("/recover").send()

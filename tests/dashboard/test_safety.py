@@ -33,7 +33,7 @@ def test_no_page_opens_without_a_session(browser, guarded):
 def test_no_page_opens_to_another_tenant(world, browser, guarded):
     browser.enter("other")
     before = world.items()
-    theirs = [page for page in guarded if page[1] not in ("/dashboard", "/dashboard/sign-out")]
+    theirs = [page for page in guarded if page[1] != "/dashboard"]
     assert {
         browser.send(method, path, {"csrf": browser.csrf}).status for method, path in theirs
     } == {403}
@@ -42,6 +42,7 @@ def test_no_page_opens_to_another_tenant(world, browser, guarded):
 
 def test_no_form_works_without_its_token_or_from_another_site(world, tenant_browser, guarded):
     forms, before = [path for method, path in guarded if method == "POST"], world.items()
+    forms.append("/dashboard/sign-out")  # it is public, so that it works after a session's end
     assert {tenant_browser.post(path, csrf="é").status for path in forms} == {403}
     for path in [*forms, "/dashboard/sign-in"]:
         form = {"csrf": tenant_browser.csrf, "key": world.key}

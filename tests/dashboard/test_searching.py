@@ -7,12 +7,8 @@ import pytest
 from dashboard_pages import paging
 from hookpost_core.manage import history
 from hookpost_core.model.times import rfc3339
-from tests.dashboard.visitor import ACME, Browser, words
+from tests.dashboard.visitor import ACME, Browser, listed, words
 from tests.world.stack import DAY, HOUR
-
-
-def listed(browser):
-    return re.findall(r"<code>(evt_\w+)", browser.page)
 
 
 @pytest.fixture
@@ -107,7 +103,11 @@ def test_a_search_with_many_results_pauses_and_loses_none(world, small_steps, mo
     events.append(world.publish(tenant="d", idempotencyKey="needle")["id"])
     world.run(2 * HOUR)
     browser, found = operator_searches(world, "q=needle"), []
-    while browser.wait() and found.extend(listed(browser)) is None and "Search on" in browser.page:
+    while True:
+        browser.wait()
+        found += listed(browser)
+        if "Search on" not in browser.page:
+            break
         browser.follow("Search on")
     assert sorted(found) == sorted(events)
 
@@ -131,8 +131,9 @@ def test_the_operator_finds_a_delivery_of_any_tenant(world, small_steps):
     assert browser.path.endswith(f"/deliveries/{delivery['id']}")
 
 
+# Not JSON, an empty object, and one with a time that is out of range.
 @pytest.mark.parametrize(
-    "progress", ["x", "e30", "eyJzcGFuIjp7InNpbmNlIjotOTk5OTk5OTk5OTk5OTk5OX19"]
+    "progress", ["x", "e30", "eyJwcm9ncmVzcyI6eyJzaW5jZSI6LTEsInVudGlsIjowfX0"]
 )
 def test_a_damaged_address_starts_the_search_anew(world, progress):
     order = world.publish("needle")["id"]

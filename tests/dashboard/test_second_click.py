@@ -11,11 +11,11 @@ from tests.world.stack import MINUTE, finished
 ONCE = {"delays": [], "maxAttempts": 1}
 
 
-def records(world):
-    """All but the count of the tenant's requests, the readings of the secret, and the line's lock,
-    because a repeated cancel wakes the line again."""
-    housekeeping = "info#load|secret.read|'sk': {'S': 'line'}"
-    return [item for item in world.items() if not re.search(housekeeping, str(item))]
+def records(world, action):
+    """All but the count of the tenant's requests, and the readings of the secret. A repeated skip
+    also wakes the line again, in case the first broke off."""
+    ignored = "info#load|secret.read" + ("|'sk': {'S': 'line'}" if action == "/skip" else "")
+    return [item for item in world.items() if not re.search(ignored, str(item))]
 
 
 def test_every_form_sent_twice_changes_nothing_the_second_time(world, tenant_browser):
@@ -54,13 +54,13 @@ def test_every_form_sent_twice_changes_nothing_the_second_time(world, tenant_bro
             world.publish_many(2)
             world.run()
         form = tenant_browser.form(page or newest, action, **typed)
-        before = records(world)
+        before = records(world, action)
         assert form.send().status == 200
-        assert records(world) != before, action
+        assert records(world, action) != before, action
         for wait in (0, 5 * MINUTE):
             world.run(wait)
-            before = records(world)
-            assert (form.send().status, records(world)) == (200, before), action
+            before = records(world, action)
+            assert (form.send().status, records(world, action)) == (200, before), action
 
     forms = {p.rpartition("/")[2] for p, methods in site._routes.paths.items() if "POST" in methods}
     assert forms - {"sign-in", "sign-out", "outage"} == {action[1:] for _, action, _ in steps}

@@ -161,6 +161,11 @@ def words_in(markup):
     return " ".join(html.unescape(re.sub("<[^>]+>", " ", markup)).split())
 
 
+def listed(browser):
+    """The ids of the events in the page's rows."""
+    return re.findall(r"<code>(evt_\w+)", browser.page)
+
+
 def problems(answer):
     """The words in the box at the top of a form."""
     return words_in("".join(re.findall(r'(?s)<section class="problems.*?</section>', answer.text)))

@@ -11,6 +11,9 @@ from tests.world.tls_front import TlsFront
 expect.set_options(timeout=30_000)
 
 HOST = "hooks.example"
+# A script that gives the text of each box whose content is wider than it is.
+STICKING_OUT = """[...document.querySelectorAll("html, .card")]
+    .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.innerText)"""
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.deploy.chromium import STICKING_OUT
 from tests.world.processes import Process
 from tests.world.receiver import Receiver, reply
 
@@ -107,13 +108,11 @@ def test_long_names_are_not_clipped_at_any_width(dev, tenant, origin, page):
         tenant, "https://a.test/", event_types=[long], disabled=True
     )
     dev.client.publish(tenant, long, long)
-    sticking_out = """[...document.querySelectorAll("html, .card")]
-        .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.innerText)"""
     for rest in ("", "/events", "/history", f"/endpoints/{endpoint.id}"):
         page.goto(f"{origin}/dashboard/tenants/{tenant}{rest}")
         for width in (375, 800):
             page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate(sticking_out) == [], (rest, width)
+            assert page.evaluate(STICKING_OUT) == [], (rest, width)
             assert page.locator(".brand").bounding_box()["height"] < 30
 
 

@@ -3,13 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.deploy.chromium import STICKING_OUT
 from tests.world.processes import Dev, eventually
 from tests.world.receiver import Receiver, reply
 
 pytestmark = pytest.mark.parametrize("origin", ["http"], indirect=True)
-
-STICKING_OUT = """[...document.querySelectorAll("html, .card")]
-    .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.innerText)"""
 
 
 def contrast(one, other):
