@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -41,7 +42,7 @@ def test_a_token_is_reused_until_near_its_expiry(world, method, asked):
     assert server.forms[-1].items() >= {"scope": "a b", "audience": "api"}.items()
 
 
-def test_a_401_drops_the_token_and_no_credential_is_kept_or_shared(world, logs):
+def test_a_401_drops_the_token_and_no_credential_is_shown_or_lent_to_another_endpoint(world, logs):
     def echo(_, request):
         said = request.headers["authorization"]
         return reply(401, f"{said.split()[1]} {CLIENT_SECRET}".encode(), WWW_Authenticate=said)
@@ -68,7 +69,8 @@ def test_a_401_drops_the_token_and_no_credential_is_kept_or_shared(world, logs):
     history = world.get("/v1/tenants/acme/history")
     shown = str([pages, delivery, endpoint.get(), history, [vars(record) for record in logs]])
     assert not [secret for secret in ("s3cret", *server.tokens) if secret in shown]
-    assert not [token for token in server.tokens if token in str(world.items())]
+    others = [item for item in world.items() if not item["pk"]["S"].startswith("token#")]
+    assert not [token for token in server.tokens if token in str(others)]
 
 
 def test_a_token_server_that_gives_no_token_is_a_clear_error(world, dns):
@@ -81,6 +83,13 @@ def test_a_token_server_that_gives_no_token_is_a_clear_error(world, dns):
         "not with JSON": reply(200, b"<html>Sign in</html>"),
         "does not fit": reply(200, rb'{"access_token": "a\r\nX-Evil: 1"}'),
         f"401 (invalid_client: Not {MASK})": reply(401, echo.encode()),
+        f"200 (invalid_client: Not {MASK})": reply(200, echo.encode()),
+        "200 (bad_auth)": reply(200, b'{"ok": false, "message": "bad_auth", "hint": "unsaid"}'),
+        "400 (Wrong id)": reply(400, b'{"error": {"message": "Wrong id", "code": 1}}'),
+        "403 (E42: No way)": reply(403, b'{"errorCode": "E42", "errorSummary": "No way"}'),
+        "422 (Too wide)": reply(422, b'{"errors": [{"detail": "Too wide"}]}'),
+        "429 (Quota used up)": reply(429, b"Quota used up\n"),
+        "502.": reply(502, b"<html>Bad gateway</html>"),
     }
     urls = {words: world.receiver(answer).url for words, answer in answers.items()}
     urls |= {"(timeout)": hanging.url, "(blocked)": "https://inside.example/token"}
@@ -104,6 +113,12 @@ def test_the_mask_keeps_the_secret_for_the_same_server_alone(world):
         ({"oauth2": shown | {"tokenUrl": "https://example.com/token"}}, "oauth2.clientSecret"),
         ({"oauth2": client("https://10.0.0.1/token")}, "oauth2.tokenUrl"),
         ({"oauth2": client(server.url, clientId=" ")}, "oauth2.clientId"),
+        ({"oauth2": shown | {"params": {"scope": "a"}}}, "oauth2.params"),
+        ({"oauth2": shown | {"params": {"password": "a"}}}, "oauth2.params"),
+        ({"oauth2": shown | {"params": {"a b": "a"}}}, "oauth2.params"),
+        ({"oauth2": shown | {"params": dict.fromkeys("abcdefghijk", "a")}}, "oauth2.params"),
+        ({"oauth2": shown | {"params": {"a": "x" * 1025}}}, "oauth2.params.a"),
+        ({"oauth2": shown | {"params": {"a": "b\nc"}}}, "oauth2.params.a"),
         ({"headers": {"Authorization": "x"}}, "oauth2"),
     ]:
         answer = world.request("PATCH", endpoint.path, change)
@@ -120,3 +135,37 @@ def test_the_form_swaps_a_header_for_oauth2_and_never_shows_the_secret(world):
     form.send(headers="")
     browser.form(page_of(endpoint) + "/edit", "/edit").send(**{"oauth2.scope": "a"})
     assert endpoint.get()["oauth2"] == client("https://example.com/t", clientSecret=MASK, scope="a")
+
+
+@pytest.mark.parametrize("refusal", [401, reply(200, b'{"error": "invalid_client"}')])
+def test_a_server_that_does_not_decode_basic_credentials_gets_them_as_they_are(world, refusal):
+    def answer(_, request):
+        wanted = "Basic " + base64.b64encode(b"id:c2VjcmV0cw==").decode()
+        granted = reply(200, b'{"access_token": "granted", "expires_in": 600}')
+        return granted if request.headers.get("authorization") == wanted else refusal
+
+    server = world.receiver(answer)
+    endpoint = world.endpoint(oauth2=client(server.url, clientId="id", clientSecret="c2VjcmV0cw=="))
+    for _ in range(2):
+        send(world)
+        world.clock.sleep(10 * MINUTE)
+    assert bearers(endpoint) == ["granted"] * 2
+    assert len(server.requests) == 3  # the way that worked is tried first the next time
+
+
+def test_params_go_with_the_request_and_through_the_form(world):
+    params = {"resource": "api://hooks?a=b&c", "tenant_id": "t"}
+    with token_server() as server:
+        endpoint, browser = world.endpoint(oauth2=client(server.url, params=params)), Browser(world)
+        send(world)
+    assert server.forms == [{"grant_type": "client_credentials"} | params]
+
+    browser.enter()
+    edit = page_of(endpoint) + "/edit"
+    browser.form(edit, "/edit").send(**{"oauth2.scope": "a"})
+    assert endpoint.get()["oauth2"]["params"] == params
+    for typed, words in (("resource", "no = in line 1"), ("resource=", "resource is required")):
+        assert words in browser.form(edit, "/edit").send(**{"oauth2.params": typed}).text
+    browser.form(edit, "/edit").send(**{"oauth2.params": " resource = other \r\n"})
+    assert endpoint.get()["oauth2"]["params"] == {"resource": "other"}
+    assert "resource other" in browser.read(page_of(endpoint))

@@ -39,6 +39,7 @@ LABELS = {
     "oauth2.clientSecret": "The client secret",
     "oauth2.scope": "The scope",
     "oauth2.audience": "The audience",
+    "oauth2.params": "The list of parameters",
     "bodyTemplate": "The template",
     "rateLimit": "The rate limit",
     "ordered": "The order",
@@ -61,6 +62,8 @@ def placed(refusal: Refusal) -> dict[str, str]:
         return {"headers": f"{part} {refusal.cure}"}
     if input_name == "filter" and part:  # the number of a row
         return {field: f"Filter {refusal.cure}"}
+    if field.startswith("oauth2.params."):
+        return {"oauth2.params": f"{field.removeprefix('oauth2.params.')} {refusal.cure}"}
     if field not in LABELS:
         return {input_name: refusal.detail}
     return {field: f"{LABELS[field]} {refusal.cure}"}
@@ -111,6 +114,7 @@ def as_typed(endpoint: Endpoint | None) -> dict[str, str]:
     if endpoint is None:
         return typed
     client = to_builtins(oauth2.masked(endpoint.oauth2)) or {}
+    client["params"] = "\n".join(map("=".join, client.get("params", {}).items()))
     return typed | {
         **{f"oauth2.{name}": value for name, value in client.items()},
         CHANGED_AT: str(endpoint.updated_at or endpoint.created_at),
@@ -157,21 +161,30 @@ def _header_changes(before: Headers, after: Headers) -> Headers:
 
 
 def _headers(text: str) -> Headers:
-    headers: Headers = {}
+    return {**_named_lines("headers", text, ":", "has no colon in line {}. Write Name: value.")}
+
+
+def _named_lines(field: str, text: str, separator: str, cure: str) -> dict[str, str]:
+    """Read lines that each hold a name and a value. `cure` gets the number of one that does not."""
+    found: dict[str, str] = {}
     for number, line in enumerate(text.splitlines(), 1):
-        name, colon, value = (part.strip() for part in line.partition(":"))
-        if name in headers:
-            raise Invalid("headers", f"has {name} twice.")
-        if colon:
-            headers[name] = value
+        name, separated, value = (part.strip() for part in line.partition(separator))
+        if name in found:
+            raise Invalid(field, f"has {name} twice.")
+        if separated:
+            found[name] = value
         elif name:
-            raise Invalid("headers", f"has no colon in line {number}. Write Name: value.")
-    return headers
+            raise Invalid(field, cure.format(number))
+    return found
 
 
 def _oauth2(typed: Typed) -> OAuth2 | None:
     values = [typed[f"oauth2.{name}"].strip() for name in OAuth2.__struct_encode_fields__]
-    return OAuth2(*values) if set(values) - {"", MASK} else None
+    if not set(values) - {"", MASK}:
+        return None
+    token_url, client_id, client_secret, scope, audience, params = values
+    named = _named_lines("oauth2.params", params, "=", "has no = in line {}. Write name=value.")
+    return OAuth2(token_url, client_id, client_secret, scope, audience, named)
 
 
 def _policy(typed: Typed) -> str | Policy | None:

@@ -3,59 +3,74 @@
 import base64
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
-
-from msgspec import Struct
 
 from hookpost_core.adapters.post import post
 from hookpost_core.adapters.sockets import Deadline
 from hookpost_core.model import attempts, signed_requests
+from hookpost_core.model.access_tokens import Grant, Method
 from hookpost_core.model.attempts import Outcome
 from hookpost_core.model.request import headers, urls
 from hookpost_core.model.request.addresses import Network
 from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.model.signed_requests import SignedRequest
-from hookpost_core.model.times import HOUR, MINUTE, SECOND, Millis
+from hookpost_core.model.times import HOUR, MINUTE, SECOND
 
 UNSTATED_LIFETIME = 5 * MINUTE
 LONGEST_LIFETIME = 24 * HOUR
 
 # No longer than a header's value, which is the most that can be masked where a reply is cut.
 _TOKEN = re.compile(rf"[\x21-\x7e]{{1,{headers.MAX_BYTES}}}")
-_CREDENTIALS_REFUSED = (400, 401, 403)
+_CREDENTIALS_REFUSED = (400, 401, 403, 422)
+# Names in a token server's JSON.
+_ERROR = re.compile("err(ors?)?_?(code|description)?|fault", re.IGNORECASE)
+_EXPLAINS = re.compile(
+    "(err(ors?)?|fault)?_?(code|string|summary|title|reason|detail|description|message|msg)?",
+    re.IGNORECASE,
+)
+_DEEPEST_EXPLANATION = 4
 
 
 class NoToken(Exception):
     """Its text is the reason, and holds no credential."""
 
 
-class Grant(Struct, frozen=True):
-    token: str
-    lifetime: Millis
-    in_form: bool  # where the server took the credentials
-
-
 def fetch(
-    client: OAuth2, deadline: Deadline, allowed: Sequence[Network], agent: str, *, in_form: bool
+    client: OAuth2, deadline: Deadline, allowed: Sequence[Network], agent: str, first: Method
 ) -> Grant:
-    """Servers take the credentials in the header or in the form, and many refuse both at once."""
+    """Try each way of sending the credentials in turn, because many servers refuse two at once."""
     reasons = []
-    for place in (in_form, not in_form):
-        request = _request(client, agent, in_form=place)
-        outcome = post(request, round(deadline.left(), 2), allowed, whole_reply=True)
-        if attempts.is_success(outcome.status_code):
-            return _grant(outcome, in_form=place)
-        reasons.append(_reason(client, outcome))
-        if outcome.status_code not in _CREDENTIALS_REFUSED:
+    for method in _methods(client, first):
+        try:
+            seconds = round(deadline.left(), 2)
+        except TimeoutError:
+            reasons.append("No time was left.")
             break
-    raise NoToken(" Asked the other way: ".join(dict.fromkeys(reasons)))
+        outcome = post(_request(client, agent, method), seconds, allowed, whole_reply=True)
+        answer = _json_object(outcome.reply)
+        answered_2xx = attempts.is_success(outcome.status_code)
+        if answered_2xx and (answer.get("access_token") or not _reports_an_error(answer)):
+            return _grant(outcome, answer, method)
+        reasons.append(_reason(client, outcome, answer))
+        if not answered_2xx and outcome.status_code not in _CREDENTIALS_REFUSED:
+            break
+    raise NoToken(" Asked another way: ".join(dict.fromkeys(reasons)))
 
 
-def _request(client: OAuth2, agent: str, *, in_form: bool) -> SignedRequest:
+def _methods(client: OAuth2, first: Method) -> list[Method]:
+    methods = list(dict.fromkeys([first, *Method]))
+    same = _basic(client, Method.BASIC) == _basic(client, Method.PLAIN_BASIC)
+    if same or ":" in client.client_id:  # a colon would end the id
+        methods.remove(Method.PLAIN_BASIC)
+    return methods
+
+
+def _request(client: OAuth2, agent: str, method: Method) -> SignedRequest:
     form = {"grant_type": "client_credentials", "scope": client.scope, "audience": client.audience}
-    if in_form:
+    form |= client.params or {}
+    if method is Method.FORM:
         form |= {"client_id": client.client_id, "client_secret": client.client_secret}
     body = urlencode({name: value for name, value in form.items() if value}, quote_via=quote)
     sent = {
@@ -65,19 +80,20 @@ def _request(client: OAuth2, agent: str, *, in_form: bool) -> SignedRequest:
         "content-length": str(len(body)),
         "content-type": "application/x-www-form-urlencoded",
     }
-    if not in_form:
-        sent["authorization"] = f"Basic {_basic(client)}"
+    if method is not Method.FORM:
+        sent["authorization"] = f"Basic {_basic(client, method)}"
     return SignedRequest(client.token_url, sent, body.encode())
 
 
-def _basic(client: OAuth2) -> str:
-    pair = f"{quote(client.client_id, safe='')}:{quote(client.client_secret, safe='')}"
-    return base64.b64encode(pair.encode()).decode()
+def _basic(client: OAuth2, method: Method) -> str:
+    parts = [client.client_id, client.client_secret]
+    if method is Method.BASIC:
+        parts = [quote(part, safe="") for part in parts]
+    return base64.b64encode(":".join(parts).encode()).decode()
 
 
-def _grant(outcome: Outcome, *, in_form: bool) -> Grant:
+def _grant(outcome: Outcome, answer: dict[str, Any], method: Method) -> Grant:
     """A reply that cannot be read is not quoted, because a token may be somewhere in it."""
-    answer = _json_object(outcome.reply)
     token, answered = answer.get("access_token"), f"The token server answered {outcome.status_code}"
     if not isinstance(token, str):
         raise NoToken(f"{answered}, but not with JSON that holds an access_token. Check tokenUrl.")
@@ -85,21 +101,42 @@ def _grant(outcome: Outcome, *, in_form: bool) -> Grant:
         raise NoToken(f"{answered} with an access_token that does not fit in a header.")
     seconds = re.fullmatch(r"([0-9]{1,15})(\.[0-9]*)?", str(answer.get("expires_in")))
     lifetime = int(seconds[1]) * SECOND if seconds else UNSTATED_LIFETIME
-    return Grant(token, min(lifetime, LONGEST_LIFETIME), in_form)
+    return Grant(token, min(lifetime, LONGEST_LIFETIME), method)
 
 
-def _reason(client: OAuth2, outcome: Outcome) -> str:
+def _reason(client: OAuth2, outcome: Outcome, answer: dict[str, Any]) -> str:
     if outcome.status_code is None:
         return f"The token request failed ({outcome.error}). {outcome.error_detail}"
     answered = f"The token server answered {outcome.status_code}"
     if outcome.status_code in range(300, 400):
         return f"{answered}. Redirects are not followed. Check tokenUrl."
-    answer = _json_object(outcome.reply)
-    parts = (answer.get(name) for name in ("error", "error_description"))
-    said = ": ".join(part for part in parts if isinstance(part, str)).encode(errors="replace")
-    credentials = signed_requests.spellings([client.client_secret, _basic(client)])
+    text = outcome.reply.decode(errors="replace").strip()
+    plain_text = not text.startswith(("<", "{", "[")) and "\n" not in text
+    explanation = [text] if plain_text else _explanation(answer)
+    said = ": ".join(dict.fromkeys(explanation)).encode(errors="replace")
+    basics = (_basic(client, method) for method in (Method.BASIC, Method.PLAIN_BASIC))
+    credentials = signed_requests.spellings([client.client_secret, *basics])
     words = attempts.cut(attempts.masked(said, credentials), attempts.DETAIL_BYTES // 3)
     return f"{answered} ({words})." if words else f"{answered}."
+
+
+def _reports_an_error(answer: dict[str, Any]) -> bool:
+    """Some servers refuse with a 200."""
+    flagged = any(answer.get(name) is False for name in ("ok", "success"))
+    return flagged or any(value for name, value in answer.items() if _ERROR.fullmatch(name))
+
+
+def _explanation(value: object, depth: int = 0) -> Iterator[str]:
+    """The texts of a refusal. The standard has `error` and `error_description`, but servers also
+    use other names, and put them inside objects and lists."""
+    if isinstance(value, str) and value:
+        yield value
+    elif isinstance(value, list) and depth < _DEEPEST_EXPLANATION:
+        for item in value:
+            yield from _explanation(item, depth + 1)
+    elif isinstance(value, dict) and depth < _DEEPEST_EXPLANATION:
+        for name in filter(_EXPLAINS.fullmatch, value):
+            yield from _explanation(value[name], depth + 1)
 
 
 def _json_object(reply: bytes) -> dict[str, Any]:

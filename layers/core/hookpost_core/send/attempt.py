@@ -105,7 +105,7 @@ def _send(claimed: Claim) -> tuple[SignedRequest, Outcome]:
     if endpoint.oauth2:
         from hookpost_core.send import bearer_tokens  # noqa: PLC0415 - few use it
 
-        return bearer_tokens.post_with_token(endpoint.id, endpoint.oauth2, request, timeout)
+        return bearer_tokens.post_with_token(claimed.delivery, endpoint.oauth2, request, timeout)
     return request, post(request, timeout, settings().allowed_networks)
 
 

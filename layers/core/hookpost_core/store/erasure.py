@@ -24,6 +24,7 @@ from hookpost_core.store import (
     rate_store,
     table,
     tenant_store,
+    token_store,
 )
 from hookpost_core.store.table import ItemKey, Range
 
@@ -83,6 +84,7 @@ def _endpoint_data(tenant: Tenant, last_pass: bool, cursor: str) -> Step:
             return deleted, cursor
         table.delete(counter_store.key(endpoint.id))
         table.delete(rate_store.key(endpoint.id))
+        table.delete(token_store.key(endpoint.id))
         if last_pass:
             table.delete(endpoint_store.tombstones.key(endpoint))
     return 0, endpoint.id

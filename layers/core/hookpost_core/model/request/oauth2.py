@@ -1,5 +1,6 @@
 """An endpoint's OAuth 2 client credentials: how they are given, checked and shown."""
 
+import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
@@ -12,6 +13,17 @@ from hookpost_core.model.request.addresses import Network
 from hookpost_core.model.structs import Input
 
 MAX_LENGTH = 1024
+MAX_PARAMS = 10
+
+_PARAM_NAME = re.compile(r"[A-Za-z0-9_.:\[\]-]{1,64}")
+_FIELDS_OF_THEIR_OWN = {
+    "client_id": "clientId",
+    "client_secret": "clientSecret",
+    "scope": "scope",
+    "audience": "audience",
+}
+# Parameters are shown to whoever may read the endpoint, so none may be a credential.
+_CREDENTIAL = re.compile("secret|password|assertion$|token$|^code$", re.IGNORECASE)
 
 
 class OAuth2(Input, frozen=True, omit_defaults=True):
@@ -20,6 +32,7 @@ class OAuth2(Input, frozen=True, omit_defaults=True):
     client_secret: str
     scope: str | None = None
     audience: str | None = None
+    params: dict[str, str] | None = None  # more fields for the form, such as Azure's `resource`
 
 
 def checked(
@@ -37,6 +50,7 @@ def checked(
         client_secret=_secret(given.client_secret, url, saved),
         scope=text.optional("oauth2.scope", given.scope, MAX_LENGTH),
         audience=text.optional("oauth2.audience", given.audience, MAX_LENGTH),
+        params=_params(given.params or {}) or None,
     )
 
 
@@ -55,6 +69,22 @@ def _secret(given: str, token_url: str, saved: OAuth2 | None) -> str:
     if urlsplit(token_url)[:2] != urlsplit(saved.token_url)[:2]:
         raise Invalid(field, "must be given again, because the token URL names another server.")
     return saved.client_secret
+
+
+def _params(given: dict[str, str]) -> dict[str, str]:
+    field = "oauth2.params"
+    if len(given) > MAX_PARAMS:
+        raise Invalid(field, f"holds more than the limit of {MAX_PARAMS} parameters.")
+    for name, value in given.items():
+        if not _PARAM_NAME.fullmatch(name):
+            raise Invalid(field, f"has the name {name[:60]!r}. Use letters, digits and _ . : -")
+        if own := _FIELDS_OF_THEIR_OWN.get(name):
+            raise Invalid(field, f"has {name}, which has a field of its own. Use {own}.")
+        if _CREDENTIAL.search(name):
+            raise Invalid(field, f"cannot hold {name}, because parameters are not kept secret.")
+        if len(value.strip().splitlines()) > 1:
+            raise Invalid(f"{field}.{name}", "must be one line.")
+    return {name: _required(f"{field}.{name}", value) for name, value in given.items()}
 
 
 def _required(field: str, given: str) -> str:

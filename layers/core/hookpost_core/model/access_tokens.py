@@ -1,0 +1,108 @@
+"""The access token that all senders share for an endpoint with `oauth2`, and when it is replaced.
+
+A token can die before its time, and receivers say so with many statuses besides 401. But token
+servers ration tokens, and a receiver may be refusing for another reason. So a refused token is
+replaced, and each replacement in a row has to wait longer than the one before.
+"""
+
+from enum import StrEnum
+
+import msgspec
+from msgspec.structs import replace
+
+from hookpost_core.model import attempts, ids
+from hookpost_core.model.ids import EndpointId
+from hookpost_core.model.request.oauth2 import OAuth2
+from hookpost_core.model.structs import Record, Value
+from hookpost_core.model.times import HOUR, MINUTE, Millis
+
+RENEW_BEFORE = MINUTE  # longer than any attempt
+# How long after the last request for a token a refused one may be replaced, by how many have been
+# replaced in a row.
+WAITS = (0, MINUTE, 5 * MINUTE, 20 * MINUTE, HOUR)
+# A redirect may lead to a sign-in page, and some gateways answer a bad token with a 500.
+_REFUSALS = set(range(300, 501)) - {408, 429}
+
+
+class Method(StrEnum):
+    """How the client's credentials are sent to the token server."""
+
+    BASIC = "basic"  # percent-encoded first, as the standard has it
+    PLAIN_BASIC = "plainBasic"  # as they are, for servers that do not decode them
+    FORM = "form"
+
+
+class Grant(Value, frozen=True):
+    token: str
+    lifetime: Millis
+    method: Method  # by which the server took the credentials
+
+
+class Doubt(StrEnum):
+    """What the receiver's answers since its last success say against the token."""
+
+    REFUSED_ONCE = "refusedOnce"  # that may be the fault of one event
+    REFUSED = "refused"
+    REVOKED = "revoked"  # a 401 to a token that had been accepted
+
+
+class SharedToken(Record, frozen=True, kw_only=True):
+    endpoint: EndpointId
+    client: str  # the `fingerprint` of the settings that it was fetched with
+    token: str | None = None
+    renew_at: Millis = 0
+    method: Method = Method.BASIC
+    accepted: bool = False
+    doubt: Doubt | None = None
+    replacements: int = 0  # requests in a row for a token in place of a refused one
+    asked_at: Millis = 0  # when the last request for a token ended
+    failure: str | None = None  # why that request gave none
+    fetching_until: Millis = 0  # one sender is asking for a token, and the others wait
+
+    def unexpired(self, now: Millis) -> str | None:
+        return self.token if now < self.renew_at else None
+
+    def to_send(self, now: Millis, *, retry: bool) -> str | None:
+        """The token for an attempt, or None if a new one should be fetched first."""
+        if self.doubt is None or (self.doubt is Doubt.REFUSED_ONCE and not retry):
+            return self.unexpired(now)
+        most = 1 if self.doubt is Doubt.REVOKED else len(WAITS) - 1
+        too_soon = now < self.asked_at + WAITS[min(self.replacements, most)]
+        return self.unexpired(now) if too_soon else None
+
+
+def fingerprint(client: OAuth2) -> str:
+    return ids.digest(msgspec.json.encode(client, order="sorted").decode())[:32]
+
+
+def fetched(shared: SharedToken, grant: Grant, began_at: Millis, now: Millis) -> SharedToken:
+    return replace(
+        _asked(shared, now),
+        token=grant.token,
+        renew_at=began_at + grant.lifetime - min(RENEW_BEFORE, grant.lifetime // 2),
+        method=grant.method,
+        accepted=False,
+        doubt=None,
+    )
+
+
+def not_fetched(shared: SharedToken, reason: str, now: Millis) -> SharedToken:
+    return replace(_asked(shared, now), failure=reason)
+
+
+def _asked(shared: SharedToken, now: Millis) -> SharedToken:
+    replacements = shared.replacements + 1 if shared.unexpired(now) else 0
+    return replace(shared, replacements=replacements, asked_at=now, failure=None, fetching_until=0)
+
+
+def answered(shared: SharedToken, token: str, status_code: int | None) -> SharedToken:
+    """After the receiver has answered a request that carried this token."""
+    if token != shared.token:
+        return shared
+    if attempts.is_success(status_code):
+        return replace(shared, accepted=True, doubt=None)
+    if status_code not in _REFUSALS or shared.doubt is Doubt.REVOKED:
+        return shared
+    if status_code == 401:
+        return replace(shared, doubt=Doubt.REVOKED if shared.accepted else Doubt.REFUSED)
+    return replace(shared, doubt=Doubt.REFUSED if shared.doubt else Doubt.REFUSED_ONCE)
