@@ -24,6 +24,7 @@ from hookpost.resources import (
     Event,
     EventInFull,
     EventType,
+    ExportedEndpoint,
     Include,
     IssuedKey,
     Job,
@@ -205,11 +206,14 @@ class Client:
         url: str,
         *,
         secret: str | None = None,
+        previous_secret: dict[str, str] | None = None,
         disabled: bool = False,
+        disabled_note: str | None = None,
         **fields: Unpack[EndpointFields],
     ) -> EndpointWithSecret:
         """Retried only with an `external_id`, which makes a repeat find the first."""
         body = _camel(fields) | _given(url=url, secret=secret, disabled=disabled or None)
+        body |= _given(previousSecret=previous_secret, disabledNote=disabled_note)
         repeatable = bool(fields.get("external_id"))
         return self._call(
             "POST",
@@ -221,6 +225,11 @@ class Client:
 
     def endpoints(self, tenant: str) -> Iterator[Endpoint]:
         return self._all(path(tenant) + "/endpoints", Page[Endpoint])
+
+    def export_endpoints(self, tenant: str) -> list[ExportedEndpoint]:
+        """Oldest first, with their secrets. This needs an admin key."""
+        route = path(tenant) + "/endpoints/export"
+        return self._call("GET", route, Page[ExportedEndpoint]).items
 
     def endpoints_in_state(self, state: Literal["failing", "disabled"]) -> Iterator[Endpoint]:
         return self._all("/v1/endpoints", Page[Endpoint], {"state": state})
@@ -250,8 +259,12 @@ class Client:
             "secret"
         ]
 
-    def disable(self, tenant: str, id: str) -> Endpoint:
-        return self._call("POST", path(tenant, id) + "/disable", Endpoint)
+    def disable(
+        self, tenant: str, id: str, *, lock: bool = True, note: str | None = None
+    ) -> Endpoint:
+        """An admin key also locks it unless `lock` is false. An empty `note` removes the note."""
+        body = _given(lock=None if lock else False, note=note)
+        return self._call("POST", path(tenant, id) + "/disable", Endpoint, body=body)
 
     def enable(
         self, tenant: str, id: str, *, recover: bool | None = None, drop_held: bool = False

@@ -135,7 +135,7 @@ class Endpoint(Resource, frozen=True):
     body_template: Any
     oauth2: dict[str, Any] | None
     channels: list[str]
-    filter: dict[str, Any] | None
+    filter: dict[str, Any] | None  # a number that a float would round is a `Decimal`
     metadata: dict[str, str]
     status: str  # enabled, disabled
     disabled_reason: str | None
@@ -145,10 +145,20 @@ class Endpoint(Resource, frozen=True):
     job: Job | None
     created_at: datetime
     updated_at: datetime
+    disabled_note: str | None = None
 
 
-class EndpointWithSecret(Endpoint, frozen=True):
+class EndpointWithSecret(Endpoint, frozen=True, kw_only=True):
     secret: str  # with ed25519, the public key
+
+
+class ExportedEndpoint(Resource, frozen=True):
+    id: str
+    endpoint: dict[str, Raw]  # the body that would add it, with its secret
+    withheld: list[str]  # in words: the credentials that `endpoint` has masked
+
+    def __repr__(self) -> str:
+        return f"ExportedEndpoint(id={self.id!r}, withheld={self.withheld!r})"
 
 
 class Attempt(Resource, frozen=True):

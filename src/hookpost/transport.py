@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from datetime import datetime
+from decimal import Decimal, InvalidOperation
 from typing import Any, TypeVar
 
 import msgspec
@@ -67,7 +68,7 @@ class Transport:
     ) -> T:
         response = self.send(method, path, body=body, query=query, repeatable=repeatable)
         try:
-            return raw_json.decode(response.content or b"null", gives)
+            return raw_json.decode(response.content or b"null", gives, exact_number)
         except msgspec.DecodeError:
             raise HookpostError(
                 f"{self.url} did not answer as Hookpost does. Check the address."
@@ -118,6 +119,15 @@ class Transport:
                 f"{self.url} answered {response.status_code} {response.reason}.",
             )
         raise ApiError(problem)
+
+
+def exact_number(digits: str) -> float | Decimal:
+    """A float, unless that would round it. A filter that is sent back must not change."""
+    nearest = float(digits)
+    try:
+        return nearest if Decimal(repr(nearest)) == Decimal(digits) else Decimal(digits)
+    except InvalidOperation:  # its exponent has more than 18 digits
+        return nearest
 
 
 def passing(error: HookpostError) -> bool:

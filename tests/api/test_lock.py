@@ -148,3 +148,22 @@ def test_an_emails_link_does_not_enable_a_twin(world):
     world.endpoint(twin.receiver).post("/disable")
     assert Browser(world).send("POST", link, {}).status == 403
     assert twin.get()["disabledReason"] == "failing"
+
+
+def test_the_operator_can_disable_without_a_lock_and_say_why(world):
+    endpoint = world.endpoint(email="ops@acme.example")
+    key = world.post("/v1/keys", {"scope": "tenant", "tenant": "acme"})["key"]
+    shown = endpoint.post("/disable", {"lock": False, "note": " A header is missing. "})
+    assert (shown["disabledReason"], shown["disabledNote"]) == ("tenant", "A header is missing.")
+    world.settle()
+    assert not world.mail
+
+    new = {"url": endpoint.receiver.url, "disabled": True, "disabledNote": "Forged."}
+    assert world.request("POST", "/v1/tenants/acme/endpoints", new, key=key).status == 403
+    for note in ("Forged.", None):
+        assert (
+            world.request("POST", endpoint.path + "/disable", {"note": note}, key=key).status == 403
+        )
+    assert world.request("POST", endpoint.path + "/disable", {"note": "x" * 1001}).status == 422
+    assert endpoint.post("/disable", key=key)["disabledNote"] == "A header is missing."
+    assert endpoint.post("/enable", key=key)["disabledNote"] is None

@@ -295,3 +295,46 @@ def test_an_id_that_a_spreadsheet_took_for_a_number_is_refused(hookpost, column)
 
 def test_null_in_lower_case_is_not_taken_for_a_secret(hookpost):
     assert "had no secret" in run_import(hookpost, as_csv(ROW | {"secret": "null"})).err
+
+
+DIGITS = "0.123456789012345678"
+EXACT_FILTER = f'{{"data": {{"n": [{DIGITS}]}}}}'
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        '{"url": "URL", "filter": FILTER, "bodyTemplate": {"fee": 1.10}}',
+        '[\n{"url": "URL", "filter": FILTER, "body_template": "{\\"fee\\": 1.10}"}\n]',
+        'url,filter,bodyTemplate\nURL,"QUOTED","{""fee"": 1.10}"',
+    ],
+)
+def test_numbers_keep_their_digits(world, hookpost, served, file):
+    receiver = world.receiver()
+    text = file.replace("URL", receiver.url).replace("FILTER", EXACT_FILTER)
+    text = text.replace("QUOTED", EXACT_FILTER.replace('"', '""'))
+    for _ in range(2):
+        assert hookpost("endpoints", "import", "-", "-t", "acme", stdin=text.encode()).code == 0
+    world.post(
+        "/v1/events", b'{"tenant": "acme", "type": "a", "data": {"n": %s}}' % DIGITS.encode()
+    )
+    world.run()
+    assert [request.body for request in receiver.requests] == [b'{"fee":1.10}']
+
+
+def test_a_filter_that_was_rounded_is_a_difference_and_is_shown_exactly(world, hookpost, served):
+    endpoint = world.endpoint(filter={"data": {"n": [float(DIGITS)]}})
+    file = f'{{"tenant": "acme", "url": "{endpoint.receiver.url}", "filter": {EXACT_FILTER}}}'
+    ran = hookpost("endpoints", "import", "-", "--update", stdin=file.encode())
+    assert (ran.code, f"the file has {EXACT_FILTER.replace(' ', '')}" in ran.err) == (0, True)
+    for options in ((), ("--json",)):
+        assert DIGITS in hookpost("endpoints", "show", endpoint.id, "-t", "acme", *options).out
+
+
+def test_a_python_dict_whose_number_would_be_rounded_is_refused(hookpost, served):
+    file = "url,filter\nhttps://a.example,{'data': {'n': [%s]}}\n"
+    codes = [
+        hookpost("endpoints", "import", "-", "-t", "a", stdin=(file % number).encode()).code
+        for number in (DIGITS, "0.25")
+    ]
+    assert codes == [1, 0]

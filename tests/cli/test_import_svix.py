@@ -1,6 +1,7 @@
 import pytest
 
-from hookpost.cli.from_svix import copying
+from hookpost.cli.from_svix import endpoint_copying
+from tests.dashboard.visitor import Browser
 from tests.world.svix_server import TOKEN, SvixServer
 
 URL = "https://shop.example/hook"
@@ -20,6 +21,10 @@ def imported(hookpost, svix):
 
 def endpoints(world, tenant="acme"):
     return {e["externalId"]: e for e in world.everything(f"/v1/tenants/{tenant}/endpoints")}
+
+
+def without_readings(world):
+    return [item for item in world.items() if "secret.read" not in str(item)]
 
 
 def test_an_endpoint_arrives_whole_and_a_dry_run_writes_nothing(world, svix, imported):
@@ -59,6 +64,7 @@ def test_what_cannot_be_carried_whole_is_disabled_or_left_out_and_named(world, s
         "reserved": {"_headers": {"Svix-Id": "x"}},
         "transformed": {"_transformation": {"enabled": True}},
         "asymmetric": {"_secret": "whpk_" + "A" * 43 + "="},
+        "versioned": {"_secret": "whpk1_" + "A" * 43 + "="},
         "nothing": {"eventTypes": []},
     }
     for uid, fields in gaps.items():
@@ -80,7 +86,7 @@ def test_what_cannot_be_carried_whole_is_disabled_or_left_out_and_named(world, s
     assert world.get("/v1/event-types")["items"] == []
 
 
-def test_a_second_run_brings_changes_and_keeps_what_was_set_here(world, svix, imported):
+def test_a_second_run_names_changes_and_an_update_keeps_what_was_set_here(world, svix, imported):
     app, beta = svix.app("acme"), svix.event_type("beta")
     edited = svix.endpoint(app, URL, uid="edited", channels=["eu"], _headers={"X-Old": "1"})
     stopped, gone = svix.endpoint(app, URL, uid="stopped"), svix.endpoint(app, URL, uid="gone")
@@ -89,7 +95,7 @@ def test_a_second_run_brings_changes_and_keeps_what_was_set_here(world, svix, im
     svix.endpoint(app, receiver.url, uid="mended", _headers={"Authorization": "x"})
     imported()
 
-    world.call("PUT", "/v1/tenants/acme", {"email": "ops@acme.example"})
+    world.call("PUT", "/v1/tenants/acme", {"name": "Own", "email": "ops@acme.example"})
     world.post(f"/v1/tenants/acme/endpoints/{endpoints(world)['locked']['id']}/disable")
     world.post("/v1/tenants/acme/endpoints", {"url": URL, "externalId": "own"})
     headers = {"headers": {"Authorization": "Bearer real"}}
@@ -97,7 +103,18 @@ def test_a_second_run_brings_changes_and_keeps_what_was_set_here(world, svix, im
     edited.update(channels=None, eventTypes=["a.b"], _headers={}, _secret="whsec_" + "B" * 32)
     stopped["disabled"], beta["archived"] = True, True
     app["_endpoints"].remove(gone)
-    assert imported().code == 0
+    app["name"] = "Renamed"
+
+    before = without_readings(world)
+    for options, code in ((), 1), (("--update", "--dry-run"), 0):
+        ran = imported("--json", *options)
+        assert (ran.code, without_readings(world)) == (code, before)
+        assert {note["subject"] for note in ran.json["notes"] if note["verdict"] == "differs"} == {
+            *(f"endpoint acme/{uid}" for uid in ("edited", "stopped", "gone", "mended")),
+            *("event type beta", "application acme"),
+        }
+    assert imported("--update").code == 0
+    assert imported("--json").json["different"] == 0
 
     ours = endpoints(world)
     assert {uid: e["disabledReason"] for uid, e in ours.items()} == {
@@ -107,24 +124,102 @@ def test_a_second_run_brings_changes_and_keeps_what_was_set_here(world, svix, im
     assert [ours["edited"][f] for f in ("channels", "eventTypes", "headers")] == [[], ["a.b"], {}]
     assert list(ours["mended"]["headers"]) == ["Authorization"]
     assert world.get("/api/v1/app/acme/endpoint/edited/secret")["key"] == edited["_secret"]
-    assert world.get("/v1/tenants/acme")["email"] == "ops@acme.example"
+    tenant = world.get("/v1/tenants/acme")
+    assert (tenant["name"], tenant["email"]) == ("Renamed", "ops@acme.example")
     assert world.get("/v1/event-types")["items"] == []
 
 
-def test_an_endpoint_enabled_at_svix_gets_nothing_from_the_time_it_was_off(world, svix, imported):
-    receiver = world.receiver()
-    theirs = svix.endpoint(svix.app("acme"), receiver.url, disabled=True)
+@pytest.mark.parametrize("cause", ["disabled at Svix", "disabled here", "a withheld header"])
+def test_no_run_drops_what_is_held(world, svix, imported, cause):
+    receiver, path = world.receiver(), "/api/v1/app/acme/endpoint/main"
+    theirs = svix.endpoint(svix.app("acme"), receiver.url, uid="main")
+    theirs["disabled"] = cause == "disabled at Svix"
+    theirs["_headers"] = {"Authorization": "x"} if cause == "a withheld header" else {}
     imported()
-    world.publish("while off")
+    if cause == "disabled here":
+        world.call("PATCH", path, {"disabled": True})
+    world.publish_many(20)
     theirs["disabled"] = False
-    imported()
-    world.publish("after")
+    if cause == "a withheld header":
+        world.call("PATCH", f"{path}/headers", {"headers": {"Authorization": "Bearer real"}})
+
+    ran = imported()
     world.settle()
-    assert [request.json["data"] for request in receiver.requests] == ["after"]
+    assert (ran.code, "--update enables it" in ran.err, receiver.requests) == (1, True, [])
+    assert imported("--update").code == 0
+    world.settle()
+    assert sorted(request.json["data"] for request in receiver.requests) == list(range(20))
+    assert endpoints(world)["main"]["disabledNote"] is None
+
+
+@pytest.mark.parametrize(
+    ("route", "change", "named"),
+    [
+        ("PATCH ", {"url": URL + "/moved"}, "url is"),
+        ("PATCH ", {"signing": "ed25519"}, "signing is"),
+        ("POST /secret/rotate", {}, "secret differs"),
+    ],
+)
+def test_what_was_changed_here_is_named_and_kept(world, svix, imported, route, change, named):
+    theirs = svix.endpoint(svix.app("acme"), URL, uid="main")
+    imported()
+    method, _, rest = route.partition(" ")
+    path = f"/v1/tenants/acme/endpoints/{endpoints(world)['main']['id']}"
+    world.call(method, path + rest, change)
+    before, ran = without_readings(world), imported()
+    assert (ran.code, f"endpoint acme/main: differs. {named}" in ran.err) == (1, True)
+    assert (without_readings(world), "whsec_" in ran.err + ran.out) == (before, False)
+
+    assert imported("--update").code == 0
+    assert (world.get(path)["url"], world.get(path + "/secret")["secret"]) == (
+        URL,
+        theirs["_secret"],
+    )
+
+
+def test_an_event_type_that_was_changed_here_is_named_and_kept(world, svix, imported):
+    svix.event_type("a.b", description="Theirs", schemas={"1": {"examples": [{"n": 1}]}})
+    assert (imported().code, imported().code) == (0, 0)
+    world.call("PATCH", "/api/v1/event-type/a.b", {"description": "Ours"})
+    for options, code, description in ((), 1, "Ours"), (("--update",), 0, "Theirs"):
+        ran = imported(*options)
+        assert (ran.code, "event type a.b: differs. description" in ran.err) == (code, True)
+        assert world.get("/v1/event-types/a.b")["description"] == description
+
+
+def test_a_new_uid_never_makes_events_come_twice(world, svix, imported):
+    theirs = svix.endpoint(svix.app("acme"), URL, uid="old")
+    imported()
+    theirs["uid"] = "new"
+    for options, enabled in ((), ["old"]), (("--update",), ["new"]):
+        imported(*options)
+        assert [uid for uid, e in endpoints(world).items() if e["status"] == "enabled"] == enabled
+
+
+def test_the_customer_reads_what_is_missing_and_is_not_told_that_they_disabled_it(
+    world, svix, imported
+):
+    svix.endpoint(svix.app("acme"), URL, uid="main", _headers={"Authorization": "x"})
+    imported()
+    browser = Browser(world)
+    browser.enter()
+    page = browser.read(f"/dashboard/tenants/acme/endpoints/{endpoints(world)['main']['id']}")
+    assert "The value of its header Authorization could not be copied" in page
+    assert "from this account" not in page and "Re-enable" not in page and "Svix " not in page
+
+
+def test_only_the_applications_that_are_named_move(world, svix, imported):
+    apps = [svix.app(uid) for uid in ("a", "b", "c", "d")]
+    svix.event_type("a.b")
+    for options, code in (("--app", "a", "--app", "nobody"), 1), (("--app", ""), 2):
+        assert (imported(*options).code, world.items()) == (code, [])
+    ran = imported("--app", f"a,{apps[1]['id']}", "--app", "b")
+    assert (ran.code, "1 event type, 2 applications" in ran.out) == (0, True)
+    assert sorted(tenant["id"] for tenant in world.get("/v1/tenants")["items"]) == ["a", "b"]
 
 
 def test_a_dry_run_names_the_endpoints_that_would_not_fit(svix, imported, monkeypatch):
-    monkeypatch.setattr(copying, "MAX_PER_TENANT", 1)
+    monkeypatch.setattr(endpoint_copying, "MAX_PER_TENANT", 1)
     app = svix.app("acme")
     for uid in ("first", "second"):
         svix.endpoint(app, URL, uid=uid)

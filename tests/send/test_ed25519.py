@@ -45,8 +45,9 @@ def test_the_stock_library_verifies_it_and_no_hmac_goes_with_it(world):
 
 
 @pytest.mark.parametrize("key", [SEED, SEED + PUBLIC])
-def test_an_imported_key_also_signs_for_svixs_receivers_and_is_never_shown(world, key):
-    endpoint = world.endpoint(secret=written("whsk_", key), extraSignature="svix")
+@pytest.mark.parametrize("prefix", ["whsk_", "whsk1_"])
+def test_an_imported_key_also_signs_v1a_and_is_never_shown(world, prefix, key):
+    endpoint = world.endpoint(secret=written(prefix, key), extraSignature="svix")
     request, public = received(world, endpoint), written("whpk_", PUBLIC)
     assert verifies(endpoint.id, public, request) and versions(request) == ["v2a", "v1a"]
     headers = request.headers

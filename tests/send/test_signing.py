@@ -192,6 +192,7 @@ def test_a_secret_with_one_reading_gives_one_signature(world, secret):
     ("secret", "words"),
     [
         (f" whpk_{BARE}\n", "Ed25519"),
+        (f"whpk1_{BARE}", "Ed25519"),
         ("whsec_", "nothing after"),
         ("whsec_********", "mask"),
         ("********", "mask"),
@@ -224,15 +225,18 @@ def test_a_stored_private_key_goes_on_signing_for_the_receiver_that_holds_it(wor
 
 
 @pytest.mark.parametrize(("scheme", "name"), [("stripe", "x-hookpost-signature"), (HUB, "x-hub")])
-def test_a_stored_public_key_signs_nothing_and_a_rotation_mends_it_at_once(world, scheme, name):
-    endpoint = with_stored_secret(world, f"whpk_{BARE}", extraSignature=scheme)
+@pytest.mark.parametrize("key", [f"whpk_{BARE}", f"whpk1_{BARE}"])
+def test_a_stored_public_key_signs_nothing_and_a_rotation_mends_it_at_once(
+    world, scheme, name, key
+):
+    endpoint = with_stored_secret(world, key, extraSignature=scheme)
     assert {"webhook-signature", name}.isdisjoint(received(world, endpoint).headers)
-    assert endpoint.get("/secret")["secret"] == f"whpk_{BARE}"
+    assert endpoint.get("/secret")["secret"] == key
 
     new = endpoint.post("/secret/rotate")["secret"]
     request = received(world, endpoint)
     assert verifies(new, request)
-    assert not verifies(f"whpk_{BARE}".encode(), request)
+    assert not verifies(key.encode(), request)
     lead = f"{request.headers['webhook-timestamp']}." if scheme == "stripe" else ""
     mac = hmac.new(new.encode(), lead.encode() + request.body, "sha256")
     assert request.headers[name].endswith(mac.hexdigest())

@@ -1,15 +1,10 @@
 import pytest
 
-from hookpost_core.svix import attempt_routes
+from hookpost_core.svix import delivery_routes
+from tests.svix_api.paging import everything
 from tests.world.stack import MINUTE
 
 SINCE = {"since": "2020-01-01T00:00:00Z"}
-
-
-def everything(world, path, **query):
-    page = world.get(path, **query)
-    rest = [] if page["done"] else everything(world, path, **query | {"iterator": page["iterator"]})
-    return page["data"] + rest
 
 
 def test_the_body_is_the_payload_or_the_raw_payload_byte_for_byte(world, app, add, send):
@@ -32,6 +27,18 @@ def test_the_key_is_the_event_id_or_else_the_header(world, app, add):
     assert post("k4", eventId="e", payload={"n": 1}).json["code"] == "conflict"
     world.run()
     assert len(receiver.requests) == 2
+
+
+def test_the_header_never_meets_an_event_id_and_a_conflict_names_the_right_one(world, app):
+    def post(key, n, **fields):
+        body = {"eventType": "a.b", "payload": {"n": n}} | fields
+        return world.request("POST", f"{app}/msg", body, headers={"idempotency-key": key})
+
+    by_header, by_event_id = post("order-1", 1), post("other", 1, eventId="order-1")
+    assert (by_header.status, by_event_id.status) == (202, 202)
+    assert by_header.json["id"] != by_event_id.json["id"]
+    assert post("order-1", 2).json["detail"].startswith("The idempotency-key header belongs to")
+    assert post("new", 2, eventId="order-1").json["detail"].startswith("eventId belongs to")
 
 
 def test_an_unknown_application_is_404_unless_the_message_brings_one(world):
@@ -76,11 +83,20 @@ def test_deliveries_show_with_svixs_statuses(world, app, add, send):
     world.post(f"{ours}/{world.get(ours)['items'][0]['id']}/cancel")
 
     states = [("success", 0), ("fail", 2), ("pending", 1), ("canceled", 4)]
-    destinations = everything(world, f"{app}/msg/{id}/endpoint", limit=3)
+    destinations = everything(world, f"{app}/msg/{id}/endpoint", limit=3, expanded_statuses="true")
     assert [(d["statusText"], d["status"]) for d in destinations] == states
     for path, (text, number) in zip(paths, states, strict=True):
         assert {name for name, count in world.get(f"{path}/stats").items() if count} == {text}
-        assert [n for n in range(5) if world.get(f"{path}/msg", status=n)["data"]] == [number]
+        lists = [world.get(f"{path}/msg", status=n, expanded_statuses="true") for n in range(5)]
+        assert [n for n, page in enumerate(lists) if page["data"]] == [number]
+
+    # Older SDKs do not ask for the status 4, and throw on it.
+    for plain in (
+        world.get(f"{app}/msg/{id}/endpoint")["data"][3:],
+        world.get(f"{paths[3]}/msg")["data"],
+        world.get(f"{paths[3]}/msg", status=2, expanded_statuses="false")["data"],
+    ):
+        assert [(d["statusText"], d["status"]) for d in plain] == [("fail", 2)]
 
     def codes(**query):
         attempts = everything(world, f"{app}/attempt/msg/{id}", limit=2, **query)
@@ -91,7 +107,7 @@ def test_deliveries_show_with_svixs_statuses(world, app, add, send):
 
 
 def test_the_figures_count_a_bounded_number_of_messages(world, add, monkeypatch):
-    monkeypatch.setattr(attempt_routes, "MOST_COUNTED", 2)
+    monkeypatch.setattr(delivery_routes, "MOST_COUNTED", 2)
     path, _ = add()
     world.publish_many(3)
     assert world.get(f"{path}/stats")["pending"] == 2
@@ -134,3 +150,72 @@ def test_a_repeated_resend_or_example_is_sent_once(world, app, add, send):
         world.run()
     assert sorted(r.body for r in receiver.requests) == [b'{"n": 1}', b"{}", b"{}"]
     assert world.request("POST", f"{app}/msg/e/endpoint/deaf/resend").status == 404
+
+
+SENDING_CALLS = [
+    ("{app}/msg/e/endpoint/{id}/resend", None),
+    ("{path}/send-example", {"eventType": "a.b"}),
+    ("{path}/bulk-replay", SINCE),
+    ("{path}/recover", SINCE),
+    ("{path}/replay-missing", SINCE),
+]
+
+
+@pytest.fixture
+def delivered(world, add, send):
+    """An endpoint that has got the message e, whose type has an example."""
+    path, receiver = add()
+    world.call("PUT", "/api/v1/event-type/a.b", {"schemas": {"1": {"examples": [{}]}}})
+    send(eventId="e")
+    world.run()
+    receiver.requests.clear()
+    return path, receiver
+
+
+@pytest.mark.parametrize(("call", "body"), SENDING_CALLS)
+@pytest.mark.parametrize("lock_a_twin", [False, True])
+def test_nothing_is_sent_to_a_locked_url(world, app, delivered, call, body, lock_a_twin):
+    path, receiver = delivered
+    id = path.rpartition("/")[2]
+    locked = world.post(f"{app}/endpoint", {"url": receiver.url})["id"] if lock_a_twin else id
+    world.post(f"/v1/tenants/acme/endpoints/{locked}/disable")
+    answer = world.request("POST", call.format(app=app, path=path, id=id), body)
+    world.settle()
+    assert (answer.status, receiver.requests) == (403, [])
+    assert "disabled" in answer.json["detail"]
+
+
+def test_a_lock_also_stops_a_resend_that_is_already_queued(world, app, delivered):
+    path, receiver = delivered
+    id = path.rpartition("/")[2]
+    world.post(f"{app}/msg/e/endpoint/{id}/resend")
+    world.post(f"/v1/tenants/acme/endpoints/{id}/disable")
+    world.settle()
+    assert receiver.requests == []
+
+
+def test_resends_do_not_count_against_the_tenants_own_limit(world, app, delivered):
+    resend = f"{app}/msg/e/endpoint/{delivered[0].rpartition('/')[2]}/resend"
+    assert {world.request("POST", resend).status for _ in range(110)} == {202}
+
+
+def test_a_recovery_can_be_followed_as_a_background_task(world, add, send):
+    def followed(task):
+        found = world.get(f"/api/v1/background-task/{task['id']}")
+        assert (found["id"], found["task"]) == (task["id"], task["task"])
+        return found["status"], found["data"]["messagesSent"]
+
+    for _ in range(2):
+        send()
+    path, _ = add()
+    task = world.post(f"{path}/replay-missing", SINCE)
+    assert followed(task) == ("running", 0)
+    world.settle()
+    assert followed(task) == ("finished", 2)
+
+    stopped = world.post(f"{path}/bulk-replay", SINCE)
+    world.call("PATCH", path, {"disabled": True})
+    assert (stopped["id"] != task["id"], followed(stopped)) == (True, ("failed", 0))
+    world.call("DELETE", path)
+    for id in (task["id"], "qtask_" + "A" * 27, "qtask_%C3%A9", "x"):
+        assert world.request("GET", f"/api/v1/background-task/{id}").json["code"] == "not_found"

@@ -53,6 +53,53 @@ def test_lists_page_in_either_order(world, order, names):
         assert [found["uid"] for found in first["data"] + rest["data"]] == list(names)
 
 
+LISTS = ["/api/v1/app", "/api/v1/event-type", "{app}/endpoint", "{app}/msg", "{endpoint}/msg"]
+LISTS += ["{app}/msg/e/endpoint", "{app}/attempt/msg/e", "{app}/attempt/endpoint/main"]
+
+
+@pytest.mark.parametrize("path", LISTS)
+def test_a_last_page_has_an_iterator_and_reading_on_comes_to_an_end(world, app, add, send, path):
+    path = path.format(app=app, endpoint=add(uid="main")[0])
+    world.call("PUT", "/api/v1/event-type/a.b", {})
+    send(eventId="e")
+    world.run()
+    pages = [world.get(path)]
+    while pages[-1]["iterator"] is not None and len(pages) < 5:
+        pages.append(world.get(path, iterator=pages[-1]["iterator"]))
+    assert [(len(page["data"]), page["done"]) for page in pages] == [
+        (1, True),
+        (0, True),
+        (0, True),
+    ]
+
+
+def test_the_iterator_of_an_empty_or_last_page_leads_to_what_is_added_later(world):
+    iterator = world.get("/api/v1/app")["iterator"]
+    for name in "ab":
+        assert isinstance(iterator, str)
+        world.call("PUT", f"/api/v1/app/{name}", {"name": name})
+        page = world.get("/api/v1/app", iterator=iterator)
+        assert [found["uid"] for found in page["data"]] == [name]
+        iterator = world.get("/api/v1/app", iterator=page["iterator"])["iterator"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "status"),
+    [
+        ("svix-libs/1.99.1/java", 204),
+        ("svix-libs/2.0.0-rc.1/java jre/17", 204),
+        ("svix-libs/2.6.2/go go/go1.24", 204),
+        ("svix-libs/2.7.0/java", 200),
+        ("svix-libs/2.10.0/python", 200),
+        ("svix-libs/3.0.0/php", 200),
+        ("curl/8.5.0", 200),
+    ],
+)
+def test_a_rotation_answers_with_the_secret_only_to_those_who_read_it(world, add, agent, status):
+    answer = world.request("POST", add()[0] + "/secret/rotate", {}, headers={"user-agent": agent})
+    assert (answer.status, "whsec_" in answer.text) == (status, status == 200)
+
+
 def test_a_repeated_request_makes_one_endpoint_and_one_secret(world, app):
     first, second = twice(world, f"{app}/endpoint", {"url": URL})
     assert (first.status, second.status) == (201, 201)
@@ -111,6 +158,8 @@ def test_a_secret_without_its_prefix_is_read_as_base64(world, add):
         ("POST A/msg", MESSAGE | {"eventType": "a b"}, "eventType"),
         ("PUT /api/v1/event-type/a", {"archived": True}, "archived"),
         ("PUT /api/v1/event-type/a", {"featureFlags": ["beta"]}, "featureFlags"),
+        ("POST /api/v1/auth/app/acme/expire-all", {"expiry": 60}, "expiry"),
+        ("POST /api/v1/auth/app/acme/expire-all", {"sessionIds": ["s"]}, "sessionIds"),
         ("GET A/msg?iterator=%C3%A9", None, "iterator"),
     ],
 )
@@ -130,19 +179,10 @@ def test_other_calls_are_not_implemented(world, route):
     assert (answer.status, answer.json["code"]) == (404, "not_implemented")
 
 
-@pytest.mark.parametrize(
-    ("body", "read_only"),
-    [
-        ({}, False),
-        ({"readOnly": True}, True),
-        ({"capabilities": []}, True),
-        ({"readOnly": False, "capabilities": ["ViewBase", "ManageEndpoint"]}, True),
-    ],
-)
-def test_portal_access_short_of_all_is_read_only(world, app, body, read_only):
-    world.post("/api/v1/auth/app-portal-access/acme", body)
-    (link,) = world.get("/v1/tenants/acme/portal-links")["items"]
-    assert link["readOnly"] == read_only
+@pytest.mark.parametrize("method", ["GET", "HEAD"])
+@pytest.mark.parametrize("path", ["/api/v1/health", "/api/v1/health/", "/api/v1/health/ping"])
+def test_health_needs_no_key(world, method, path):
+    assert world.request(method, path, key=None).status == 204
 
 
 def test_a_function_does_not_load_svixs_api_until_it_is_called(world):
@@ -156,12 +196,20 @@ def test_a_function_does_not_load_svixs_api_until_it_is_called(world):
 
 def test_a_read_only_key_reads_all_but_secrets_and_changes_nothing(world, path_values):
     key = world.post("/v1/keys", {"scope": "admin", "readOnly": True})["key"]
+    world.run()
+    of_message = f"/api/v1/app/acme/attempt/msg/{path_values['event']}"
+    recover = f"/api/v1/app/acme/endpoint/{path_values['endpoint']}/recover"
+    values = path_values | {
+        "attempt": world.get(of_message)["data"][0]["id"],
+        "task": world.post(recover, SINCE)["id"],
+    }
     before = world.items()
     for path, methods in all_routes.api.routes.paths.items():
         for method in methods:
             allowed = method == "GET" and not path.endswith("/secret")
-            answer = world.request(method, path.format(**path_values), key=key)
-            assert answer.status == (200 if allowed else 403), (method, path)
+            answer = world.request(method, path.format(**values), key=key)
+            expected = 204 if "/health" in path else 200 if allowed else 403
+            assert answer.status == expected, (method, path)
     assert world.items() == before
 
 

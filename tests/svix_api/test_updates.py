@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 URL = "https://shop.example/hook"
 
 
@@ -58,3 +60,37 @@ def test_an_sdks_retry_does_not_bring_expunged_data_back(world, app):
     world.call("DELETE", f"{app}/msg/{message['id']}/content")
     assert world.request("POST", f"{app}/msg", body, headers=header).status == 409
     assert not world.objects()
+
+
+def sent_headers(world, send, receiver):
+    send()
+    world.run()
+    return {name: v for name, v in receiver.requests[-1].headers.items() if name in ("a", "b", "c")}
+
+
+def test_headers_that_are_read_added_to_and_put_back_keep_their_values(world, add, send):
+    path, receiver = add(headers={"A": "first value", "B": "second value"})
+    read = world.get(f"{path}/headers")
+    assert "value" not in str(read)
+    world.call("PUT", f"{path}/headers", {"headers": read["headers"] | {"C": "3"}})
+    assert sent_headers(world, send, receiver) == {
+        "a": "first value",
+        "b": "second value",
+        "c": "3",
+    }
+
+
+@pytest.mark.parametrize(
+    "none", [{"headers": None}, {"headers": []}, {}], ids=["Go", "PHP", "bare"]
+)
+def test_a_patch_may_only_delete_headers(world, add, send, none):
+    path, receiver = add(headers={"A": "1", "B": "2"})
+    world.call("PATCH", f"{path}/headers", none | {"deleteHeaders": ["A"]})
+    assert sent_headers(world, send, receiver) == {"b": "2"}
+
+
+def test_an_upsert_does_not_enable_an_endpoint_that_lacks_something(world, add):
+    path, receiver = add()
+    world.post(ours(path) + "/disable", {"lock": False, "note": "A header is missing."})
+    assert world.call("PUT", path, {"url": receiver.url})["disabled"]
+    assert not world.call("PATCH", path, {"disabled": False})["disabled"]

@@ -59,6 +59,9 @@ class SvixServer(ThreadingHTTPServer):
                 return "ListResponseEventTypeOut", self._page(shown, query)
             case ["app"]:
                 return "ListResponseApplicationOut", self._page(self.apps, query)
+            case ["app", name]:
+                found = (app for app in self.apps if name in (app["id"], app["uid"]))
+                return "ApplicationOut", next(map(_shown, found), None)
             case ["app", app, "endpoint"]:
                 return "ListResponseEndpointOut", self._page(self._of(app, "_endpoints"), query)
             case ["app", app, "destination"]:
@@ -74,8 +77,12 @@ class SvixServer(ThreadingHTTPServer):
     def _page(self, items, query):
         start = int(query.get("iterator", 0))
         end = start + min(int(query.get("limit", 50)), self.page_size)
-        data = [{k: v for k, v in item.items() if k[0] != "_"} | TIMES for item in items[start:end]]
+        data = list(map(_shown, items[start:end]))
         return {"data": data, "iterator": str(end), "done": end >= len(items)}
+
+
+def _shown(item):
+    return {name: value for name, value in item.items() if name[0] != "_"} | TIMES
 
 
 def _part(endpoint, part):
@@ -97,10 +104,12 @@ class _Handler(BaseHTTPRequestHandler):
         status = self.server.trouble(target.path) if known else 401
         if status == "hang up":
             return
+        if not status:
+            model, body = self.server.answer(target.path, dict(parse_qsl(target.query)))
+            status = None if body is not None else 404
         if status:
             body = {"code": "trouble", "detail": "No."}
         else:
-            model, body = self.server.answer(target.path, dict(parse_qsl(target.query)))
             getattr(models, model).model_validate(body)
         self.send_response(status or 200)
         self.send_header("content-length", str(len(text := json.dumps(body).encode())))

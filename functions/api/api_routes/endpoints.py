@@ -2,11 +2,12 @@
 
 from typing import Literal
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import asdict
 
 from api_routes import shapes
 from api_routes.base import ENDPOINT, TENANT, Listing, Paging, Time, api, endpoint_of, listing
-from hookpost_core.manage import endpoint_actions
+from hookpost_core.manage import endpoint_actions, exporting
 from hookpost_core.model import endpoint_secrets, replays, times
 from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
 from hookpost_core.model.endpoints import Endpoint
@@ -28,6 +29,11 @@ class Secret(Shape, frozen=True):
 class Rotation(Input, frozen=True):
     secret: str | None = None
     overlap_seconds: int = endpoint_actions.DEFAULT_OVERLAP_SECONDS
+
+
+class Disabling(Input, frozen=True):
+    lock: bool = True
+    note: str | UnsetType | None = UNSET
 
 
 class Enabling(Input, frozen=True):
@@ -84,6 +90,16 @@ def list_endpoints(call: Call, query: Paging) -> Listing[shapes.Endpoint]:
     rest = [e for e in endpoint_actions.of_tenant(call.tenant) if after is None or e.id < after]
     page = rest[: query.limit]
     return listing(_shown(call, *page), page[-1].id if len(rest) > len(page) else None)
+
+
+@api.route("GET", TENANT + "/endpoints/export", Who.ADMIN)
+def export_endpoints(call: Call) -> Listing[exporting.Exported]:
+    """Get a tenant's endpoints as they would be added to another stack, with their secrets.
+
+    Each secret is as it was imported, and its reading is recorded. Other credentials are masked,
+    and named in `withheld`.
+    """
+    return listing(exporting.export(call.tenant, call.caller), None)
 
 
 @api.route("GET", "/v1/endpoints", Who.ADMIN)
@@ -144,9 +160,14 @@ def rotate_secret(call: Call, body: Rotation) -> Secret:
 
 
 @api.route("POST", ENDPOINT + "/disable", Who.TENANT)
-def disable_endpoint(call: Call) -> shapes.Endpoint:
-    """Disable an endpoint and hold its deliveries."""
-    return _shown(call, endpoint_actions.disable(endpoint_of(call), call.caller))[0]
+def disable_endpoint(call: Call, body: Disabling) -> shapes.Endpoint:
+    """Disable an endpoint and hold its deliveries.
+
+    An admin key also locks it, unless `lock` is false, and may leave its tenant a `note`.
+    """
+    endpoint = endpoint_of(call)
+    endpoint = endpoint_actions.disable(endpoint, call.caller, lock=body.lock, note=body.note)
+    return _shown(call, endpoint)[0]
 
 
 @api.route("POST", ENDPOINT + "/enable", Who.TENANT)

@@ -48,6 +48,7 @@ class DeliveryStats(Shape, frozen=True, omit_defaults=True):
 class Endpoint(ShownFields, frozen=True):
     status: Literal["enabled", "disabled"]
     disabled_reason: DisabledReason | None
+    disabled_note: str | None
     failing_since: Time | None
     success_rate: float | None
     delivery_stats: DeliveryStats
@@ -62,6 +63,7 @@ class Endpoint(ShownFields, frozen=True):
             **asdict(endpoint_fields.shown(endpoint, settings().default_policy_name)),
             status="enabled" if endpoint.enabled else "disabled",
             disabled_reason=endpoint.disabled_reason,
+            disabled_note=endpoint.disabled_note,
             failing_since=time(endpoint.failing_since),
             success_rate=counters.success_rate(clock.now()),
             delivery_stats=DeliveryStats(

@@ -31,6 +31,7 @@ TITLES = {
     Action.RECOVERY_STARTED: "Started a recovery",
     Action.RECOVERY_STOPPED: "Stopped a recovery",
     Action.DATA_ERASED: "Erased an event's data",
+    Action.REPLY_ERASED: "Erased the reply to an attempt",
 }
 _INCLUDES = {
     "exhausted": "exhausted deliveries",
@@ -77,8 +78,9 @@ def _signature(scheme: str | dict[str, str]) -> str:
     return f"an HMAC of {signed}, {place}{prefix}{time}"
 
 
-def _client(client: dict[str, str]) -> str:
-    options = (f", {name} {client[name]}" for name in ("scope", "audience") if name in client)
+def _client(client: dict[str, Any]) -> str:
+    named = {name: client[name] for name in ("scope", "audience") if name in client}
+    options = (f", {name} {text}" for name, text in (named | client.get("params", {})).items())
     return f"{client['clientId']} at {client['tokenUrl']}{''.join(options)}"
 
 
@@ -117,6 +119,7 @@ _SETTINGS = {
 }
 _DETAILS = {
     "disabledReason": _Field("Reason", _reason),
+    "disabledNote": _Field("Note"),
     "held": _Field("Held deliveries", lambda held: "sent" if held == "send" else "dropped"),
     "recover": _Field("Exhausted deliveries", lambda on: "recovered" if on else "not recovered"),
     "overlapSeconds": _Field("The old one stops signing after", times.duration),
@@ -125,6 +128,7 @@ _DETAILS = {
     "since": _Field("From", _time),
     "until": _Field("To", _time),
     "eventId": _Field("Event"),
+    "attempt": _Field("Attempt"),
 }
 # These are shown as they are stored, because decoding would change their numbers.
 _JSON_TEXTS = ("filter", "bodyTemplate")

@@ -4,8 +4,13 @@ import ast
 import json
 import re
 from contextlib import suppress
+from decimal import Decimal
 
+from msgspec import DecodeError, Raw
+
+from hookpost import transport
 from hookpost.cli import options
+from hookpost_core.model import raw_json
 from hookpost_core.model.refusals import Invalid
 
 _NULLS = ("null", "none", "nil", "nan")
@@ -65,6 +70,20 @@ def structure(field: str, cell: str) -> object:
         return json.loads(json.dumps(ast.literal_eval(cell)))
     except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         raise Invalid(field, "starts like JSON, but is not.") from None
+
+
+def exact_structure(field: str, cell: str) -> Raw:
+    """As `structure`, but as JSON text in which every number has kept its digits."""
+    with suppress(DecodeError, UnicodeError, RecursionError):
+        return raw_json.decode(cell.encode(), Raw)
+    text = json.dumps(structure(field, cell))
+    with suppress(SyntaxError):
+        for node in ast.walk(ast.parse(cell.strip())):
+            if isinstance(node, ast.Constant) and isinstance(node.value, float):
+                written = ast.get_source_segment(cell.strip(), node) or ""
+                if isinstance(transport.exact_number(written), Decimal):
+                    raise Invalid(field, f"holds {written}, which would be rounded. Use JSON.")
+    return Raw(text.encode())
 
 
 def yes_or_no(field: str, value: object) -> bool:

@@ -82,7 +82,7 @@ def check(
     It sends a few events of the type `hookpost.test`, straight from this machine.
     """
     scheme = _scheme(extra_signature)
-    if secret.strip().startswith(signatures.PUBLIC_PREFIX):
+    if signatures.is_public_key(secret):
         raise Failure(_PUBLIC_KEY)
     try:
         receiver = Receiver(options.receiver_url(url), insecure)

@@ -1,6 +1,5 @@
 """How an imported row differs from the endpoint that it stands for."""
 
-import json
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +9,8 @@ from msgspec import UNSET, Struct, UnsetType
 
 from hookpost.cli.endpoint_rows import Row
 from hookpost.resources import Endpoint
-from hookpost_core.model import endpoint_fields, endpoints, ids, retries
+from hookpost.transport import encoder, exact_number
+from hookpost_core.model import endpoint_fields, endpoints, ids, raw_json, retries
 from hookpost_core.model.endpoint_fields import Constraints, EndpointFields
 from hookpost_core.model.request import urls
 from hookpost_core.model.request.headers import MASK
@@ -19,6 +19,8 @@ from hookpost_core.web import decoding
 
 # Only the stack knows which addresses it allows, and it checks them when a row is written.
 _ANY_STACK = Constraints(brand="", allow_http=True, allowed_networks=None)
+# The secret changes by rotation, and a row's other fields count only when its endpoint is added.
+_CHANGEABLE = set(EndpointFields.__struct_encode_fields__) - {"externalId"}
 
 
 class Difference(Struct, frozen=True):
@@ -28,11 +30,12 @@ class Difference(Struct, frozen=True):
     current: Any | UnsetType = UNSET
     wanted: Any | UnsetType = UNSET
 
-    def __str__(self) -> str:
+    def described(self, source: str) -> str:
+        """`source` names where the wanted value comes from, like "the file"."""
         if self.current is UNSET:
             return f"{self.field} differs"
-        current, wanted = (msgspec.json.encode(v).decode() for v in (self.current, self.wanted))
-        return f"{self.field} is {current}, and the file has {wanted}"
+        current, wanted = (encoder.encode(v).decode() for v in (self.current, self.wanted))
+        return f"{self.field} is {current}, and {source} has {wanted}"
 
 
 def of_fields(found: Endpoint, row: Row, default_policy: Callable[[], str]) -> list[Difference]:
@@ -40,7 +43,8 @@ def of_fields(found: Endpoint, row: Row, default_policy: Callable[[], str]) -> l
     follows_default = stored.retry_policy is None and "retryPolicy" in row
     shown = endpoint_fields.shown(stored, default_policy() if follows_default else "")
     current, wanted = (
-        json.loads(msgspec.json.encode(fields)) | {"headers": list(fields.headers)}
+        raw_json.decode(encoder.encode(fields), dict[str, Any], exact_number)
+        | {"headers": list(fields.headers)}
         for fields in (found, shown)
     )
     given = as_change(found, row)
@@ -67,11 +71,7 @@ def masked(found: Endpoint, row: Row) -> dict[str, str]:
 
 def as_change(found: Endpoint, row: Row) -> Row:
     """The row as a body for PATCH. That merges headers, so it must name those that are to go."""
-    change = {
-        name: value
-        for name, value in row.items()
-        if name not in ("secret", "externalId", "disabled")
-    }
+    change = {name: value for name, value in row.items() if name in _CHANGEABLE}
     if isinstance(given := row.get("headers"), dict):
         kept = {name.strip().lower() for name in given}
         change["headers"] = {n: None for n in found.headers if n.lower() not in kept} | given
@@ -89,7 +89,7 @@ def _as_stored(found: Endpoint, row: Row) -> endpoints.Endpoint:
         headers=found.headers,
         oauth2=msgspec.convert(found.oauth2, OAuth2 | None),
     )
-    fields = decoding.body(json.dumps(as_change(found, row)).encode(), EndpointFields)
+    fields = decoding.body(encoder.encode(as_change(found, row)), EndpointFields)
     return endpoint_fields.edited(before, fields, _ANY_STACK, 0)
 
 

@@ -6,18 +6,21 @@ from collections.abc import Iterator
 from types import NoneType
 from typing import Any, get_args, get_origin
 
-from msgspec import UnsetType, structs
+from msgspec import DecodeError, Raw, UnsetType, structs
 
 from hookpost.cli import cells, files
 from hookpost.cli.files import Refused
-from hookpost_core.model.endpoint_fields import EndpointFields
+from hookpost_core.model import raw_json
+from hookpost_core.model.endpoint_fields import NewEndpoint
 from hookpost_core.model.refusals import Invalid
 
-_TYPES = {field.encode_name: field.type for field in structs.fields(EndpointFields)}
-FIELDS = tuple(dict.fromkeys(("tenant", "url", "secret", *_TYPES, "disabled")))
+_TYPES = {field.encode_name: field.type for field in structs.fields(NewEndpoint)}
+FIELDS = tuple(dict.fromkeys(("tenant", "url", "secret", *(n for n in _TYPES if n != "kind"))))
 _BY_PLAIN_NAME = {files.plain(name): name for name in FIELDS}
 # These cannot be cleared, so an empty one counts as left out.
 _IDENTIFYING = ("tenant", "externalId", "url", "secret")
+# These are passed on as the JSON text that they are. Decoding them would round their numbers.
+_EXACT = ("filter", "bodyTemplate")
 
 Row = dict[str, Any]  # None is a field that the row gives as empty
 
@@ -29,7 +32,21 @@ def records(lines: files.Lines) -> Iterator[tuple[int, object] | Refused]:
             yield found if isinstance(found, Refused) else _mangled_id(*found) or found
         return
     for record in files.json_records(lines):
-        yield record if isinstance(record, Refused) else (record[0], json.loads(bytes(record[1])))
+        yield record if isinstance(record, Refused) else (record[0], _decoded(record[1]))
+
+
+def _decoded(record: Raw) -> object:
+    """A JSON object with its values decoded, but for those that must stay exact."""
+    try:
+        values = raw_json.decode(record, dict[str, Raw])
+    except (DecodeError, UnicodeDecodeError):
+        return None  # `row` says that it must be an object
+    return {
+        name: value
+        if _BY_PLAIN_NAME.get(files.plain(name)) in _EXACT and bytes(value)[:1] not in b'"n'
+        else json.loads(bytes(value))
+        for name, value in values.items()
+    }
 
 
 def _mangled_id(line: int, by_column: dict[str, str | None]) -> Refused | None:
@@ -62,8 +79,9 @@ def _value(name: str, value: object) -> object:
         return str(value)
     if name in _IDENTIFYING and not isinstance(value, str):
         raise Invalid(name, "must be a string.")
-    if name == "bodyTemplate" and isinstance(value, str):  # JSON in a cell, or a template's string
-        return cells.structure(name, value) if re.match(r"\s*(\[|\{(?!\{))", value) else value
+    if name in _EXACT:  # a text is JSON in a cell, or a template that is one string
+        in_cell = isinstance(value, str) and re.match(r"\s*(\[|\{(?!\{))", value)
+        return cells.exact_structure(name, str(value)) if in_cell else value
     takes = {get_origin(option) or option for option in get_args(_TYPES.get(name))}
     if list in takes:
         names = cells.names(name, value) if isinstance(value, str) else value

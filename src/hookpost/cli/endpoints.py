@@ -1,12 +1,11 @@
 """`hookpost endpoints`."""
 
-import json
 import shlex
 from typing import Annotated, Literal
 
 import typer
 
-from hookpost.cli import importing, options, output
+from hookpost.cli import endpoint_export, importing, options, output
 from hookpost.cli.options import (
     AsJson,
     BodyTemplate,
@@ -22,7 +21,7 @@ from hookpost.cli.output import err, out
 from hookpost.client import Client
 from hookpost.resources import Endpoint, EndpointFields
 
-app = typer.Typer(help="List, add, change and import endpoints.")
+app = typer.Typer(help="List, add, change, import and export endpoints.")
 
 Id = Annotated[str, typer.Argument(help="The endpoint's id.")]
 AnyTenant = Annotated[str | None, typer.Option("--tenant", "-t", help="List this tenant's.")]
@@ -185,9 +184,17 @@ def update(
 
 
 @app.command()
-def disable(id: Id, tenant: Tenant, as_json: AsJson = False) -> None:
+def disable(
+    id: Id,
+    tenant: Tenant,
+    lock: Annotated[
+        bool, typer.Option(help="With an admin key, keep the tenant from enabling it.")
+    ] = True,
+    note: Annotated[str | None, typer.Option(help="Tell the tenant why, on its page.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """Disable an endpoint. Its deliveries are held."""
-    _print(Client().disable(tenant, id), as_json)
+    _print(Client().disable(tenant, id, lock=lock, note=note), as_json)
 
 
 @app.command()
@@ -256,6 +263,7 @@ def delete(
 
 
 app.command("import")(importing.import_endpoints)
+app.command("export")(endpoint_export.export_endpoints)
 
 
 def _state(endpoint: Endpoint) -> str:
@@ -277,15 +285,16 @@ def _print(endpoint: Endpoint, as_json: bool) -> None:
             "URL": endpoint.url,
             "State": _state(endpoint),
             "Disabled because": endpoint.disabled_reason,
+            "Note": endpoint.disabled_note,
             "Failing since": endpoint.failing_since,
             "Event types": ", ".join(endpoint.event_types) or "all",
             "Channels": ", ".join(endpoint.channels) or "all",
-            "Filter": endpoint.filter and json.dumps(endpoint.filter, ensure_ascii=False),
+            "Filter": endpoint.filter and output.json_text(endpoint.filter),
             "Metadata": ", ".join(f"{name}={text}" for name, text in endpoint.metadata.items()),
             "Public key": endpoint.public_key,
-            "OAuth 2": endpoint.oauth2 and json.dumps(endpoint.oauth2, ensure_ascii=False),
-            "Body template": None if template is None else json.dumps(template, ensure_ascii=False),
-            "Retry policy": json.dumps(endpoint.retry_policy).strip('"'),
+            "OAuth 2": endpoint.oauth2 and output.json_text(endpoint.oauth2),
+            "Body template": None if template is None else output.json_text(template),
+            "Retry policy": output.json_text(endpoint.retry_policy).strip('"'),
             "Success, 7 days": _rate(endpoint),
             "Attempts": stats.total_attempts,
             "Failed deliveries": stats.failed_deliveries,

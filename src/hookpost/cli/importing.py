@@ -1,28 +1,26 @@
 """`hookpost endpoints import`."""
 
-import json
 from collections import Counter
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
+import msgspec
 import typer
 from msgspec import Struct
 
-from hookpost.cli import differences, endpoint_rows, files, output
+from hookpost.cli import endpoint_rows, endpoint_updates, files, output
 from hookpost.cli.differences import Difference
 from hookpost.cli.endpoint_rows import Row
 from hookpost.cli.files import Refused
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client, path
-from hookpost.resources import Endpoint, Page
+from hookpost.resources import Endpoint
 from hookpost.transport import ApiError
-from hookpost_core.model import endpoint_secrets, ids
+from hookpost_core.model import ids
 from hookpost_core.model.endpoints import MAX_PER_TENANT
 from hookpost_core.model.refusals import Invalid, Refusal
 from hookpost_core.model.request import signatures, urls
-from hookpost_core.model.request.headers import MASK
 from hookpost_core.model.text import printable
 
 
@@ -75,7 +73,8 @@ def import_endpoints(
             else:
                 results.append(result)
                 for difference in result.differences:
-                    err.print(f"line {result.line}: {result.id}: {printable(str(difference))}.")
+                    words = printable(difference.described("the file"))
+                    err.print(f"line {result.line}: {result.id}: {words}.")
 
     if not results and not refused:
         raise Failure("The file holds no endpoints.")
@@ -107,19 +106,8 @@ def _summarize(
         verb, done = ("Would add", "would be updated") if dry_run else ("Added", "updated")
         some = f", of which {different:,} {done if update else 'different'}" if different else ""
         out.print(f"{verb} {counted(added, 'endpoint')}. Already there: {existing:,}{some}.")
-    cure = "Written from the file." if update and not dry_run else "--update writes the file's."
-    for what, count in Counter(what for r in results for what in r.not_compared).items():
-        err.print(
-            f"The {what} of {counted(count, 'endpoint')} could not be compared, "
-            f"because the API masks them. {cure}"
-        )
-
-
-def _require_fitting_secret(row: Row, found: Endpoint) -> None:
-    """Or an update would change the endpoint's signing, and only then fail to rotate."""
-    signing = row.get("signing", found.signing) or "hmac"
-    if signatures.is_private_key(row["secret"]) != (signing == "ed25519"):
-        raise Invalid("secret", f"is not of the kind that signing {signing} takes.")
+    masked = (what for result in results for what in result.not_compared)
+    endpoint_updates.print_not_compared(masked, "the file", written=update and not dry_run)
 
 
 class _Importer:
@@ -132,7 +120,7 @@ class _Importer:
         self._same_url: Counter[tuple[str, str]] = Counter()
         self._added: Counter[str] = Counter()
         self._matched: set[str] = set()  # endpoint ids
-        self._default_policy = cache(self._ask_for_default_policy)
+        self._updater = endpoint_updates.Updater(client)
 
     def take(self, line: int, record: object) -> _Result | Refused:
         try:
@@ -156,22 +144,20 @@ class _Importer:
         if (found := self._identify(line, tenant, url, row)) is None:
             return _Result(line, tenant, self._add(tenant, row), url, True, [], [])
         self._matched.add(found.id)
-        different = differences.of_fields(found, row, self._default_policy)
-        if "secret" in row and not self._signs_with(found, row["secret"]):
-            different.append(Difference("secret"))
-        masked = differences.masked(found, row)
-        if "secret" in row:
-            _require_fitting_secret(row, found)
-        if self.update:
-            self._write(found, row, {difference.field for difference in different} | set(masked))
-        return _Result(line, tenant, found.id, url, False, different, list(masked.values()))
+        compared = self._updater.compare(found, row)
+        masked = list(compared.not_compared.values())
+        if self.update and not self.dry_run:
+            self._updater.apply(found, row, compared)
+        elif self.update and (compared.differences or masked):
+            self._updater.check(found, row)
+        return _Result(line, tenant, found.id, url, False, compared.differences, masked)
 
     def _identify(self, line: int, tenant: str, url: str, row: Row) -> Endpoint | None:
         """Give the row an external id, and find the endpoint that it stands for."""
         by_url = None
         if not row.get("externalId"):
             given = {name: value for name, value in row.items() if value is not None}
-            content = json.dumps(given | {"url": url}, sort_keys=True)
+            content = msgspec.json.encode(given | {"url": url}, order="sorted").decode()
             if (first := self._lines.setdefault((tenant, content), line)) != line:
                 raise Invalid("This row", f"repeats line {first}, so events would come twice.")
             self._same_url[tenant, url] += 1
@@ -182,35 +168,6 @@ class _Importer:
         if (first := self._lines.setdefault((tenant, external_id), line)) != line:
             raise Invalid("externalId", f"is also that of line {first}.")
         return next((e for e in self._existing[tenant] if e.external_id == external_id), by_url)
-
-    def _signs_with(self, endpoint: Endpoint, secret: str) -> bool:
-        wanted = endpoint_secrets.as_shown(secret)
-        return self.client.secret(endpoint.tenant, endpoint.id) == wanted
-
-    def _ask_for_default_policy(self) -> str:
-        policies = self.client.transport.call("GET", "/v1/retry-policies", Page[dict[str, Any]])
-        return next(str(policy["name"]) for policy in policies.items if policy["default"])
-
-    def _write(self, found: Endpoint, row: Row, fields: set[str]) -> None:
-        change = {k: v for k, v in differences.as_change(found, row).items() if k in fields}
-        if change and self.dry_run:
-            self._check(found, row)
-        elif change:
-            self.client.transport.send("PATCH", path(found.tenant, found.id), body=change)
-        if "secret" in fields and not self.dry_run:
-            self.client.rotate_secret(found.tenant, found.id, secret=row["secret"])
-
-    def _check(self, found: Endpoint, row: Row) -> None:
-        """The stack checks only new endpoints, for which a mask stands for nothing."""
-        headers = {n: "" if v == MASK else v for n, v in (row.get("headers") or {}).items()}
-        body = row | {"url": urls.with_userinfo(row["url"], "user"), "headers": headers}
-        if row.get("oauth2") and row["oauth2"].get("clientSecret") == MASK:
-            body["oauth2"] = row["oauth2"] | {"clientSecret": "saved"}
-        try:
-            self.client.transport.send("POST", f"{path(found.tenant)}/endpoints/check", body=body)
-        except ApiError as refusal:
-            if refusal.field != "tenant":  # a full tenant can still have its endpoints changed
-                raise
 
     def _add(self, tenant: str, row: Row) -> str | None:
         if len(self._existing[tenant]) + self._added[tenant] >= MAX_PER_TENANT:

@@ -13,6 +13,9 @@ from hookpost.cli.output import Failure
 from hookpost_core.model.refusals import Refusal
 from hookpost_core.model.request import urls
 
+# How many calls a command makes side by side: few enough for a new account's Lambda concurrency.
+AT_ONCE = 5
+
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _LOOPBACK = re.compile(
     r"(([\w-]+\.)*localhost\.?|127(\.\d+){3}|\[::1\])(:\d*)?([/?#]|$)", re.IGNORECASE

@@ -10,6 +10,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
 from hookpost.resources import Job
+from hookpost.transport import encoder
 from hookpost_core.model.text import printable
 
 # No markup: what comes from the API or from a file stays text.
@@ -29,8 +30,13 @@ def text(value: object) -> str:
     return " ".join(printable(str(value)).split())
 
 
+def json_text(value: object) -> str:
+    """On one line, with all the digits of its numbers."""
+    return msgspec.json.format(encoder.encode(value), indent=0).decode()
+
+
 def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.write(encoder.encode(value) + b"\n")
     sys.stdout.buffer.flush()
 
 

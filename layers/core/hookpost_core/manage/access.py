@@ -33,6 +33,11 @@ _REFUSALS = {
     Purpose.MAIL: "This link has expired or been revoked.",
     Purpose.SESSION: "Your session has ended.",
 }
+_FOR_BROWSERS = tuple(f"{purpose}_" for purpose in Purpose if purpose is not Purpose.API)
+_NOT_A_KEY = (
+    "This is a portal's token, which only signs a browser in to the dashboard. "
+    "The API takes an API key."
+)
 
 _cache: dict[str, tuple[Millis, Credential]] = {}
 
@@ -43,7 +48,8 @@ def authenticate(credential: str, purpose: Purpose = Purpose.API) -> Credential:
     if key is None and purpose is Purpose.API:
         key = _first_key()
     if key is None or not hmac.compare_digest(key.hash, ids.digest(credential)):
-        raise Unauthorized(_REFUSALS[purpose])
+        mistaken = purpose is Purpose.API and credential.startswith(_FOR_BROWSERS)
+        raise Unauthorized(_NOT_A_KEY if mistaken else _REFUSALS[purpose])
     if _live(key):
         return key
     if purpose is not Purpose.SESSION:

@@ -1,4 +1,4 @@
-"""Erasing one event's data, and the replies that may repeat it.
+"""Erasing one event's data with the replies that may repeat it, or one reply alone.
 
 The write that marks the event also starts a job, which does the other steps once more a little
 later. That finishes a request which broke off, and removes what a racing publish or replay wrote.
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from hookpost_core.adapters import queues
 from hookpost_core.manage import history
 from hookpost_core.model import changes, jobs, transitions, wakeups
+from hookpost_core.model.attempts import Attempt, without_reply
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.changes import Action, Deed
 from hookpost_core.model.deliveries import Delivery
@@ -52,3 +53,17 @@ def remove_copies(event: Event) -> None:
 def _erase_replies(delivery: Delivery) -> None:
     if marked := endings.update(delivery, transitions.erased):
         delivery_store.erase_archived_replies(marked)
+
+
+def erase_reply(delivery: Delivery, attempt: Attempt, caller: Caller) -> None:
+    """The archived copy is written first, so a sender that is about to archive the attempt with
+    its reply finds the place taken."""
+    if (bare := without_reply(attempt)) == attempt:
+        return
+    asked = {"eventId": delivery.event, "attempt": attempt.number}
+    entry = changes.of(Deed(caller.actor, Action.REPLY_ERASED, asked), delivery.tenant, clock.now())
+    change_store.add(replace(entry, endpoint=delivery.endpoint))
+    delivery_store.replace_archived(delivery, bare)
+    delivery_store.records.update(
+        delivery, lambda d: replace(d, last_attempt=bare) if d.last_attempt == attempt else d
+    )

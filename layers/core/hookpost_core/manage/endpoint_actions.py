@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from hookpost_core.manage import endpoint_writes, request_limits
@@ -15,10 +16,12 @@ from hookpost_core.model import (
     locks,
     replays,
     tenants,
+    text,
 )
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.changes import Action, Deed
 from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
+from hookpost_core.model.endpoint_secrets import MAX_OVERLAP_SECONDS
 from hookpost_core.model.endpoints import DisabledReason, Endpoint, Notice, NoticeKind
 from hookpost_core.model.ids import EndpointId, TenantId
 from hookpost_core.model.jobs import JobKind
@@ -33,7 +36,6 @@ from hookpost_core.store import change_store, endpoint_store, rate_store, table,
 from hookpost_core.store.tenant_store import Roster
 
 DEFAULT_OVERLAP_SECONDS = 24 * 3600
-MAX_OVERLAP_SECONDS = 365 * 24 * 3600
 
 
 def get(tenant: TenantId, id: str, *, or_deleted: bool = False) -> Endpoint:
@@ -82,11 +84,14 @@ def _new_or_existing(roster: Roster, caller: Caller, fields: NewEndpoint) -> End
         requests=(caller.request,),
     )
     blank = endpoint_secrets.first(blank, fields.secret, fields.signing)
+    if fields.previous_secret:
+        blank = endpoint_secrets.with_previous(blank, fields.previous_secret, now)
     fields = replace(fields, signing=blank.signing)
     new = endpoint_fields.edited(blank, fields, settings().constraints, now)
     _require_own_metadata(blank, new, caller)
+    note = _checked_note("disabledNote", fields.disabled_note, caller)
     if fields.disabled:
-        new = endpoints.disabled_from_the_start(new, caller.actor, now)
+        new = replace(endpoints.disabled_from_the_start(new, caller.actor, now), disabled_note=note)
     for other in roster.endpoints:
         if caller.request in other.requests or _same_external_id(other, new):
             return other
@@ -153,13 +158,21 @@ def rotate_secret(
     return endpoint_writes.change(endpoint, rotated, deed)
 
 
-def disable(endpoint: Endpoint, caller: Caller) -> Endpoint:
-    """If the operator does it, the endpoint's owner gets an email."""
-    reason = DisabledReason.OPERATOR if caller.operator else DisabledReason.TENANT
-    to_tell = caller.operator and (endpoint.email or tenant_store.get(endpoint.tenant).email)
+def disable(
+    endpoint: Endpoint, caller: Caller, *, lock: bool = True, note: str | UnsetType | None = UNSET
+) -> Endpoint:
+    """The operator also locks it, which emails its owner. With `lock` false, the operator disables
+    it as its tenant would. A `note` replaces the one that it has."""
+    locking = lock and caller.operator
+    reason = DisabledReason.OPERATOR if locking else DisabledReason.TENANT
+    to_tell = locking and (endpoint.email or tenant_store.get(endpoint.tenant).email)
+    if note is not UNSET:
+        note = _checked_note("note", note or "", caller)
 
     def disabled(current: Endpoint) -> Endpoint:
         after = endpoints.disabled(current, reason, caller.actor, now := clock.now())
+        if note is not UNSET:
+            after = replace(after, disabled_note=note)
         if current.locked or not to_tell or not current.traits.monitored:
             return after
         return endpoints.with_notice(
@@ -218,6 +231,13 @@ def _require_own_metadata(before: Endpoint, after: Endpoint, caller: Caller) -> 
     """The operator's code may rely on it, say to know whose endpoint this is."""
     if after.metadata != before.metadata and not caller.operator:
         raise Forbidden("metadata is the operator's. It takes an admin key to set it.", "metadata")
+
+
+def _checked_note(field: str, note: str | None, caller: Caller) -> str | None:
+    """The dashboard shows the note as the operator's words."""
+    if note is not None and not caller.operator:
+        raise Forbidden(f"{field} is the operator's. It takes an admin key to set it.", field)
+    return text.optional(field, note, endpoints.MAX_NOTE_LENGTH)
 
 
 def _same_external_id(one: Endpoint, other: Endpoint) -> bool:

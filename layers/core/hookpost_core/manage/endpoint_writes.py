@@ -29,7 +29,8 @@ def change(
             return None
         new = rule(current)
         state = [
-            (e.status, e.disabled_reason, e.secret, e.rotation, e.key_pairs) for e in (current, new)
+            (e.status, e.disabled_reason, e.disabled_note, e.secret, e.rotation, e.key_pairs)
+            for e in (current, new)
         ]
         return new if state[0] == state[1] else replace(new, updated_at=clock.now())
 

@@ -21,6 +21,8 @@ def admit(endpoint: Endpoint, caller: Caller) -> Load:
     if caller.operator:
         return load_store.get(endpoint.tenant)
     load = _roster_unless_locked(endpoint, caller).load
+    if not caller.rate_limited:
+        return load
     return load_store.records.update(load, lambda old: loads.requested(old, clock.now())) or load
 
 

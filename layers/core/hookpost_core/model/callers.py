@@ -12,6 +12,7 @@ class Caller(Struct, frozen=True, kw_only=True):
     operator: bool
     actor: str  # as the history names it
     read_only: bool = False
+    rate_limited: bool = False  # its tests, resends and recoveries count against its tenant's limit
     key_created_at: Millis
     request: str  # a short token, the same for a form that is sent twice
 

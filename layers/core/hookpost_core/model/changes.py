@@ -27,6 +27,7 @@ class Action(StrEnum):
     RECOVERY_STARTED = "recovery.started"
     RECOVERY_STOPPED = "recovery.stopped"
     DATA_ERASED = "data.erased"
+    REPLY_ERASED = "reply.erased"
 
 
 class Difference(Value, frozen=True):
@@ -105,6 +106,7 @@ def _compared(endpoint: Endpoint | None) -> dict[str, tuple[object, object]]:
     fields["publicKey"] = (endpoint.public_key, endpoint.public_key)
     fields["status"] = (endpoint.status, endpoint.status)
     fields["disabledReason"] = (endpoint.disabled_reason, endpoint.disabled_reason)
+    fields["disabledNote"] = (endpoint.disabled_note, endpoint.disabled_note)
     return {name: pair for name, pair in fields.items() if pair[0]}
 
 

@@ -55,11 +55,20 @@ class EndpointFields(Input, frozen=True, kw_only=True):
     metadata: dict[str, str] | UnsetType | None = UNSET
 
 
+class PreviousSecret(Input, frozen=True):
+    """A secret that also signs until the overlap of a rotation ends."""
+
+    secret: str
+    until: Annotated[str, Meta(extra_json_schema={"format": "date-time"})]
+
+
 class NewEndpoint(EndpointFields, frozen=True, kw_only=True):
     url: str
     secret: str | None = None
+    previous_secret: PreviousSecret | None = None
     kind: EndpointKind = EndpointKind.HTTP
     disabled: bool = False
+    disabled_note: str | None = None
 
 
 class ShownFields(Struct, frozen=True, rename="camel"):

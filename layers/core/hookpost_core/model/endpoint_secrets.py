@@ -2,10 +2,14 @@
 
 from msgspec.structs import replace
 
-from hookpost_core.model import endpoints
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model import endpoints, times
+from hookpost_core.model.endpoint_fields import PreviousSecret
+from hookpost_core.model.endpoints import Endpoint, Rotation
+from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request import ed25519, signatures
-from hookpost_core.model.times import Millis
+from hookpost_core.model.times import SECOND, Millis
+
+MAX_OVERLAP_SECONDS = 365 * 24 * 3600
 
 
 def first(blank: Endpoint, secret: str | None, signing: object) -> Endpoint:
@@ -14,6 +18,20 @@ def first(blank: Endpoint, secret: str | None, signing: object) -> Endpoint:
         pairs = (ed25519.given_or_new(secret),)
         return replace(blank, signing="ed25519", key_pairs=pairs, secret=signatures.new_secret())
     return replace(blank, secret=signatures.given_or_new(secret))
+
+
+def with_previous(endpoint: Endpoint, previous: PreviousSecret, now: Millis) -> Endpoint:
+    """A new endpoint that comes from another sender in the middle of a rotation."""
+    until = times.parse("previousSecret.until", previous.until)
+    if endpoint.signing:
+        raise Invalid("previousSecret", "does not go with ed25519. Rotate to the newer key.")
+    if until > now + MAX_OVERLAP_SECONDS * SECOND:
+        raise Invalid("previousSecret.until", "must be within a year.")
+    try:
+        rotation = Rotation(old_secret=signatures.given_or_new(previous.secret), until=until)
+    except Invalid as refusal:
+        raise Invalid("previousSecret.secret", refusal.cure) from None
+    return replace(endpoint, rotation=rotation if until > now else None)
 
 
 def rotated(endpoint: Endpoint, secret: str | None, overlap: Millis, now: Millis) -> Endpoint:

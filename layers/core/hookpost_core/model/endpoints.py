@@ -24,6 +24,7 @@ from hookpost_core.model.structs import Record, Value
 from hookpost_core.model.times import END_OF_TIME, Millis, Span, earliest
 
 MAX_PER_TENANT = 50
+MAX_NOTE_LENGTH = 1000
 
 
 class EndpointStatus(StrEnum):
@@ -92,6 +93,7 @@ class Endpoint(Record, frozen=True, kw_only=True):
     disabled_reason: DisabledReason | None = None
     disabled_at: Millis | None = None
     disabled_by: str | None = None  # the actor
+    disabled_note: str | None = None  # from the operator, who tells the tenant what is missing
     enabled_at: Millis = 0  # when it was last enabled again
     # Rises when the backlog is dropped. That cancels every open delivery of an earlier epoch whose
     # event was published by `dropped_until`.
@@ -257,6 +259,7 @@ def enabled(
         disabled_reason=None,
         disabled_at=None,
         disabled_by=None,
+        disabled_note=None,
         outage_since=None,
     )
 

@@ -10,7 +10,7 @@ A body can hold millions of escapes or brackets, so nothing here keeps an object
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate, compress, pairwise, starmap
 from operator import mul, xor
 from typing import Any, TypeVar
@@ -32,8 +32,9 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
-def decode(text: bytes | Raw, shape: type[T]) -> T:
-    decoder = msgspec.json.Decoder(shape, float_hook=float)  # without the hook, 1e999 is refused
+def decode(text: bytes | Raw, shape: type[T], number: Callable[[str], object] = float) -> T:
+    """`number` reads each number with a fraction or an exponent whose type `shape` leaves open."""
+    decoder = msgspec.json.Decoder(shape, float_hook=number)  # without the hook, 1e999 is refused
     try:
         return decoder.decode(text)
     except msgspec.ValidationError:

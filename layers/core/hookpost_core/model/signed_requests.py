@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from html import escape
+from itertools import filterfalse
 from urllib.parse import quote, unquote
 
 from msgspec import Struct
@@ -48,7 +49,7 @@ def build(
     default_signature: signatures.NamedSignature | None,
 ) -> SignedRequest:
     timestamp = now // SECOND
-    secrets = list(filter(signatures.can_sign, endpoint.secrets(now)))
+    secrets = list(filterfalse(signatures.is_public_key, endpoint.secrets(now)))
     standard = signatures.standard_headers(secrets, delivery.event, timestamp, body)
     if endpoint.signing:
         from hookpost_core.model.request import ed25519  # noqa: PLC0415 - few use it

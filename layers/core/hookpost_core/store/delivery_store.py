@@ -106,7 +106,11 @@ def erase_archived_replies(delivery: Delivery) -> None:
     first, last = _archive_key(delivery, 0), _archive_key(delivery, delivery.attempt_count)
     for attempt in map(_attempt, Range(first.pk, first.sk, last.sk).everything()):
         if (bare := without_reply(attempt)) != attempt:
-            table.call("put_item", Item=_archived(delivery, attempt.number, _packed(bare)))
+            replace_archived(delivery, bare)
+
+
+def replace_archived(delivery: Delivery, attempt: Attempt) -> None:
+    table.call("put_item", Item=_archived(delivery, attempt.number, _packed(attempt)))
 
 
 def _archived(delivery: Delivery, number: int, packed: Item) -> Item:

@@ -3,10 +3,13 @@
 from hookpost_core.svix import (
     application_routes,
     attempt_routes,
+    delivery_routes,
     endpoint_routes,
     event_type_routes,
+    health_routes,
     message_creation,
     message_routes,
+    portal_routes,
     replay_routes,
 )
 from hookpost_core.svix.dialect import api
@@ -15,9 +18,12 @@ __all__ = [
     "api",
     "application_routes",
     "attempt_routes",
+    "delivery_routes",
     "endpoint_routes",
     "event_type_routes",
+    "health_routes",
     "message_creation",
     "message_routes",
+    "portal_routes",
     "replay_routes",
 ]

@@ -1,23 +1,18 @@
-"""Applications, and links to their portal."""
+"""Applications."""
 
 from typing import Literal
 
 from msgspec import UNSET
 
-from hookpost_core.manage import access, tenant_actions
+from hookpost_core.manage import tenant_actions
 from hookpost_core.model import ids
 from hookpost_core.model.refusals import Conflict
-from hookpost_core.model.structs import Input
 from hookpost_core.store import tenant_store
+from hookpost_core.store.table import Page
 from hookpost_core.svix import applications, dialect
 from hookpost_core.svix.applications import ApplicationIn, ApplicationOut, ApplicationPatch
 from hookpost_core.svix.dialect import APP, Listing, Paging, Query, api, listing
-from hookpost_core.web.api import Answer, Call, Shape, Who
-
-_ALL_CAPABILITIES = {
-    *("ViewBase", "ViewEndpointSecret", "CreateAttempts"),
-    *("ManageEndpoint", "ManageEndpointSecret", "ManageTransformations"),
-}
+from hookpost_core.web.api import Answer, Call, Who
 
 
 class ApplicationPaging(Paging, frozen=True):
@@ -31,21 +26,6 @@ class Creating(Query, frozen=True):
     get_if_exists: bool = False
 
 
-class PortalAccessIn(Input, frozen=True):
-    application: ApplicationIn | None = None
-    read_only: bool | None = None
-    capabilities: list[str] | None = None
-    expiry: int | None = None
-    # These two grant and revoke nothing here: no event type is hidden, and no call expires links.
-    feature_flags: list[str] | None = None
-    session_id: str | None = None
-
-
-class PortalAccessOut(Shape, frozen=True):
-    url: str
-    token: str
-
-
 @api.route("GET", "/api/v1/app", Who.ADMIN)
 def list_applications(_call: Call, query: ApplicationPaging) -> Listing[ApplicationOut]:
     dialect.refuse_given(
@@ -54,8 +34,9 @@ def list_applications(_call: Call, query: ApplicationPaging) -> Listing[Applicat
         exclude_apps_with_disabled_endpoints=query.exclude_apps_with_disabled_endpoints,
         exclude_apps_with_svix_play_endpoints=query.exclude_apps_with_svix_play_endpoints,
     )
-    page = tenant_store.page(query.limit, query.iterator, oldest_first=query.order == "ascending")
-    return listing([ApplicationOut.of(t) for t in page.items if t.id != ids.OPERATOR], page.cursor)
+    page = tenant_store.page(query.limit, query.cursor, oldest_first=query.order == "ascending")
+    page = Page([tenant for tenant in page.items if tenant.id != ids.OPERATOR], page.cursor)
+    return listing(query, page, [*map(ApplicationOut.of, page.items)], tenant_store.list_order)
 
 
 @api.route("POST", "/api/v1/app", Who.ADMIN, 201, 200)
@@ -96,14 +77,3 @@ def patch_application(call: Call, body: ApplicationPatch) -> ApplicationOut:
 @api.route("DELETE", APP, Who.ADMIN, 204)
 def delete_application(call: Call) -> None:
     tenant_actions.erase(applications.of(call).id)
-
-
-@api.route("POST", "/api/v1/auth/app-portal-access/{tenant}", Who.ADMIN)
-def app_portal_access(call: Call, body: PortalAccessIn) -> PortalAccessOut:
-    limited = body.capabilities is not None and not _ALL_CAPABILITIES.issubset(body.capabilities)
-    _, token = access.create_link(
-        applications.of(call, body.application).id,
-        access.MAX_LINK_SECONDS if body.expiry is None else body.expiry,
-        read_only=bool(body.read_only) or limited,
-    )
-    return PortalAccessOut(f"{call.request.origin}/dashboard/enter?token={token}", token)

@@ -1,65 +1,60 @@
-"""What came of messages: deliveries, attempts and an endpoint's figures."""
+"""Attempts: those of a message, those to an endpoint, and one by its id."""
 
-from collections import Counter
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
-from hookpost_core.manage import endpoint_actions, history
-from hookpost_core.model import times, type_patterns
+from hookpost_core.manage import data_erasure, endpoint_actions, history
+from hookpost_core.model import type_patterns
 from hookpost_core.model.attempts import Attempt, Trigger
 from hookpost_core.model.callers import Caller
-from hookpost_core.model.deliveries import Delivery, Status
+from hookpost_core.model.deliveries import Delivery
 from hookpost_core.model.events import Event
-from hookpost_core.model.times import DAY, Span, rfc3339
-from hookpost_core.runtime import clock
-from hookpost_core.runtime.concurrency import map_concurrently
+from hookpost_core.model.refusals import NotFound
+from hookpost_core.model.times import Span, rfc3339
+from hookpost_core.runtime.concurrency import chunks, map_concurrently
 from hookpost_core.store import event_store
-from hookpost_core.svix import endpoint_shapes, messages
-from hookpost_core.svix.dialect import (
-    APP,
-    ENDPOINT,
-    MESSAGE,
-    Listing,
-    MessagePaging,
-    Paging,
-    Query,
-    api,
-    listing,
-)
+from hookpost_core.store.table import Page
+from hookpost_core.svix import messages
+from hookpost_core.svix.delivery_routes import ByStatus
+from hookpost_core.svix.dialect import APP, MESSAGE, Listing, Query, api, listing
 from hookpost_core.svix.endpoint_routes import endpoint_of
-from hookpost_core.svix.messages import MessageStatus
+from hookpost_core.svix.messages import MessageOut, MessageStatus
 from hookpost_core.web.api import Call, Shape, Who
 
-# No index counts deliveries that succeeded, so the figures come from reading them.
-MOST_COUNTED = 5000
-_COUNTED_BY_DEFAULT = 28 * DAY
-
-_STATUSES = {
-    Status.SUCCEEDED: MessageStatus.SUCCESS,
-    Status.PENDING: MessageStatus.PENDING,
-    Status.HELD: MessageStatus.PENDING,
-    Status.EXHAUSTED: MessageStatus.FAIL,
-    Status.CANCELLED: MessageStatus.CANCELED,
-}
-
-
-class ByStatus(MessagePaging, frozen=True):
-    status: MessageStatus | None = None
-    expanded_statuses: bool = True  # never the other way, which would show cancelled as success
+_ATTEMPT = MESSAGE + "/attempt/{attempt}"
+# The time of the attempt, the end of its delivery's id, and its number.
+_ID = re.compile("atmpt_[0-9a-f]{12}([0-9a-f]{12})([0-9a-f]{3,6})")
+_DELIVERIES_AT_ONCE = 25
 
 
 class AttemptFilter(ByStatus, frozen=True):
     status_code_class: int | None = None
+
+    def admits_attempt(self, attempt: Attempt) -> bool:
+        return (
+            attempt.started_at in self.span
+            and self.status in (None, _status(attempt))
+            and self.status_code_class in (None, (attempt.status_code or 0) // 100 * 100)
+        )
+
+
+class OfMessage(AttemptFilter, frozen=True):
     endpoint_id: str | None = None
 
 
-class Period(Query, frozen=True):
-    since: str | None = None
-    until: str | None = None
+class OfEndpoint(AttemptFilter, frozen=True):
+    with_msg: bool = False
 
 
-class AttemptOut(Shape, frozen=True):
+class OneAttempt(Query, frozen=True):
+    expanded_statuses: bool = False  # no attempt is ever cancelled
+
+
+class AttemptOut(Shape, frozen=True, omit_defaults=True):
     id: str
     msg_id: str
     endpoint_id: str
@@ -71,117 +66,140 @@ class AttemptOut(Shape, frozen=True):
     response: str
     response_status_code: int
     response_duration_ms: int
+    msg: MessageOut | None = None
+
+
+class _Found(NamedTuple):
+    delivery: Delivery
+    attempt: Attempt
+
+    @property
+    def id(self) -> str:
+        """Ids sort by time, so an id is also the position in a message's list."""
+        started_at, number = self.attempt.started_at, self.attempt.number
+        return f"atmpt_{started_at:012x}{self.delivery.id[-12:]}{number:03x}"
+
+    @property
+    def position(self) -> str:
+        """In an endpoint's list, which is in the order of the deliveries."""
+        return f"{self.delivery.id}.{self.attempt.number:06d}"
+
+    def shown(self, *, with_content: bool) -> AttemptOut:
+        attempt, status = self.attempt, _status(self.attempt)
+        reply = "EXPUNGED" if attempt.response_body is None else attempt.response_body
+        return AttemptOut(
+            id=self.id,
+            msg_id=self.delivery.event,
+            endpoint_id=self.delivery.endpoint,
+            url=attempt.url,
+            timestamp=rfc3339(attempt.started_at),
+            status=status,
+            status_text=status.name.lower(),
+            trigger_type=int(attempt.trigger is Trigger.MANUAL),
+            response=(attempt.summary if attempt.error else reply) if with_content else "",
+            response_status_code=attempt.status_code or 0,
+            response_duration_ms=attempt.duration_ms or 0,
+        )
 
 
 @api.route("GET", APP + "/attempt/msg/{event}", Who.ADMIN)
-def list_attempts(call: Call, query: AttemptFilter) -> Listing[AttemptOut]:
-    event, span = messages.of(call), query.span
-    deliveries = history.deliveries_of(event) if _admits(query, event) else []
+def list_attempts_of_message(call: Call, query: OfMessage) -> Listing[AttemptOut]:
+    event = messages.of(call)
+    deliveries = history.deliveries_of(event) if query.admits(event) else []
     if query.endpoint_id is not None:
         these = endpoint_actions.of_tenant(event.tenant)
         named = {query.endpoint_id, *(e.id for e in these if e.external_id == query.endpoint_id)}
         deliveries = [delivery for delivery in deliveries if delivery.endpoint in named]
-    attempts = map_concurrently(lambda delivery: list(_attempts(delivery, call.caller)), deliveries)
-    shown = [
-        _attempt_shown(delivery, attempt, with_content=query.with_content)
-        for delivery, its in zip(deliveries, attempts, strict=True)
-        for attempt in its
-        if attempt.started_at in span
+    found = _attempts(deliveries, query, call.caller)
+    rest = [each for each in found if query.cursor is None or each.id < query.cursor]
+    rest.sort(key=lambda each: each.id, reverse=True)
+    shown = [each.shown(with_content=query.with_content) for each in rest[: query.limit]]
+    return listing(query, Page(rest, None), shown, lambda each: each.id)
+
+
+@api.route("GET", APP + "/attempt/endpoint/{endpoint}", Who.ADMIN)
+def list_attempts_to_endpoint(call: Call, query: OfEndpoint) -> Listing[AttemptOut]:
+    """No index holds attempts by their time, so this goes through the deliveries, newest first.
+
+    `after` cannot shorten that, because a delivery of any age may have been resent since.
+    """
+    span, after = query.span, query.cursor
+    wanted = history.Filter(span=Span(until=span.until))
+    # A position sorts after the id of its own delivery, so the page starts with that delivery.
+    page = history.delivery_page(endpoint_of(call), wanted, history.FILTER_WINDOW, after)
+    deliveries = [
+        delivery
+        for delivery in page.items
+        if type_patterns.matches(query.types, delivery.type)
+        and (delivery.last_attempt is None or delivery.last_attempt.started_at >= span.since)
     ]
-    wanted = [
-        attempt
-        for attempt in sorted(shown, key=lambda attempt: attempt.id, reverse=True)
-        if query.status in (None, attempt.status)
-        and query.status_code_class in (None, attempt.response_status_code // 100 * 100)
-        and (query.iterator is None or attempt.id < query.iterator)
-    ]
-    page = wanted[: query.limit]
-    return listing(page, page[-1].id if len(wanted) > len(page) else None)
+    if query.tag or query.channel:
+        labelled = {id for id, event in _events(deliveries).items() if query.admits(event)}
+        deliveries = [delivery for delivery in deliveries if delivery.event in labelled]
+    attempts = _attempts(deliveries, query, call.caller)
+    rest = (each for each in attempts if after is None or each.position < after)
+    found = list(islice(rest, query.limit + 1))
+    shown = [each.shown(with_content=query.with_content) for each in found[: query.limit]]
+    if query.with_msg:
+        shown = _with_messages(shown, _events(each.delivery for each in found), query)
+    return listing(query, Page(found, page.cursor), shown, lambda each: each.position)
 
 
-@api.route("GET", MESSAGE + "/endpoint", Who.ADMIN)
-def list_attempted_destinations(call: Call, query: Paging) -> Listing[dict[str, object]]:
-    event = messages.of(call)
-    deliveries = {delivery.endpoint: delivery for delivery in history.deliveries_of(event)}
-    rest = [
-        endpoint
-        for endpoint in reversed(endpoint_actions.of_tenant(event.tenant))
-        if endpoint.id in deliveries and endpoint.id > (query.iterator or "")
-    ]
-    page = rest[: query.limit]
-    shown = [_with_status(endpoint_shapes.shown(e, call.caller), deliveries[e.id]) for e in page]
-    return listing(shown, page[-1].id if len(rest) > len(page) else None)
+def _events(deliveries: Iterable[Delivery]) -> dict[str, Event]:
+    stored = event_store.records.load_many(event_store.key(d.event) for d in deliveries)
+    return {event.id: event for event in stored}
 
 
-@api.route("GET", ENDPOINT + "/msg", Who.ADMIN)
-def list_attempted_messages(call: Call, query: ByStatus) -> Listing[dict[str, object]]:
-    ours = [status for status, theirs in _STATUSES.items() if theirs == query.status]
-    wanted = history.Filter(span=query.span, status=ours[0] if len(ours) == 1 else None)
-    narrowed = query.types or query.tag or query.channel or query.status is not None
-    rows = history.FILTER_WINDOW if narrowed else query.limit
-    page = history.delivery_page(endpoint_of(call), wanted, rows, query.iterator)
-    deliveries = {d.event: d for d in page.items if query.status is None or d.status in ours}
-    stored = event_store.records.load_many(map(event_store.key, deliveries))
-    found = [event for event in stored if _admits(query, event)]
-    shown = messages.all_shown(found[: query.limit], with_content=query.with_content)
-    kept = [deliveries[event.id] for event in found[: len(shown)]]
-    return listing(
-        list(map(_with_status, shown, kept)), kept[-1].id if len(kept) < len(found) else page.cursor
-    )
+def _with_messages(
+    attempts: list[AttemptOut], events: dict[str, Event], query: OfEndpoint
+) -> list[AttemptOut]:
+    """As many of the first attempts as fit in a reply once each holds its message."""
+    theirs = [events[attempt.msg_id] for attempt in attempts if attempt.msg_id in events]
+    fitting = messages.all_shown(theirs, with_content=query.with_content)
+    kept = attempts if len(fitting) == len(theirs) else attempts[: len(fitting)]
+    by_id = {message.id: message for message in fitting}
+    return [replace(attempt, msg=by_id.get(attempt.msg_id)) for attempt in kept]
 
 
-@api.route("GET", ENDPOINT + "/stats", Who.ADMIN)
-def get_stats(call: Call, query: Period) -> dict[str, int]:
-    endpoint, span = endpoint_of(call), times.span(query.since, query.until)
-    if query.since is None:
-        span = Span(max(min(span.until, clock.now()) - _COUNTED_BY_DEFAULT, 0), span.until)
-    counts: Counter[MessageStatus] = Counter()
-    after = None
-    while (left := MOST_COUNTED - counts.total()) > 0:
-        page = history.delivery_page(endpoint, history.Filter(span=span), left, after)
-        counts.update(_STATUSES[delivery.status] for delivery in page.items)
-        if (after := page.cursor) is None or not page.items:  # the rest has expired
-            break
-    return {status.name.lower(): counts[status] for status in MessageStatus}
+@api.route("GET", _ATTEMPT, Who.ADMIN)
+def get_attempt(call: Call, query: OneAttempt) -> AttemptOut:
+    return _named(call).shown(with_content=True)
 
 
-def _admits(query: MessagePaging, event: Event) -> bool:
-    labelled = query.tag in (None, *event.tags) and query.channel in (None, *event.channels)
-    return labelled and type_patterns.matches(query.types, event.type)
+@api.route("DELETE", _ATTEMPT + "/content", Who.ADMIN, 204)
+def expunge_attempt_content(call: Call) -> None:
+    data_erasure.erase_reply(*_named(call), call.caller)
 
 
-def _attempts(delivery: Delivery, caller: Caller) -> Iterator[Attempt]:
-    page = history.attempts(delivery, caller)
-    yield from page.items
-    while page.cursor is not None:
-        page = history.attempts(delivery, caller, page.cursor)
-        yield from page.items
+def _named(call: Call) -> _Found:
+    event, id = messages.of(call), call.path["attempt"]
+    if parts := _ID.fullmatch(id):
+        below = str(int(parts[2], 16) + 1)
+        for delivery in (d for d in history.deliveries_of(event) if d.id.endswith(parts[1])):
+            for attempt in history.attempts(delivery, call.caller, below, limit=1).items:
+                if (found := _Found(delivery, attempt)).id == id:
+                    return found
+    raise NotFound("The message has no attempt with that id.")
 
 
-def _attempt_shown(delivery: Delivery, attempt: Attempt, *, with_content: bool) -> AttemptOut:
-    status = MessageStatus.SUCCESS if attempt.succeeded else MessageStatus.FAIL
-    response = attempt.summary if attempt.error else attempt.response_body or ""
-    return AttemptOut(
-        # It sorts by time, so that it can be the iterator.
-        id=f"atmpt_{attempt.started_at:012x}{delivery.id[-12:]}{attempt.number:03x}",
-        msg_id=delivery.event,
-        endpoint_id=delivery.endpoint,
-        url=attempt.url,
-        timestamp=rfc3339(attempt.started_at),
-        status=status,
-        status_text=status.name.lower(),
-        trigger_type=int(attempt.trigger is Trigger.MANUAL),
-        response=response if with_content else "",
-        response_status_code=attempt.status_code or 0,
-        response_duration_ms=attempt.duration_ms or 0,
-    )
+def _attempts(
+    deliveries: Sequence[Delivery], query: AttemptFilter, caller: Caller
+) -> Iterator[_Found]:
+    """The attempts that the query asks for, newest first within each delivery. They are read only
+    as they are needed."""
+
+    def all_of(delivery: Delivery) -> list[_Found]:
+        page = history.attempts(delivery, caller)
+        attempts = page.items
+        while page.cursor is not None:
+            page = history.attempts(delivery, caller, page.cursor)
+            attempts += page.items
+        return [_Found(delivery, attempt) for attempt in attempts if query.admits_attempt(attempt)]
+
+    for some in chunks(deliveries, _DELIVERIES_AT_ONCE):
+        for found in map_concurrently(all_of, some):
+            yield from found
 
 
-def _with_status(shape: Shape, delivery: Delivery) -> dict[str, object]:
-    status, next_at = _STATUSES[delivery.status], delivery.next_attempt_at
-    fields = dict(zip(shape.__struct_encode_fields__, asdict(shape).values(), strict=True))
-    return fields | {
-        "status": status,
-        "statusText": status.name.lower(),
-        "nextAttempt": next_at and rfc3339(next_at),
-    }
+def _status(attempt: Attempt) -> MessageStatus:
+    return MessageStatus.SUCCESS if attempt.succeeded else MessageStatus.FAIL

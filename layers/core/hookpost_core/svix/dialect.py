@@ -1,7 +1,7 @@
 """How Svix's API differs from ours on the wire: errors, pages, query strings and repeats."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
@@ -9,20 +9,25 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from hookpost_core.model import ids, times
+from hookpost_core.model import ids, times, type_patterns
 from hookpost_core.model.callers import Caller
+from hookpost_core.model.events import Event
 from hookpost_core.model.refusals import Invalid, NotFound, Refusal
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import END_OF_TIME, Span
-from hookpost_core.store.table import CURSOR
+from hookpost_core.store.table import CURSOR, Page
 from hookpost_core.web.api import Api, Call, Operation, Problem, Shape
 from hookpost_core.web.gateway import Request, Routes
 
+R = TypeVar("R")
 T = TypeVar("T")
 
 APP = "/api/v1/app/{tenant}"
 ENDPOINT = APP + "/endpoint/{endpoint}"
 MESSAGE = APP + "/msg/{event}"
+
+# The iterator of an empty last page starts with this, which no cursor does.
+_AFTER_THE_END = "~"
 
 _CODES = {401: "authentication_failed", 403: "insufficient_access", 409: "conflict"}
 # The use cases refuse a field by our name for it.
@@ -98,6 +103,12 @@ def caller(call: Call) -> Caller:
     return replace(call.caller, request=ids.digest(call.request.path, key)[:12])
 
 
+def customer(call: Call) -> Caller:
+    """The caller of a request that sends something to an endpoint. A backend usually makes these
+    for a customer, so the operator's lock refuses them, as it refuses the customer's own."""
+    return replace(caller(call), operator=False)
+
+
 class Query(Input, frozen=True, rename=None):
     """Unlike its bodies, Svix's query strings are in snake case."""
 
@@ -109,6 +120,10 @@ class Paging(Query, frozen=True):
     def __post_init__(self) -> None:
         if self.iterator is not None and not re.fullmatch(CURSOR, self.iterator):
             raise Invalid("iterator", "is not one that this API gave. Pass it unchanged.")
+
+    @property
+    def cursor(self) -> str | None:
+        return self.iterator and (self.iterator.removeprefix(_AFTER_THE_END) or None)
 
 
 class MessagePaging(Paging, frozen=True):
@@ -133,6 +148,11 @@ class MessagePaging(Paging, frozen=True):
     def types(self) -> list[str]:
         return re.findall("[^,]+", self.event_types or "")
 
+    def admits(self, event: Event) -> bool:
+        """Whether the event has the type, tag and channel that are asked for."""
+        labelled = self.tag in (None, *event.tags) and self.channel in (None, *event.channels)
+        return labelled and type_patterns.matches(self.types, event.type)
+
 
 class Listing(Shape, Generic[T], frozen=True):
     data: Sequence[T]
@@ -140,5 +160,19 @@ class Listing(Shape, Generic[T], frozen=True):
     done: bool
 
 
-def listing(items: Sequence[T], cursor: str | None) -> Listing[T]:
-    return Listing(items, cursor, done=cursor is None)
+def listing(
+    query: Paging, page: Page[R], shown: Sequence[T], position: Callable[[R], str]
+) -> Listing[T]:
+    """The answer for a page of records. `shown` may hold only the first of them, and `position`
+    gives the cursor that goes on after a record.
+
+    The PHP SDK throws unless even the last page has an iterator, and other programs read on until
+    the iterator is null. So it is null only for a request that has gone past an empty last page.
+    """
+    whole = len(shown) == len(page.items)
+    if whole and page.cursor is not None:
+        return Listing(shown, page.cursor, done=False)
+    if shown:
+        return Listing(shown, position(page.items[len(shown) - 1]), done=whole)
+    past_the_end = (query.iterator or "").startswith(_AFTER_THE_END)
+    return Listing([], None if past_the_end else _AFTER_THE_END + (query.cursor or ""), done=True)

@@ -1,9 +1,9 @@
 """Endpoints, with their secrets and headers."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import UNSET
+from msgspec import UNSET, Meta
 from msgspec.structs import asdict, replace
 
 from hookpost_core.manage import endpoint_actions
@@ -12,9 +12,11 @@ from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict, Invalid, NotFound
 from hookpost_core.model.request import signatures
+from hookpost_core.model.request.headers import MASK
 from hookpost_core.model.structs import Input
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
+from hookpost_core.store.table import Page
 from hookpost_core.svix import applications, dialect
 from hookpost_core.svix.dialect import APP, ENDPOINT, Listing, Paging, api, listing
 from hookpost_core.svix.endpoint_shapes import (
@@ -28,6 +30,12 @@ from hookpost_core.web.api import Answer, Call, Shape, Who
 
 # What `import svix --ids svix` puts into `externalId`.
 _SVIX_ID = re.compile("ep_[0-9A-Za-z]{27}")
+# From this version on, the SDKs read the new secret from the answer to a rotation. Some earlier
+# ones throw unless they get a 204.
+_READS_ROTATED_SECRET = (2, 7)
+
+# PHP writes an empty map as an empty list.
+_EmptyList = Annotated[list[tuple[str, str]], Meta(max_length=0)]
 
 
 class EndpointPaging(Paging, frozen=True):
@@ -44,11 +52,11 @@ class Rotation(Input, frozen=True):
 
 
 class HeadersIn(Input, frozen=True):
-    headers: dict[str, str]
+    headers: dict[str, str] | _EmptyList
 
 
 class HeadersPatch(Input, frozen=True):
-    headers: dict[str, str | None]
+    headers: dict[str, str | None] | _EmptyList | None = None
     delete_headers: list[str] | None = None
 
 
@@ -72,15 +80,13 @@ def _find(call: Call) -> Endpoint | None:
 
 @api.route("GET", APP + "/endpoint", Who.ADMIN)
 def list_endpoints(call: Call, query: EndpointPaging) -> Listing[EndpointOut]:
-    these, after = endpoint_actions.of_tenant(applications.of(call).id), query.iterator
+    these, after = endpoint_actions.of_tenant(applications.of(call).id), query.cursor
     if query.order == "ascending":
         rest = [e for e in reversed(these) if after is None or e.id > after]
     else:
         rest = [e for e in these if after is None or e.id < after]
-    page = rest[: query.limit]
-    return listing(
-        [shown(e, call.caller) for e in page], page[-1].id if len(rest) > len(page) else None
-    )
+    page = [shown(endpoint, call.caller) for endpoint in rest[: query.limit]]
+    return listing(query, Page(rest, None), page, lambda endpoint: endpoint.id)
 
 
 @api.route("POST", APP + "/endpoint", Who.ADMIN, 201)
@@ -116,8 +122,9 @@ def upsert_endpoint(call: Call, body: EndpointUpsert) -> Answer[EndpointOut]:
         return Answer(201, create_endpoint(call, EndpointIn(**asdict(replace(body, uid=name)))))
     if body.uid is None and name == endpoint.external_id:  # or a repeat would make a second one
         body = replace(body, uid=UNSET)
-    # Older SDKs send `disabled: false` unasked, which must not undo the operator's lock.
-    disabled = endpoint.locked or bool(body.disabled)
+    # Older SDKs send `disabled: false` unasked. That must not undo the operator's lock, nor enable
+    # an endpoint whose note says that something is missing.
+    disabled = bool(body.disabled or endpoint.locked or endpoint.disabled_note)
     return Answer(200, _changed(call, endpoint, body.fields(), disabled))
 
 
@@ -134,7 +141,7 @@ def _changed(
     endpoint = endpoint_actions.update(endpoint, call.caller, fields)
     if disabled:
         # As if by its tenant, who at Svix can enable it again.
-        endpoint = endpoint_actions.disable(endpoint, replace(call.caller, operator=False))
+        endpoint = endpoint_actions.disable(endpoint, call.caller, lock=False)
     elif disabled is False and not endpoint.enabled:
         endpoint = endpoint_actions.enable(endpoint, call.caller, drop=None, recover=None)
     return shown(endpoint, call.caller)
@@ -159,27 +166,28 @@ def rotate_secret(call: Call, body: Rotation) -> Answer[Secret | None]:
         signatures.as_svix_reads(body.key),
         endpoint_actions.DEFAULT_OVERLAP_SECONDS if grace is None else grace,
     )
-    # From 2.0 on the SDKs read the new secret from the answer. Some before that insist on a 204.
-    if re.match(r"svix-libs/[01]\.", call.request.headers.get("user-agent", "")):
+    sdk = re.match(r"svix-libs/(\d{1,9})\.(\d{1,9})", call.request.headers.get("user-agent", ""))
+    if sdk and (int(sdk[1]), int(sdk[2])) < _READS_ROTATED_SECRET:
         return Answer(204, None)
     return Answer(200, Secret(endpoint_secrets.for_receiver(endpoint)))
 
 
 @api.route("GET", ENDPOINT + "/headers", Who.ADMIN)
 def get_headers(call: Call) -> HeadersOut:
-    """Our own API shows no header's value, so all count as sensitive."""
-    return HeadersOut({}, list(endpoint_of(call).headers))
+    """No value is ever shown. The mask stands for each, and keeps it when it is sent back."""
+    masked = dict.fromkeys(endpoint_of(call).headers, MASK)
+    return HeadersOut(masked, sensitive=list(masked))
 
 
 @api.route("PUT", ENDPOINT + "/headers", Who.ADMIN, 204)
 def set_headers(call: Call, body: HeadersIn) -> None:
-    endpoint = endpoint_of(call)
-    kept = {name.strip().lower() for name in body.headers}
+    endpoint, given = endpoint_of(call), dict(body.headers)
+    kept = {name.strip().lower() for name in given}
     gone = {name: None for name in endpoint.headers if name.lower() not in kept}
-    endpoint_actions.update(endpoint, call.caller, EndpointFields(headers={**gone, **body.headers}))
+    endpoint_actions.update(endpoint, call.caller, EndpointFields(headers={**gone, **given}))
 
 
 @api.route("PATCH", ENDPOINT + "/headers", Who.ADMIN, 204)
 def patch_headers(call: Call, body: HeadersPatch) -> None:
-    changes = dict.fromkeys(body.delete_headers or ()) | body.headers
+    changes = dict.fromkeys(body.delete_headers or ()) | dict(body.headers or {})
     endpoint_actions.update(endpoint_of(call), call.caller, EndpointFields(headers=changes))

@@ -84,11 +84,11 @@ class EventTypeOut(Shape, frozen=True):
 @api.route("GET", _EVENT_TYPES, Who.ADMIN)
 def list_event_types(_call: Call, query: EventTypePaging) -> Listing[EventTypeOut]:
     if query.with_content:
-        page = event_type_store.page(query.limit, query.iterator)
-        return listing([EventTypeOut.of(found) for found in page.items], page.cursor)
-    brief = event_type_store.summaries(query.limit, query.iterator)
+        page = event_type_store.page(query.limit, query.cursor)
+        return listing(query, page, [*map(EventTypeOut.of, page.items)], lambda t: t.name)
+    brief = event_type_store.summaries(query.limit, query.cursor)
     shown = [EventTypeOut(t.name, t.description or "", t.deprecated, None) for t in brief.items]
-    return listing(shown, brief.cursor)
+    return listing(query, brief, shown, lambda t: t.name)
 
 
 @api.route("POST", _EVENT_TYPES, Who.ADMIN, 201, max_bytes=_MAX_BODY_BYTES)

@@ -5,7 +5,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from hookpost_core.model import events, raw_json
-from hookpost_core.model.refusals import Invalid
+from hookpost_core.model.refusals import Conflict, Invalid
 from hookpost_core.model.structs import Input
 from hookpost_core.publish import publishing
 from hookpost_core.store import tenant_store
@@ -50,11 +50,18 @@ def create_message(call: Call, body: MessageIn, query: Content) -> MessageOut:
     draft = events.draft(
         tenant, body.event_type, data, body.event_id, channels=body.channels, tags=body.tags
     )
-    # As the spare key, the header fixes the event's id without showing as its eventId.
-    spare_key = call.request.headers.get("idempotency-key") or draft.spare_key
+    draft = replace(draft, bare=True)
+    if header := call.request.headers.get("idempotency-key"):
+        # As the spare key, the header fixes the event's id without showing as its eventId. The
+        # prefix keeps it from meeting an eventId with the same text.
+        draft = replace(draft, spare_key=f"idempotency-key\n{header}")
     roster = tenant_store.routing_roster(tenant)
     roster = replace(roster, tenant=applications.existing(roster.tenant, body.application))
-    event = publishing.publish(replace(draft, bare=True, spare_key=spare_key), roster).event
+    try:
+        event = publishing.publish(draft, roster).event
+    except publishing.KeyInUse as refusal:
+        name = "The idempotency-key header" if body.event_id is None else "eventId"
+        raise Conflict(refusal.detail.replace("idempotencyKey", name, 1)) from None
     return messages.shown(
         event, messages.payload(data) if query.with_content else messages.LEFT_OUT
     )

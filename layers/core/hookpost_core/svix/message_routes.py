@@ -1,8 +1,8 @@
 """Reading and expunging messages."""
 
 from hookpost_core.manage import data_erasure, history, search
-from hookpost_core.model import type_patterns
 from hookpost_core.store import event_store
+from hookpost_core.store.table import Page
 from hookpost_core.svix import applications, messages
 from hookpost_core.svix.dialect import APP, MESSAGE, Listing, MessagePaging, api, listing
 from hookpost_core.svix.message_creation import Content
@@ -14,11 +14,10 @@ from hookpost_core.web.api import Call, Who
 def list_messages(call: Call, query: MessagePaging) -> Listing[MessageOut]:
     wanted = history.Filter(span=query.span, tag=query.tag, channel=query.channel)
     rows = history.FILTER_WINDOW if query.types else query.limit
-    page = search.event_page(applications.of(call).id, wanted, rows, query.iterator)
-    found = [event for event in page.items if type_patterns.matches(query.types, event.type)]
+    page = search.event_page(applications.of(call).id, wanted, rows, query.cursor)
+    found = [event for event in page.items if query.admits(event)]
     shown = messages.all_shown(found[: query.limit], with_content=query.with_content)
-    cut = len(shown) < len(found)
-    return listing(shown, event_store.log_order(found[len(shown) - 1]) if cut else page.cursor)
+    return listing(query, Page(found, page.cursor), shown, event_store.log_order)
 
 
 @api.route("GET", MESSAGE, Who.ADMIN)

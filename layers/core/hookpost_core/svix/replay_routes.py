@@ -1,7 +1,13 @@
-"""Sending an endpoint messages again, or an example."""
+"""Sending an endpoint messages again or an example, and following a recovery as a task."""
+
+import base64
+import re
+from contextlib import suppress
 
 from hookpost_core.manage import endpoint_actions, history, resending
-from hookpost_core.model import replays, times
+from hookpost_core.model import ids, replays, times
+from hookpost_core.model.ids import TenantId
+from hookpost_core.model.jobs import Job, JobState
 from hookpost_core.model.refusals import Invalid, NotFound
 from hookpost_core.model.replays import Include
 from hookpost_core.model.structs import Input
@@ -12,6 +18,17 @@ from hookpost_core.svix.dialect import ENDPOINT, MESSAGE, api
 from hookpost_core.svix.endpoint_routes import endpoint_of
 from hookpost_core.svix.messages import MessageOut, MessageStatus
 from hookpost_core.web.api import Call, Shape, Who
+
+_TASK_STATUSES = {
+    JobState.RUNNING: "running",
+    JobState.DONE: "finished",
+    JobState.STOPPED: "failed",
+}
+# No task is stored. Its id holds all that is needed to find the endpoint's recovery.
+_TASK_ID_PREFIX = "qtask_"
+_IN_A_TASK_ID = re.compile(
+    rf"(endpoint\.(?:recover|replay|bulk-replay)) ({ids.TENANT.pattern}) (\S+) \S+"
+)
 
 
 class ReplayIn(Input, frozen=True):
@@ -38,6 +55,13 @@ class Task(Shape, frozen=True):
     task: str
     status: str
     updated_at: str
+    data: dict[str, int]
+
+    @classmethod
+    def of(cls, id: str, task: str, job: Job) -> "Task":
+        sent = (job.delivered or 0) + job.failed
+        updated_at = rfc3339(job.moved_at or job.started_at)
+        return cls(id, task, _TASK_STATUSES[job.state], updated_at, {"messagesSent": sent})
 
 
 @api.route("POST", ENDPOINT + "/recover", Who.ADMIN, 202)
@@ -72,10 +96,25 @@ def _started(
     span = times.span(body.since, body.until)
     each: list[str | None] = [*types] if types else [None]
     asked = [replays.checked(span, type, include) for type in each]
-    job = endpoint_actions.recover(endpoint_of(call), dialect.caller(call), asked).recovery
+    endpoint = endpoint_actions.recover(endpoint_of(call), dialect.customer(call), asked)
+    job = endpoint.recovery
     assert job is not None
-    status = "running" if job.running else "finished"
-    return Task(f"qtask_{job.id}", task, status, rfc3339(job.started_at))
+    inside = f"{task} {endpoint.tenant} {endpoint.id} {job.id}".encode()
+    id = _TASK_ID_PREFIX + base64.urlsafe_b64encode(inside).decode().rstrip("=")
+    return Task.of(id, task, job)
+
+
+@api.route("GET", "/api/v1/background-task/{task}", Who.ADMIN)
+def get_task(call: Call) -> Task:
+    """An endpoint has one recovery, which later requests join. So a task shows the latest."""
+    id = call.path["task"]
+    with suppress(ValueError, NotFound):
+        inside = base64.urlsafe_b64decode(id.removeprefix(_TASK_ID_PREFIX) + "==").decode()
+        if parts := _IN_A_TASK_ID.fullmatch(inside):
+            task, tenant, endpoint = parts.groups()
+            if job := endpoint_actions.get(TenantId(tenant), endpoint).recovery:
+                return Task.of(id, task, job)
+    raise NotFound("There is no background task with that id. A task ends with its endpoint.")
 
 
 @api.route("POST", ENDPOINT + "/send-example", Who.ADMIN, 202)
@@ -85,7 +124,9 @@ def send_example(call: Call, body: ExampleIn) -> MessageOut:
         exampleIndex=body.example_index or None,
         payload=body.payload,
     )
-    test = resending.send_test(endpoint_of(call), dialect.caller(call), body.event_type, bare=True)
+    test = resending.send_test(
+        endpoint_of(call), dialect.customer(call), body.event_type, bare=True
+    )
     return messages.all_shown([history.event(test.tenant, test.event)], with_content=True)[0]
 
 
@@ -95,5 +136,5 @@ def resend(call: Call) -> dict[str, object]:
     delivery = delivery_store.get(endpoint.id, messages.of(call).delivery_id(endpoint.id))
     if delivery is None:
         raise NotFound("This message did not go to that endpoint. Use replay-missing.")
-    resending.resend(endpoint, dialect.caller(call), delivery)
+    resending.resend(endpoint, dialect.customer(call), delivery)
     return {}

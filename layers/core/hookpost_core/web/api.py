@@ -139,13 +139,18 @@ class Api:
         return _json(answer.status, answer.value, {"content-type": "application/json"})
 
 
-def _authorized(request: Request, who: Who, path: dict[str, str]) -> Credential | None:
-    if who is Who.ANYONE:
-        return None
+def bearer(request: Request) -> str:
+    """The credential in the request's Authorization header."""
     scheme, _, credential = request.headers.get("authorization", "").strip().partition(" ")
     if scheme.lower() != "bearer" or not credential.strip():
         raise Unauthorized("Send your key in the header Authorization: Bearer <key>.")
-    key = access.authenticate(credential.strip())
+    return credential.strip()
+
+
+def _authorized(request: Request, who: Who, path: dict[str, str]) -> Credential | None:
+    if who is Who.ANYONE:
+        return None
+    key = access.authenticate(bearer(request))
     match who:
         case Who.PUBLISHER:
             key.require_publisher()

@@ -4,13 +4,15 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from hookpost.cli import output
-from hookpost.cli.from_svix.copying import Copied, Copier
-from hookpost.cli.from_svix.source import Source
+from hookpost.cli import endpoint_updates, options, output
+from hookpost.cli.from_svix import copying
+from hookpost.cli.from_svix.runs import Copied, Run
+from hookpost.cli.from_svix.source import Application, Source
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client
@@ -19,8 +21,6 @@ from hookpost_core.runtime.concurrency import chunks, map_concurrently
 
 app = typer.Typer(no_args_is_help=True, help="Copy from another sender.")
 
-# Few enough to stay within a new account's Lambda concurrency of 10.
-_AT_ONCE = 5
 _LINE_EVERY = 25
 
 
@@ -31,12 +31,22 @@ class Ids(StrEnum):
 
 @app.command()
 def svix(
+    *,
     url: Annotated[str, typer.Option("--from", metavar="URL", help="The address of Svix's API.")],
     ids: Annotated[
         Ids, typer.Option(help="What your code calls applications and endpoints by.")
     ] = Ids.UID,
+    apps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--app", metavar="ID", help="Only this application, by id or uid. Repeatable."
+        ),
+    ] = None,
     keep_retries: Annotated[
         bool, typer.Option("--keep-retries", help="Give endpoints Svix's schedule and timeout.")
+    ] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Make what is already here match Svix.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check everything and change nothing.")
@@ -45,47 +55,78 @@ def svix(
 ) -> None:
     """Copy event types, applications and endpoints from Svix, with its token in `SVIX_AUTH_TOKEN`.
 
-    Run again, it brings them up to date. An endpoint that cannot be carried whole comes in
-    disabled, and is named. It exits with 1 if something could not come in at all.
+    An endpoint that cannot be carried whole comes in disabled, and is named. Run again, it adds
+    what is new. Where something differs from Svix, the command says how and fails, unless
+    `--update` is given. It also fails if something could not come in at all.
     """
-    source, client = Source(url, os.environ.get("SVIX_AUTH_TOKEN", "")), Client()
-    copier = Copier(source, client, ids is Ids.SVIX, keep_retries, dry_run)
-    here = {event_type.name for event_type in client.event_types(brief=True)}
-    types = [_reported(copier.event_type(theirs, here)) for theirs in source.event_types()]
-    applications = list(_copy_applications(copier))
+    source = Source(url, os.environ.get("SVIX_AUTH_TOKEN", ""))
+    run = Run(source, Client(), ids is Ids.SVIX, keep_retries, update, dry_run)
+    here = {event_type.name for event_type in run.client.event_types(brief=True)}
+    listed = _applications(source, apps)
+    types = [
+        _reported(copying.event_type(run, theirs, exists=theirs.name in here))
+        for theirs in source.event_types()
+    ]
+    applications = list(_copy_applications(run, listed))
 
     notes = [note for copied in (*types, *applications) for note in copied.notes]
+    verdicts = Counter(verdict for _, verdict in {(n.subject, n.verdict) for n in notes})
     counts = {
         "eventTypes": sum(copied.whole for copied in types),
         "applications": sum(copied.whole for copied in applications),
         "added": sum(copied.added for copied in applications),
         "existing": sum(copied.existing for copied in applications),
+        "different": verdicts["differs"],
+        "updated": verdicts["differs"] if update else 0,
     }
-    verdicts = Counter(note.verdict for note in notes)
     if as_json:
         output.print_json(counts | {"notes": notes})
     else:
-        endpoints = counted(counts["added"] + counts["existing"], "endpoint")
-        out.print(
-            f"{'Would copy' if dry_run else 'Copied'} "
-            f"{counted(counts['eventTypes'], 'event type')}, "
-            f"{counted(counts['applications'], 'application')} and "
-            f"{endpoints} ({counts['added']:,} new)."
-        )
-        if named := verdicts["disabled"]:
-            out.print(f"Disabled, for the reasons above: {counted(named, 'endpoint')}.")
+        _summarize(counts, verdicts["disabled"], dry_run=dry_run)
+    masked = (what for copied in applications for what in copied.not_compared)
+    endpoint_updates.print_not_compared(masked, "Svix", written=run.applies_differences)
+    problems = []
     if verdicts["refused"]:
-        raise Failure(f"{verdicts['refused']:,} refused. Mend what is named and run it again.")
+        problems.append(f"{verdicts['refused']:,} refused. Mend what is named and run it again.")
+    if verdicts["differs"] and not update:
+        problems.append(
+            f"{verdicts['differs']:,} left different from Svix. Pass --update to apply Svix's."
+        )
+    if problems:
+        raise Failure(" ".join(problems))
 
 
-def _copy_applications(copier: Copier) -> Iterator[Copied]:
-    err.print("Listing the applications.")
-    listed, done = list(copier.source.applications()), 0
+def _applications(source: Source, apps: list[str] | None) -> list[Application]:
+    if not apps:
+        err.print("Listing the applications.")
+        return list(source.applications())
+    # An empty value, as from a variable that is not set, must not mean all of them.
+    if not (names := options.words(",".join(apps))):
+        raise typer.BadParameter("--app needs the id or uid of an application.")
+    return list({found.id: found for found in map(source.application, names)}.values())
+
+
+def _summarize(counts: dict[str, int], disabled: int, *, dry_run: bool) -> None:
+    out.print(
+        f"{'Would copy' if dry_run else 'Copied'} {counted(counts['eventTypes'], 'event type')}, "
+        f"{counted(counts['applications'], 'application')} and "
+        f"{counted(counts['added'] + counts['existing'], 'endpoint')} ({counts['added']:,} new)."
+    )
+    if counts["updated"]:
+        out.print(
+            f"{'Would update' if dry_run else 'Updated'} {counts['updated']:,} that differed."
+        )
+    if disabled:
+        out.print(f"Disabled, for the reasons above: {counted(disabled, 'endpoint')}.")
+
+
+def _copy_applications(run: Run, listed: list[Application]) -> Iterator[Copied]:
+    copy, done = partial(copying.application, run), 0
     with output.progress() as bar:
         task = bar.add_task("", total=len(listed))
-        for some in chunks(listed, _AT_ONCE):
+        for some in chunks(listed, options.AT_ONCE):
             try:
-                yield from map(_reported, map_concurrently(copier.application, some))
+                yield from map(_reported, map_concurrently(copy, some))
             except (Failure, HookpostError) as error:
                 raise Failure(
                     f"{error} It stopped after {done:,} of {counted(len(listed), 'application')}. "

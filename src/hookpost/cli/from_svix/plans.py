@@ -1,14 +1,17 @@
 """What one of Svix's endpoints becomes here, and what of it cannot be carried."""
 
+import textwrap
 from dataclasses import dataclass
-from typing import Any
 
 from hookpost import resources
-from hookpost.cli.from_svix.source import Details, Endpoint
+from hookpost.cli.endpoint_rows import Row
+from hookpost.cli.from_svix.source import Details, Endpoint, Headers
 from hookpost_core.model import endpoint_secrets
 from hookpost_core.model.endpoint_fields import MAX_RATE_LIMIT
+from hookpost_core.model.endpoints import MAX_NOTE_LENGTH
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request import headers, signatures
+from hookpost_core.model.text import printable
 
 SVIX_RETRIES = {
     "delays": [5, 300, 1800, 7200, 18000, 36000],
@@ -19,21 +22,27 @@ SVIX_RETRIES = {
 
 @dataclass
 class Plan:
-    fields: dict[str, Any]  # as our API takes them
-    secret: str | None
-    gaps: list[str]  # each is a reason to keep it disabled
+    row: Row  # as `endpoints import` would read it
+    # Each is a reason to keep it disabled. Its customer reads these too, so they do not name Svix.
+    gaps: list[str]
+
+    @property
+    def note(self) -> str | None:
+        """The gaps, as the note on the disabled endpoint."""
+        return textwrap.shorten(printable(" ".join(self.gaps)), MAX_NOTE_LENGTH) or None
 
     def leave_out(self, field: str | None, reason: str) -> bool:
         """False for a field without which the endpoint would get other events, or none."""
         name = (field or "").partition(".")[0]
-        if name not in ("headers", "metadata", "description") or name not in self.fields:
+        if name not in ("headers", "metadata", "description") or name not in self.row:
             return False
-        del self.fields[name]
-        self.gaps.append(reason)
+        del self.row[name]
+        self.gaps.append(f"Its {name} could not be copied: {reason}")
         return True
 
 
 def of(theirs: Endpoint, details: Details, ours: resources.Endpoint | None) -> Plan:
+    """`ours` is the endpoint that an earlier run added. What has been set on it fills a gap."""
     if any("*" in name for name in theirs.types or ()):
         raise Invalid("eventTypes", "holds a *, which here would match other types too.")
     plan = Plan(
@@ -46,47 +55,48 @@ def of(theirs: Endpoint, details: Details, ours: resources.Endpoint | None) -> P
             "metadata": theirs.metadata,
             "extraSignature": "svix",
         },
-        secret=None,
         gaps=[],
     )
-    plan.fields["headers"] = _headers(details, list(ours.headers) if ours else [], plan.gaps)
+    _take_headers(plan, details.headers, ours)
     _take_secret(plan, details.secret, ours)
-    if details.transformed:
-        plan.gaps.append("It has a transformation.")
-    if details.transformed is None:
-        plan.gaps.append("The token may not read whether it has a transformation.")
+    if details.transformed is not False and (ours is None or ours.body_template is None):
+        doubt = "" if details.transformed else ", if it has one,"
+        plan.gaps.append(
+            f"Its transformation{doubt} could not be copied, so events would arrive unchanged."
+        )
     if [] in (theirs.types, theirs.channels):
-        plan.gaps.append("Its list of event types or channels is empty, which here means all.")
+        plan.gaps.append("Its list of event types or channels was empty, which now means all.")
     return plan
 
 
 def _take_secret(plan: Plan, secret: str, ours: resources.Endpoint | None) -> None:
-    if secret.startswith(signatures.PUBLIC_PREFIX):
-        if ours is None or ours.public_key != secret:
+    if signatures.is_public_key(secret):
+        if ours is None or ours.public_key != signatures.standard_key(secret):
             plan.gaps.append(
-                "Svix shows only the public half of its Ed25519 key. "
-                "Set signing to ed25519 here, and rotate to the private key."
+                "Its private Ed25519 key could not be copied, so its receiver would refuse the "
+                "signature."
             )
         return
     try:
         endpoint_secrets.as_shown(secret)
     except Invalid as refusal:
-        plan.gaps.append(f"Its {refusal.detail}")
+        plan.gaps.append(f"Its signing secret could not be copied: it {refusal.cure}")
     else:
-        plan.secret = signatures.as_svix_reads(secret)
-        plan.fields["signing"] = "ed25519" if signatures.is_private_key(secret) else "hmac"
+        plan.row["secret"] = signatures.as_svix_reads(secret)
+        plan.row["signing"] = "ed25519" if signatures.is_private_key(secret) else "hmac"
 
 
-def _headers(details: Details, saved: list[str], gaps: list[str]) -> dict[str, str | None]:
-    """As a change to those that are saved. A withheld one that has been set here stays."""
-    given: dict[str, str | None] = {}
-    for name, value in details.headers.headers.items():
+def _take_headers(plan: Plan, theirs: Headers, ours: resources.Endpoint | None) -> None:
+    """A header whose value Svix withholds keeps the value that has been set here."""
+    given = plan.row["headers"] = {}
+    for name, value in theirs.headers.items():
         try:
             given |= headers.merged({}, {name: value}, brand="")
         except Invalid as refusal:
-            gaps.append(refusal.detail)
-    for name in details.headers.sensitive:
-        if name.lower() not in map(str.lower, saved):
-            gaps.append(f"Svix withholds the value of its header {name}. Set it here.")
-    kept = {name.lower() for name in (*given, *details.headers.sensitive)}
-    return {name: None for name in saved if name.lower() not in kept} | given
+            plan.gaps.append(f"Its header {name} could not be copied: {refusal.detail}")
+    saved = {name.lower() for name in ours.headers} if ours else set()
+    for name in theirs.sensitive:
+        if name.lower() in saved:
+            given[name] = headers.MASK
+        elif not (ours and ours.oauth2 and name.lower() == "authorization"):
+            plan.gaps.append(f"The value of its header {name} could not be copied. Set it again.")

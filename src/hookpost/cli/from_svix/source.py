@@ -119,6 +119,15 @@ class Source:
     def applications(self) -> Iterator[Application]:
         return self._all("/app", _Page[Application])
 
+    def application(self, name: str) -> Application:
+        """By its id or its uid."""
+        try:
+            return self._get(f"/app/{quote(name, safe='')}", Application)
+        except Refused as refused:
+            if refused.status not in (404, 422):
+                raise
+            raise Failure(f"Svix has no application with the id or uid {name}.") from None
+
     def endpoints(self, app: Application) -> list[Endpoint]:
         return list(self._all(f"{_path(app)}/endpoint", _Page[Endpoint]))
 

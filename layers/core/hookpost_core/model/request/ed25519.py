@@ -25,7 +25,7 @@ def given_or_new(secret: str | None) -> KeyPair:
             "secret",
             f"must be a private key ({PRIVATE_PREFIX}…) to sign with ed25519, or left out.",
         )
-    key = signatures.decoded(secret.strip().removeprefix(PRIVATE_PREFIX)) or b""
+    key = signatures.decoded(signatures.standard_key(secret).removeprefix(PRIVATE_PREFIX)) or b""
     if len(key) not in (_SEED_BYTES, 2 * _SEED_BYTES):
         raise Invalid("secret", f"must be {PRIVATE_PREFIX} and then 32 or 64 bytes in base64.")
     pair = _pair(key[:_SEED_BYTES], imported=True)

@@ -16,6 +16,8 @@ MAX_SECRET_LENGTH = 512
 
 # The two halves of an Ed25519 key pair, as Standard Webhooks writes them.
 PRIVATE_PREFIX, PUBLIC_PREFIX = "whsk_", "whpk_"
+# Svix also puts a version into those prefixes, as in whsk1_.
+_KEY_PREFIX = re.compile(r"^(wh[sp]k)[0-9]*_")
 _FROM_URL_SAFE = str.maketrans("-_", "+/")
 
 
@@ -53,10 +55,10 @@ def given_or_new(secret: str | None) -> str:
     if not secret.strip() or len(secret) > MAX_SECRET_LENGTH:
         raise Invalid("secret", f"must be 1 to {MAX_SECRET_LENGTH} characters, or left out.")
     bare = secret.strip()
-    if bare.startswith((PRIVATE_PREFIX, PUBLIC_PREFIX)):
+    if prefix := _KEY_PREFIX.match(bare):
         raise Invalid(
             "secret",
-            f"is an Ed25519 key ({bare[:5]}…), which cannot key an HMAC. Give a secret that the "
+            f"is an Ed25519 key ({prefix[0]}…), which cannot key an HMAC. Give a secret that the "
             f"receiver shares ({PREFIX}…), or set signing to ed25519 and give the private key.",
         )
     if holds_mask(bare):
@@ -66,8 +68,19 @@ def given_or_new(secret: str | None) -> str:
     return bare if bare.startswith(PREFIX) else secret
 
 
+def standard_key(key: str) -> str:
+    """An Ed25519 key with the prefix that Standard Webhooks gives it."""
+    return _KEY_PREFIX.sub(r"\1_", key.strip())
+
+
 def is_private_key(secret: str | None) -> bool:
-    return secret is not None and secret.strip().startswith(PRIVATE_PREFIX)
+    return secret is not None and standard_key(secret).startswith(PRIVATE_PREFIX)
+
+
+def is_public_key(secret: str) -> bool:
+    """A public key must never sign, because anyone could make the same HMAC with it. Earlier
+    releases stored some as secrets."""
+    return standard_key(secret).startswith(PUBLIC_PREFIX)
 
 
 def as_svix_reads(secret: str | None) -> str | None:
@@ -75,14 +88,9 @@ def as_svix_reads(secret: str | None) -> str | None:
     return PREFIX + secret if secret and decoded(secret) else secret
 
 
-def can_sign(secret: str) -> bool:
-    """A stored secret may be a public key, with which anyone could make the same HMAC."""
-    return not secret.strip().startswith(PUBLIC_PREFIX)
-
-
 def standard_form(secret: str) -> str:
     """The secret as every stock library takes it. JavaScript's insists on exact padding."""
-    return PREFIX + base64.b64encode(_key(secret)).decode() if can_sign(secret) else secret
+    return secret if is_public_key(secret) else PREFIX + base64.b64encode(_key(secret)).decode()
 
 
 def standard_headers(

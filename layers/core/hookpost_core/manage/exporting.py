@@ -1,0 +1,68 @@
+"""A tenant's endpoints as they would be added to another stack, with their signing secrets."""
+
+from msgspec import Struct, structs
+
+from hookpost_core.manage import endpoint_actions
+from hookpost_core.model import endpoint_fields
+from hookpost_core.model.callers import Caller
+from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint, PreviousSecret
+from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.ids import TenantId
+from hookpost_core.model.request import signatures, urls
+from hookpost_core.model.times import rfc3339
+from hookpost_core.runtime import clock
+from hookpost_core.runtime.concurrency import map_concurrently
+from hookpost_core.runtime.settings import settings
+
+
+class Exported(Struct, frozen=True):
+    """A credential that is `withheld` stands in `endpoint` as the mask, or as its public key. So
+    adding that endpoint is refused until the credential has been filled in."""
+
+    id: str
+    endpoint: NewEndpoint
+    withheld: list[str]
+
+
+def export(tenant: TenantId, caller: Caller) -> list[Exported]:
+    """Oldest first. Each reading of a secret is recorded before any is given out."""
+    caller.require_full_access()
+    endpoints = [e for e in reversed(endpoint_actions.of_tenant(tenant)) if e.traits.pushed]
+    map_concurrently(lambda endpoint: endpoint_actions.read_secret(endpoint, caller), endpoints)
+    return [Exported(e.id, _as_new(e), _withheld(e)) for e in endpoints]
+
+
+def _as_new(endpoint: Endpoint) -> NewEndpoint:
+    shown = endpoint_fields.shown(endpoint, "")
+    fields = {name: getattr(shown, name) for name in EndpointFields.__struct_fields__}
+    secrets = [_as_importable(secret) for secret in endpoint.secrets(clock.now())]
+    previous = None
+    if endpoint.rotation and len(secrets) > 1 and not signatures.is_public_key(secrets[1]):
+        previous = PreviousSecret(secrets[1], rfc3339(endpoint.rotation.until))
+    # The stack's default is written out, because the other stack may have none.
+    extra = endpoint.extra_signature or settings().default_signature
+    return structs.replace(
+        NewEndpoint(**fields),
+        secret=endpoint.public_key or secrets[0],
+        previous_secret=previous,
+        extra_signature=None if endpoint.signing and extra != "svix" else extra,
+        retry_policy=endpoint.retry_policy,
+        disabled=not endpoint.enabled,
+        disabled_note=endpoint.disabled_note,
+    )
+
+
+def _as_importable(secret: str) -> str:
+    """An earlier release may have stored a private key as a shared secret. Imported as it is, that
+    would sign with ed25519."""
+    return signatures.standard_form(secret) if signatures.is_private_key(secret) else secret
+
+
+def _withheld(endpoint: Endpoint) -> list[str]:
+    found = {f"the value of the header {name}": True for name in endpoint.headers} | {
+        "the credentials in the URL": bool(urls.userinfo(endpoint.url)),
+        "the OAuth client secret": endpoint.oauth2 is not None,
+        "the private Ed25519 key": signatures.is_public_key(endpoint.public_key or endpoint.secret),
+        "the operator's lock": endpoint.locked,
+    }
+    return [what for what, withheld in found.items() if withheld]
