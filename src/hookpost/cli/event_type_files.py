@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec import Raw
 
-from hookpost.cli import documents, files, openapi_webhooks
+from hookpost.cli import documents, files, openapi_webhooks, yaml_documents
 from hookpost.cli.files import Lines, Refused
 from hookpost.cli.openapi_webhooks import Entry
 from hookpost.cli.output import Failure
@@ -23,7 +23,7 @@ def entries(lines: Lines, *, whole_body: bool) -> list[Entry]:
             files.require_utf_8(numbered)
             return list(openapi_webhooks.entries(document, whole_body=whole_body))
     except RecursionError:
-        raise Failure("The document is nested too deeply, or an alias holds itself.") from None
+        raise Failure("The document is nested too deeply.") from None
     if document is not None and not _starts_like_json(numbered):
         raise Failure("This is not JSON Lines, a JSON list or an OpenAPI document with webhooks.")
     return [_entry(record) for record in files.json_records(iter(numbered))]
@@ -38,7 +38,7 @@ def _document(numbered: list[tuple[int, str]]) -> object:
     text = "".join(line for _, line in numbered)
     if not _starts_like_json(numbered):
         files.require_utf_8(numbered)
-        return documents.from_yaml(text)
+        return yaml_documents.from_yaml(text)
     with suppress(ValueError):
         return documents.from_json(text)
     return None
