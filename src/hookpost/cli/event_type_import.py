@@ -8,7 +8,7 @@ import typer
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from hookpost.cli import event_type_files, files, output
+from hookpost.cli import documents, event_type_files, files, output
 from hookpost.cli.openapi_webhooks import Entry
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
@@ -17,7 +17,7 @@ from hookpost_core.model import event_types
 from hookpost_core.model.event_types import MAX_DESCRIPTION_LENGTH, EventType, EventTypeFields
 from hookpost_core.model.refusals import Invalid, Refusal
 
-_Outcome = Literal["added", "changed", "unchanged", "refused"]
+_Outcome = Literal["added", "changed", "unchanged", "repeated", "refused"]
 
 
 class _Result(Struct, frozen=True):
@@ -72,7 +72,7 @@ def import_event_types(
             bar.update(task, advance=1, description=f"{len(results):,} of {len(entries):,}")
 
     counts = Counter(result.outcome for result in results)
-    unwrapped = sum(entry.unwrapped for entry in entries)
+    unwrapped = len({entry.where for entry in entries if entry.unwrapped})
     if as_json:
         totals = {name: counts[name] for name in ("added", "changed", "unchanged", "refused")}
         output.print_json({**totals, "unwrapped": unwrapped, "eventTypes": results})
@@ -97,19 +97,35 @@ class _Importer:
     def __init__(self, client: Client, *, dry_run: bool) -> None:
         self._client, self._dry_run = client, dry_run
         self._existing = {found.name for found in client.event_types(brief=True)}
-        self._taken: set[str] = set()
+        self._taken: dict[str, tuple[EventType, _Result]] = {}
 
     def take(self, entry: Entry) -> _Result:
         if entry.fields is None:
             return _Result(entry.where, None, "refused", entry.notes)
         try:
             wanted, notes = _fitted(entry.fields)
-            if wanted.name in self._taken:
-                raise Invalid("name", "is given twice in the file. The first one counts.")
         except Refusal as refusal:
             return _Result(entry.where, entry.fields.name, "refused", [refusal.detail])
-        self._taken.add(wanted.name)
-        return _Result(entry.where, wanted.name, self._store(wanted), entry.notes + notes)
+        notes = entry.notes + notes
+        if wanted.name in self._taken:
+            return self._repeated(entry.where, wanted, notes)
+        result = _Result(entry.where, wanted.name, self._store(wanted), notes)
+        self._taken[wanted.name] = wanted, result
+        return result
+
+    def _repeated(self, where: str, wanted: EventType, notes: list[str]) -> _Result:
+        """A second entry of a name is refused only if it says something else than the first."""
+        taken, first = self._taken[wanted.name]
+        said, saying = _meaning(taken), _meaning(wanted)
+        if differing := [part for part in said if said[part] != saying[part]]:
+            place = "" if first.where == where else f" ({first.where})"
+            note = (
+                f"name is given twice in the file, with another {', '.join(differing)}. "
+                f"The first one{place} counts."
+            )
+            return _Result(where, wanted.name, "refused", [note])
+        told = first.notes if first.where == where else []
+        return _Result(where, wanted.name, "repeated", [n for n in notes if n not in told])
 
     def _store(self, wanted: EventType) -> _Outcome:
         known = wanted.name in self._existing
@@ -134,6 +150,16 @@ class _Importer:
             schema=None if found.schema is UNSET else bytes(found.schema),
             example=None if found.example is UNSET else bytes(found.example),
         )
+
+
+def _meaning(event_type: EventType) -> dict[str, object]:
+    """The parts of a type, in a form in which white space and the order of keys do not count."""
+    return {
+        "description": event_type.description,
+        "schema": documents.from_json((event_type.schema or b"null").decode()),
+        "example": event_type.example and [documents.from_json(event_type.example.decode())],
+        "deprecated flag": event_type.deprecated,
+    }
 
 
 def _fitted(fields: EventTypeFields) -> tuple[EventType, list[str]]:

@@ -7,15 +7,17 @@ from typing import Any
 
 from msgspec import UNSET
 
-from hookpost.cli import documents
+from hookpost.cli import documents, envelopes
+from hookpost.cli.files import plain
 from hookpost.cli.output import Failure
 from hookpost.cli.references import BrokenReference, References
+from hookpost.cli.schema_fields import SchemaFields
+from hookpost.cli.webhook_names import Names, Naming, TypeField, spells
 from hookpost_core.model.event_types import EventTypeFields
 
 SECTIONS = ("webhooks", "x-webhooks")
 
 _METHODS = ("post", "put", "patch", "get", "delete")
-_ENVELOPE = {"id", "type", "timestamp", "data"}
 
 
 @dataclass
@@ -30,6 +32,7 @@ class Entry:
 
 def entries(document: dict[str, Any], *, whole_body: bool) -> Iterator[Entry]:
     references = References(document)
+    found = []
     for section in SECTIONS:
         try:
             webhooks = references.followed(document.get(section) or {})
@@ -37,54 +40,113 @@ def entries(document: dict[str, Any], *, whole_body: bool) -> Iterator[Entry]:
             raise Failure(f"{section}: {broken}") from None
         if not isinstance(webhooks, dict):
             raise Failure(f"{section} must map each event type's name to its operation.")
-        for name, path_item in webhooks.items():
+        for key, path_item in webhooks.items():
             try:
-                yield _Webhook(name, references).entry(path_item, whole_body=whole_body)
-            except BrokenReference as broken:
-                yield Entry(name, notes=[str(broken)])
+                found.append(_Webhook(key, path_item, references))
+            except (BrokenReference, _NoOperation) as fault:
+                yield Entry(key, notes=[str(fault)])
+    names = Names((webhook.key, webhook.type_fields) for webhook in found)
+    named = [(webhook, names.of(webhook.key, webhook.type_fields)) for webhook in found]
+    # The first entry of a name counts, so webhooks whose key agrees with their name go first.
+    named.sort(key=lambda pair: not spells(pair[0].key, pair[1].names[0]))
+    for webhook, naming in named:
+        for name in naming.names:
+            yield webhook.entry(name, naming, whole_body=whole_body)
 
 
 def _object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-class _Webhook:
-    def __init__(self, name: str, references: References) -> None:
-        self._name, self._references = name, references
-        self._notes: list[str] = []
+class _NoOperation(Exception):
+    pass
 
-    def entry(self, path_item: object, *, whole_body: bool) -> Entry:
-        item = _object(self._references.followed(path_item))
+
+class _Webhook:
+    def __init__(self, key: str, path_item: object, references: References) -> None:
+        self.key = key
+        self._references, self._schemas = references, SchemaFields(references)
+        self._notes: list[str] = []
+        item = _object(references.followed(path_item))
         operation = next((_object(item[method]) for method in _METHODS if method in item), None)
         if operation is None:
-            return Entry(self._name, notes=["This has no operation. Describe it under post."])
-        body = self._or_left_out("body", lambda: self._json_body(operation)) or {}
-        schema = body.get("schema", UNSET)
-        example = self._or_left_out("example", lambda: self._example(body))
-        example = self._parsed(example, schema)
-        unwrapped = not whole_body and self._is_envelope(schema, example)
-        if unwrapped:
-            schema, example = self._data_of(schema, example)
-            if example is UNSET:
-                example = self._example_in(schema)
-        if schema is not UNSET:
-            schema = self._or_left_out("schema", lambda: self._references.standalone(schema))
+            raise _NoOperation("This has no operation. Describe it under post.")
         texts = (part.get(key) for part in (operation, item) for key in ("description", "summary"))
+        self._description = next((text for text in texts if text and isinstance(text, str)), None)
+        self._deprecated = str(operation.get("deprecated")).lower() in ("true", "yes")
+        body = _or_left_out("body", self._notes, lambda: self._json_body(operation)) or {}
+        self._schema = body.get("schema", UNSET)
+        self._properties = self._schemas.properties(self._schema)
+        examples = _or_left_out("example", self._notes, lambda: self._examples_of(body)) or [UNSET]
+        self._examples = [self._parsed(example) for example in examples]
+        self._fields = list(self._properties | _object(self._examples[0]))
+        self.type_fields = [
+            self._type_field(name)
+            for wanted in envelopes.TYPE_FIELDS
+            for name in self._fields
+            if plain(name) == wanted
+        ]
+
+    def entry(self, name: str, naming: Naming, *, whole_body: bool) -> Entry:
+        notes = [*self._notes, *filter(None, [naming.note])]
+        schema, example = self._schema, self._example_of(name, naming)
+        data = None if whole_body else self._envelopes_data_field(naming, notes)
+        if data:
+            if schema is not UNSET and data not in self._properties:
+                notes.append("The schema is left out: it does not describe the envelope's data.")
+            schema = self._properties.get(data, UNSET)
+            example = _object(example).get(data, self._schemas.example(schema))
+        if schema is not UNSET:
+            schema = _or_left_out("schema", notes, lambda: self._references.standalone(schema))
         fields = EventTypeFields(
-            name=self._name,
-            description=next((text for text in texts if text and isinstance(text, str)), None),
+            name=name,
+            description=self._description,
             schema=schema,
             example=UNSET if example is UNSET else documents.encoded(example),
-            deprecated=str(operation.get("deprecated")).lower() in ("true", "yes"),
+            deprecated=self._deprecated,
         )
-        return Entry(self._name, fields, self._notes, unwrapped)
+        return Entry(self.key, fields, notes, unwrapped=bool(data))
 
-    def _or_left_out(self, part: str, read: Callable[[], Any]) -> Any:
-        try:
-            return read()
-        except BrokenReference as broken:
-            self._notes.append(f"The {part} is left out: {broken}")
-            return UNSET
+    def _type_field(self, name: str) -> TypeField:
+        schema = self._properties.get(name)
+        shown = [_object(example).get(name) for example in self._examples]
+        if not any(shown):
+            shown = [self._schemas.example(schema) or self._schemas.followed(schema).get("default")]
+        return TypeField(
+            name,
+            allowed=self._schemas.allowed_texts(schema),
+            shown=list(dict.fromkeys(value for value in shown if value and isinstance(value, str))),
+            in_envelope=self._is_shaped_like_an_envelope(),
+        )
+
+    def _is_shaped_like_an_envelope(self) -> bool:
+        """A `data` of text is more likely the content of a file, beside the file's `type`."""
+        data = envelopes.data_field(self._fields)
+        if data is None or envelopes.foreign_fields(self._fields):
+            return False
+        declared = self._schemas.followed(self._properties.get(data)).get("type")
+        return declared != "string" and not isinstance(_object(self._examples[0]).get(data), str)
+
+    def _example_of(self, name: str, naming: Naming) -> Any:
+        """The first example of this type. A webhook of one type falls back on its first."""
+        for example in self._examples:
+            if naming.field and _object(example).get(naming.field.name) == name:
+                return example
+        return self._examples[0] if len(naming.names) == 1 else UNSET
+
+    def _envelopes_data_field(self, naming: Naming, notes: list[str]) -> str | None:
+        """The field that holds the event's data, if the body is an envelope."""
+        data = envelopes.data_field(self._fields)
+        if data is None or not self.type_fields:
+            return None
+        if foreign := envelopes.foreign_fields(self._fields):
+            doubt = f"it also has {', '.join(foreign)[:200]}"
+        elif naming.field or envelopes.is_own(self._fields):
+            return data
+        else:
+            doubt = f"its {self.type_fields[0].name} does not name the event"
+        notes.append(f"The whole body is taken, and not only its {data}, because {doubt}.")
+        return None
 
     def _json_body(self, operation: dict[str, Any]) -> dict[str, Any]:
         request = _object(self._references.followed(operation.get("requestBody")))
@@ -99,66 +161,44 @@ class _Webhook:
                 return next((p for p in map(_object, parameters) if p.get("in") == "body"), {})
         return {}
 
-    def _example(self, body: dict[str, Any]) -> Any:
-        """The first one of the body, or else of its schema."""
+    def _examples_of(self, body: dict[str, Any]) -> list[Any]:
+        """The examples of the body, or else the one of its schema."""
         match body:
             # Not valid OpenAPI, but common, and surely not meant as data.
             case {"example": {"$ref": str(ref)} as given} if "/examples/" in ref:
                 examples = [given]
             case {"example": given}:
-                return given
+                return [given]
             case _:
                 examples = list(_object(body.get("examples")).values())
-        for example in map(self._references.followed, examples):
-            match example:
-                case {"value": value} | {"dataValue": value}:
-                    return value
-        if examples or body.get("examples"):
+        values = []
+        for example in examples:
+            try:
+                match self._references.followed(example):
+                    case {"value": value} | {"dataValue": value}:
+                        values.append(value)
+            except BrokenReference:
+                if not values:
+                    raise
+        if not values and (examples or body.get("examples")):
             self._notes.append("The example is left out: none has a value in this file.")
-        return self._example_in(body.get("schema"))
+        return values or [self._schemas.example(self._schema)]
 
-    def _example_in(self, schema: object) -> Any:
-        match self._schema(schema):
-            case {"example": value} | {"examples": [value, *_]}:
-                return value
-        return UNSET
-
-    def _parsed(self, example: Any, schema: object) -> Any:
+    def _parsed(self, example: Any) -> Any:
         """Documents often give the example of an object as a string of JSON."""
-        if isinstance(example, str) and self._schema(schema).get("type") != "string":
+        if (
+            isinstance(example, str)
+            and self._schemas.followed(self._schema).get("type") != "string"
+        ):
             with suppress(ValueError):
                 if isinstance(parsed := documents.from_json(example), dict | list):
                     return parsed
         return example
 
-    def _schema(self, schema: object) -> dict[str, Any]:
-        """Empty for a broken reference, which is reported when the schema is made standalone."""
-        try:
-            return _object(self._references.followed(schema))
-        except BrokenReference:
-            return {}
 
-    def _properties(self, schema: object, seen: set[int]) -> Iterator[tuple[str, Any]]:
-        """Also those that it has through `allOf`."""
-        if id(schema) not in seen:
-            seen.add(id(schema))
-            found = self._schema(schema)
-            yield from _object(found.get("properties")).items()
-            if isinstance(members := found.get("allOf"), list):
-                for member in members:
-                    yield from self._properties(member, seen)
-
-    def _is_envelope(self, schema: object, example: object) -> bool:
-        """Whether the document describes the body as the sender wraps it, and not its `data`."""
-        names = {name for name, _ in self._properties(schema, set())} | set(_object(example))
-        surely = "timestamp" in names or _object(example).get("type") == self._name
-        return surely and {"type", "data"} <= names <= _ENVELOPE
-
-    def _data_of(self, schema: Any, example: Any) -> tuple[Any, Any]:
-        if isinstance(sent := _object(example).get("type"), str) and sent != self._name:
-            self._notes.append(f"Its example has the type {sent}. Rename it if you publish that.")
-        parts = [part for name, part in self._properties(schema, set()) if name == "data"]
-        if not parts and schema is not UNSET:
-            self._notes.append("The schema is left out: it does not describe the envelope's data.")
-        of_data = {"allOf": parts} if len(parts) > 1 else next(iter(parts), UNSET)
-        return of_data, _object(example).get("data", UNSET)
+def _or_left_out(part: str, notes: list[str], read: Callable[[], Any]) -> Any:
+    try:
+        return read()
+    except BrokenReference as broken:
+        notes.append(f"The {part} is left out: {broken}")
+        return UNSET

@@ -39,7 +39,7 @@ class References:
                 raise BrokenReference(f"{ref} refers only to itself.")
             seen.add(ref)
             beside = {name: field for name, field in value.items() if name != "$ref"}
-            target = self._target(ref)
+            target = self.target(ref)
             value = target | beside if isinstance(target, dict) else target
         return value
 
@@ -47,7 +47,7 @@ class References:
         """With all that it refers to under its own `$defs`, once each, so cycles are no trouble."""
         if isinstance(schema, dict) and list(schema) == ["$ref"]:
             self.followed(schema)  # refuses a loop of bare references
-            schema = self._target(schema["$ref"])
+            schema = self.target(schema["$ref"])
         needed: list[str] = []
         root = self._rewritten(schema, needed)
         definitions: dict[str, Raw] = {}
@@ -59,7 +59,7 @@ class References:
             root["$defs"] = dict(sorted(definitions.items()))
         return documents.encoded(root)
 
-    def _target(self, ref: object) -> Any:
+    def target(self, ref: object) -> Any:
         if not isinstance(ref, str) or not ref.startswith("#/"):
             raise BrokenReference(f"{ref} is no path within this file. Bundle the document first.")
         value: Any = self._document
@@ -74,7 +74,7 @@ class References:
     def _definition(self, ref: str) -> tuple[Raw, list[str]]:
         if ref not in self._definitions:
             needed: list[str] = []
-            schema = self._rewritten(self._target(ref), needed)
+            schema = self._rewritten(self.target(ref), needed)
             self._definitions[ref] = documents.encoded(schema), needed
         return self._definitions[ref]
 

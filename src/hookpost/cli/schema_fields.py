@@ -1,0 +1,92 @@
+"""What a JSON Schema says about the fields of an object, through references and combinations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import UNSET
+
+from hookpost.cli.references import BrokenReference, References
+
+
+class SchemaFields:
+    def __init__(self, references: References) -> None:
+        self._references = references
+
+    def parts(self, schema: Any, seen: set[int] | None = None) -> Iterator[dict[str, Any]]:
+        """The schema and all that it includes with `$ref` and `allOf`.
+
+        A broken reference is passed over. It is reported when the schema is made standalone.
+        """
+        seen = set() if seen is None else seen
+        if not isinstance(schema, dict) or id(schema) in seen:
+            return
+        seen.add(id(schema))
+        yield schema
+        for member in _listed(schema.get("allOf")):
+            yield from self.parts(member, seen)
+        if "$ref" in schema:
+            try:
+                target = self._references.target(schema["$ref"])
+            except BrokenReference:
+                return
+            yield from self.parts(target, seen)
+
+    def properties(self, schema: Any) -> dict[str, Any]:
+        """The schema of each field. Of a `oneOf` or `anyOf`, that is any of its branches' own."""
+        found = [self._own_properties(schema)]
+        for part in self.parts(schema):
+            found.append(_joined("anyOf", [self._own_properties(b) for b in _branches(part)]))
+        return _joined("allOf", found)
+
+    def _own_properties(self, schema: Any) -> dict[str, Any]:
+        listed = (part.get("properties") for part in self.parts(schema))
+        return _joined("allOf", [fields for fields in listed if isinstance(fields, dict)])
+
+    def allowed_texts(self, schema: Any, outer: tuple[int, ...] = ()) -> list[str]:
+        """The texts to which `const` and `enum` limit a value. Empty if there is no such limit."""
+        if id(schema) in outer:
+            return []
+        limits = []
+        for part in self.parts(schema):
+            limits.append([part["const"]] if "const" in part else _listed(part.get("enum")))
+            branches = [self.allowed_texts(b, (*outer, id(schema))) for b in _branches(part)]
+            if all(branches):
+                limits.append([text for branch in branches for text in branch])
+        limits = [limit for limit in limits if limit]
+        texts = dict.fromkeys(v for limit in limits for v in limit if isinstance(v, str))
+        return [text for text in texts if all(text in limit for limit in limits)]
+
+    def example(self, schema: Any) -> Any:
+        """The schema's own first example, or `UNSET`."""
+        match self.followed(schema):
+            case {"example": value} | {"examples": [value, *_]}:
+                return value
+        return UNSET
+
+    def followed(self, schema: Any) -> dict[str, Any]:
+        """Empty for a broken reference."""
+        try:
+            found = self._references.followed(schema)
+        except BrokenReference:
+            return {}
+        return found if isinstance(found, dict) else {}
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _branches(schema: dict[str, Any]) -> list[Any]:
+    return _listed(schema.get("oneOf")) + _listed(schema.get("anyOf"))
+
+
+def _joined(keyword: str, objects: list[dict[str, Any]]) -> dict[str, Any]:
+    """The fields of all the objects. Different schemas of one field are put under `keyword`."""
+    schemas: dict[str, list[Any]] = {}
+    for fields in objects:
+        for name, schema in fields.items():
+            if schema not in schemas.setdefault(name, []):
+                schemas[name].append(schema)
+    return {
+        name: found[0] if len(found) == 1 else {keyword: found} for name, found in schemas.items()
+    }
