@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from hookpost_core.adapters import rejects
+from hookpost_core.intake import added_fields
 from hookpost_core.model import events, intake_messages
 from hookpost_core.model.events import Draft
 from hookpost_core.model.intake_messages import IntakeMessage, Unwrapped
@@ -41,7 +42,8 @@ def _checked(message: IntakeMessage) -> Draft | Refusal:
 def _draft(unwrapped: Unwrapped) -> Draft:
     if unwrapped.asks_to_subscribe:
         raise Malformed("A topic asks to confirm its subscription. To agree, open SubscribeURL.")
-    new = decoding.body(unwrapped.event, _QueuedEvent, "event")
+    event = added_fields.removed(unwrapped.event, _QueuedEvent.__struct_encode_fields__)
+    new = decoding.body(event, _QueuedEvent, "event")
     type = unwrapped.detail_type if new.type is None else new.type
     if type is None:
         raise Invalid("type", "is required.", code="required")

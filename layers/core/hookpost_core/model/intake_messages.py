@@ -32,12 +32,12 @@ class Unwrapped(Struct, frozen=True):
 def unwrap(message: IntakeMessage) -> Unwrapped:
     """A rule can send through a topic. The innermost id is the one that every repeat shares."""
     event, ids, detail_type = message.body.encode(), [message.id], None
-    fields = _fields(event)
+    fields = fields_of(event)
     kind = _text(fields, "Type")
     if kind == "Notification" and (inner := _text(fields, "Message")) is not None:
         ids.append(_text(fields, "MessageId") or "")
         event = inner.encode()
-        fields = _fields(event)
+        fields = fields_of(event)
     if "detail" in fields and "detail-type" in fields:
         ids.append(_text(fields, "id") or "")
         event, detail_type = bytes(fields["detail"]), _text(fields, "detail-type")
@@ -46,8 +46,8 @@ def unwrap(message: IntakeMessage) -> Unwrapped:
     return Unwrapped(event, key, detail_type, kind == "SubscriptionConfirmation")
 
 
-def _fields(text: bytes) -> dict[str, Raw]:
-    """None, unless it is a JSON object. Whoever decodes the event says what is wrong with it."""
+def fields_of(text: bytes) -> dict[str, Raw]:
+    """Empty, unless it is a JSON object. Whoever decodes the event says what is wrong with it."""
     with suppress(msgspec.DecodeError, UnicodeDecodeError):
         try:
             return raw_json.decode(text, dict[str, Raw])
