@@ -46,6 +46,24 @@ def test_one_box_finds_any_id_a_key_a_tag_a_name_or_text(world, browser, tenant_
     assert "No events match" in tenant_browser.read(f"{ACME}/search?q={foreign['id']}")
 
 
+@pytest.mark.parametrize(
+    ("sought", "excerpt"),
+    [
+        ("izmir", ":&#34;<mark>İzmir</mark>&#34;,"),
+        ("%22number%22:+1042", ",<mark>&#34;number&#34;:1042</mark> ,"),
+        ("main+street", "&#34;<mark>Main  Street</mark> 1"),
+        ("invoice.pa", "Type <mark>invoice.pa</mark>id"),
+        ("type", "Tag proto<mark>type</mark>"),
+    ],
+)
+def test_both_searches_mark_the_text_that_matched(world, tenant_browser, sought, excerpt):
+    data = '{"pad": "%s", "city":"İzmir","number":1042 , "at": "Main  Street 1"}' % ("İ, ß " * 3000)
+    event = f'{{"tenant":"acme","type":"invoice.paid","tags":["prototype"],"data":{data}}}'
+    world.post("/v1/events", event.encode())
+    assert excerpt in tenant_browser.get(f"{ACME}/search?q={sought}").text
+    assert excerpt in operator_searches(world, f"q={sought}").page
+
+
 def test_the_operator_finds_an_order_behind_many_newer_events_and_tenants(world):
     order = world.publish({"order": "or-1042"})["id"]
     world.publish_many(101)

@@ -30,6 +30,16 @@ def publish_raw(world, data):
         (rb'"ends in \\"', "in \\"),
         (rb'"\ud83d\ude00"', "😀"),
         (rb'"50% & a+b"', " 50% & a+b "),
+        ('"İzmir"'.encode(), "izmir"),
+        (rb'"\u0130zmir"', "IZMIR"),
+        (b'"izmir"', "İZMİR"),
+        (b'"DIYARBAKIR"', "Diyarbak\u0131r"),
+        (b'{"number":1042}', '"number": 1042'),
+        (b'{"number" :\n 1042}', '"number":1042'),
+        (b'{"a":[1,2],"b":{"c":3}}', '"a": [   1,   2 ], "b": { "c"'),
+        (rb'{"city":"K\u00f6ln"}', '"city": "köln"'),
+        (rb'"Main Street\n12\u00a0B"', "street 12 b"),
+        (b'{"name":"O\'Brien"}', "“name”: “O\u2019Brien”"),
     ],
 )
 def test_text_is_found_as_a_person_sees_it(world, data, text):
@@ -37,6 +47,17 @@ def test_text_is_found_as_a_person_sees_it(world, data, text):
     world.publish(text, tenant="other")
     id = publish_raw(world, data)
     assert found(world, q=text) == [id]
+
+
+def test_a_space_between_words_or_digits_still_counts(world):
+    apart, together = world.publish("10 42")["id"], world.publish("1042")["id"]
+    assert (found(world, q="10 42"), found(world, q="1042")) == ([apart], [together])
+
+
+def test_an_event_is_found_by_its_type(world):
+    world.publish(type="order.shipped")
+    paid = world.publish(type="invoice.paid")["id"]
+    assert found(world, q="invoice.paid") == found(world, q="INVOICE") == [paid]
 
 
 def test_keys_tags_channels_and_large_data_are_searched(world):

@@ -59,7 +59,7 @@ def _containing(needle: Needle, candidates: Page[Event], limit: int) -> Page[Eve
     looked_at = 0
     for event, data in event_scans.with_data(candidates.items):
         looked_at += 1
-        labels = (event.idempotency_key, *event.tags, *event.channels)
+        labels = (text for _, text in _labels(event))
         if needle.in_any(labels) or (data is not None and needle.in_json(data)):
             found.append(event)
             if len(found) == limit:
@@ -73,11 +73,19 @@ def excerpts(these: Sequence[Event], text: str) -> dict[EventId, Excerpt]:
     """The text around the match in each event, as far as one scan of their data reaches."""
     needle, found = Needle(text), {}
     for event, data in event_scans.with_data(these):
-        labels = [f"Key {event.idempotency_key}"] if event.idempotency_key else []
-        labels += [*map("Tag {}".format, event.tags), *map("Channel {}".format, event.channels)]
-        if data is not None and (excerpt := needle.excerpt(data, labels)):
+        if data is not None and (excerpt := needle.excerpt(data, _labels(event))):
             found[event.id] = excerpt
     return found
+
+
+def _labels(event: Event) -> list[tuple[str, str]]:
+    """The texts that are searched besides the data, each after its caption."""
+    return [
+        ("Key", event.idempotency_key or ""),
+        *(("Tag", tag) for tag in event.tags),
+        *(("Channel", channel) for channel in event.channels),
+        ("Type", event.type),
+    ]
 
 
 def tenant_page(text: str | None, limit: int, after: str | None) -> Page[Tenant]:
