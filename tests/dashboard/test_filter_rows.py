@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.dashboard.visitor import filter_rows, page_of, problems
+from tests.dashboard.visitor import filter_rows, page_of, problems, words
+from tests.world import earlier_release
 
 
 @pytest.fixture
@@ -63,6 +64,14 @@ def save(world, tenant_browser):
         ([("{{ data.total }}", "is", "1")], "like data.total"),
         ([('data["total"]', "is", "1")], "like data.total"),
         ([("Data.total", "is", "1")], "like data.total"),
+        ([("status.$in", "is", "a")], "Choose the comparison"),
+        ([("schema.$ref", "is", "a")], "$literal"),
+        ([("lines.-1.sku", "is", "a")], "lines.sku"),
+        ([("lines.#.sku", "is", "a")], "lines.sku"),
+        ([("total >", "is", "1")], "Choose the comparison"),
+        ([("type", "is", '"invoice.*"')], "no type can"),
+        ([("type", "anything-but", "Invoice paid")], "no type can"),
+        ([("type", ">", "5")], "always a text"),
         ([("paid", "exists", "false")], "“is missing”"),
         ([("paid", "missing", "no")], "takes no value"),
         ([("paid", "anything-but", "true")], "“is” false"),
@@ -107,6 +116,16 @@ def test_a_row_with_one_meaning_is_saved(save, rows, data):
     assert save(*rows) == ({"data": data}, "")
 
 
+def test_rows_say_that_a_key_or_a_quoted_text_is_literal_and_stay_rows(world, tenant_browser):
+    endpoint = world.endpoint()
+    edit = page_of(endpoint) + "/edit"
+    rows = filter_rows(("data.name.prefix", "is", "Dr"), ("data.card", "is", '"**42"'))
+    tenant_browser.form(edit, "/edit").send(**rows)
+    data = {"name": {"prefix": ["Dr"]}, "card": ["**42"]}
+    assert endpoint.get()["filter"] == {"data": data, "$literal": ["prefix", "**42"]}
+    assert rows.items() <= tenant_browser.form(edit, "/edit").fields.items()
+
+
 @pytest.mark.parametrize(
     "data",
     [
@@ -119,7 +138,22 @@ def test_a_row_with_one_meaning_is_saved(save, rows, data):
     ],
 )
 def test_a_saved_filter_that_rows_would_question_is_kept_by_an_edit(world, tenant_browser, data):
-    endpoint = world.endpoint(filter={"data": data})
+    endpoint = earlier_release.endpoint_with(world, filter={"data": data})
     form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
     assert "Changes saved" in form.send(description="new").text
     assert json.dumps(endpoint.get()["filter"]) == json.dumps({"data": data})
+
+
+def test_a_stored_filter_keeps_its_meaning_and_may_be_saved_again(world, tenant_browser):
+    old = {"data": {"s": {"$in": ["é"]}, "years.2024": [1.5]}}
+    endpoint = earlier_release.endpoint_with(world, filter=old)
+    assert "years.2024" in tenant_browser.read(page_of(endpoint) + "/edit")
+    form = tenant_browser.form(page_of(endpoint) + "/edit", "/edit")
+    assert "no events to try" in words(form.send(trial="1"))
+    assert "Changes saved" in form.send(description="by the form").text
+    reordered = {"data": dict(reversed(old["data"].items()))}
+    assert endpoint.patch(description="by the API", filter=reordered)["filter"] == old
+    changed = {"filter": old | {"type": ["a"]}}
+    assert world.request("PATCH", endpoint.path, changed).status == 422
+    assert world.publish({"s": {"$in": "é"}, "years": {"2024": 1.5}})["deliveries"]
+    assert not world.publish({"s": "é", "years": {"2024": 1.5}})["deliveries"]

@@ -62,7 +62,7 @@ def test_after_a_fault_the_form_comes_back_filled_and_saves_once(
             True,
         ),
         ('{"data":{"a":[{"equals-ignore-case":"x"}]}}', False),
-        ('{"data":{"a b ":[1]}}', False),
+        ('{"data":{"a b ":[1]},"$literal":["a b "]}', False),
         ('{"data":{"$or":[{"a":[1]},{"b":[2]}]}}', False),
     ],
 )

@@ -46,7 +46,7 @@ def reasons(browser, event):
             ['Its filter required: {"data.anything-but":[1]} .'],
         ),
         (
-            {"filter": {"data.lines.0.sku": ["a"]}},
+            {"filter": {"data.lines.0.sku": ["a"], "$literal": ["0"]}},
             ['Its filter required: {"data.lines.0.sku":["a"]} .'],
         ),
         (

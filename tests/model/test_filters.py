@@ -158,11 +158,11 @@ def test_alternatives_that_multiply_too_far_are_refused():
     either = {"$or": [{"x.a": [1]}, {"y.a": [1]}]}
     pattern = {"data": {"$or": [{"x.b": [1]}, {"y.b": [1]}]}}
     for depth in range(1, 7):
-        pattern[f"data.{depth}"] = either
+        pattern[f"data.k{depth}"] = either
     assert checked(json.dumps(pattern).encode())
     tangled = {"$or": [{"data.x.a": [1]}, {"data.y.a": [1]}, {"type": ["a"]}]}
     tangled |= {"data": {"$or": [{"x.b": [1]}, {"y.b": [1]}, {"x.c": [1]}]}}
-    tangled |= {f"data.{key}.{n}": [1] for key in "xy" for n in range(7)}
+    tangled |= {f"data.{key}.k{n}": [1] for key in "xy" for n in range(7)}
     assert "multiply out" in cure(json.dumps(tangled))
 
 

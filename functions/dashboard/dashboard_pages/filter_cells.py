@@ -7,6 +7,8 @@ import json
 import re
 from decimal import Decimal
 
+from hookpost_core.model.filtering import filter_mistakes
+
 Value = str | int | Decimal | bool | None
 
 _AS_TEXT = "If you mean this very text, put it in double quotes."
@@ -29,6 +31,7 @@ _DOUBTFUL_TEXTS = (
         f"starts with a comparison. Choose the comparison from the list. {_AS_TEXT}",
     ),
 )
+_AS_KEY = "If the data has this very key, write the filter as JSON, with the key in “$literal”."
 _DOUBTFUL_NUMBER = re.compile(
     r"-?[1-9]\d{0,2}([,.'\u2019\s]\d{3})+([.,]\d+)?|-?\d+,\d+|-?\.\d+|\+[\d.]+"
 )
@@ -42,11 +45,11 @@ def field(typed: str) -> str:
     """The field's whole path, like `data.total`."""
     # JSONPath's ways to write the root and "any item" mean what a plain path does.
     path = re.sub(r"^\$\.|\[\*?\]|\.\*(?=\.)", "", typed)
-    plain = re.sub(r"\[\d+\]|\.\d+(?=\.|$)", "", path)
+    plain = re.sub(r"\[\d+\]|\.-?\d+(?=\.|$)", "", path)
     if plain != path:
         raise Unclear(
             f"names a position in a list, which a filter cannot do. {plain} matches if any item "
-            "does. If the number is a key's name, write the filter as JSON."
+            f"does. {_AS_KEY}"
         )
     keys = path.split(".")
     misspelt_root = not path.startswith("data.") and re.match(r"(?i)/|\$?data[./]", path)
@@ -54,7 +57,15 @@ def field(typed: str) -> str:
         raise Unclear("needs a field, like data.total. For unusual keys, write the filter as JSON.")
     if keys[0] == "type" and len(keys) > 1:
         raise Unclear(f"looks into the event's type, which is a text. Did you mean data.{path}?")
-    return path if keys[0] in ("type", "data") else f"data.{path}"
+    whole = path if keys[0] in ("type", "data") else f"data.{path}"
+    for mistake in filter_mistakes.find({whole: []}):
+        if mistake.is_operator:
+            raise Unclear(
+                f"has {mistake.literal}, which looks like an operator. "
+                f"Choose the comparison from the list. {_AS_KEY}"
+            )
+        raise Unclear(f"{mistake.fault} {mistake.cure} {_AS_KEY}")
+    return whole
 
 
 def text(typed: str) -> str:

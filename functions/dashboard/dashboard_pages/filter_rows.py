@@ -12,6 +12,8 @@ import msgspec
 
 from dashboard_pages import filter_cells
 from dashboard_pages.filter_cells import Unclear
+from hookpost_core.model.filtering import filter_mistakes
+from hookpost_core.model.filtering.filter_patterns import LITERAL
 from hookpost_core.model.refusals import Invalid
 
 OPERATORS = {
@@ -52,7 +54,7 @@ def as_json(typed: Mapping[str, str]) -> bytes:
     if given and text:
         raise Invalid("filter", "has both rows and JSON. Keep one of the two.")
     try:
-        return _encode(_pattern(given)) if given else (text or "null").encode()
+        return _encode(_with_literals(_pattern(given))) if given else (text or "null").encode()
     except UnicodeEncodeError:
         raise Invalid("filter", "holds half of a surrogate pair. Remove it.") from None
 
@@ -82,6 +84,7 @@ def _as_rows(filter: str) -> list[Row] | None:
     """None unless rows would give the very same filter."""
     try:
         pattern = json.loads(filter, parse_float=Decimal)
+        pattern.pop(LITERAL, None)
         found = list(_rows_of(pattern, ""))
         return found if len(found) <= MOST_ROWS and _pattern(found) == pattern else None
     except (Invalid, ArithmeticError, ValueError):
@@ -101,9 +104,25 @@ def _pattern(given: list[Row]) -> dict[str, Any]:
             *parents, name = field.split(".")
             node = reduce(lambda outer, key: outer.setdefault(key, {}), parents, pattern)
             node[name] = _conditions(by_field[field])
+            if field == "type":
+                _require_possible_types(node[name])
         except Unclear as unclear:
             raise Invalid(f"filter.{number}", f"row {number + 1} {unclear}") from None
     return pattern
+
+
+def _require_possible_types(conditions: list[Any]) -> None:
+    for mistake in filter_mistakes.find({"type": conditions}):
+        raise Unclear(
+            f"{mistake.fault} For types like invoice.*, use “starts with”. "
+            "For a field of the data, write data.type."
+        )
+
+
+def _with_literals(pattern: dict[str, Any]) -> dict[str, Any]:
+    """Rows refuse what is in doubt, so a key like `prefix` or a quoted `*` is meant as it is."""
+    literals = dict.fromkeys(mistake.literal for mistake in filter_mistakes.find(pattern))
+    return pattern | {LITERAL: list(literals)} if literals else pattern
 
 
 def _conditions(some: list[Row]) -> list[Any]:

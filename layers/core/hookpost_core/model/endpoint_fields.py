@@ -140,7 +140,7 @@ def edited(
         "oauth2": lambda given: given and _oauth2(given, endpoint, constraints),
         "body_template": _body_template,
         "channels": labels.channels,
-        "filter": _filter,
+        "filter": lambda given: _filter(given, endpoint.filter),
         "metadata": labels.metadata,
     }
     given = {name: getattr(fields, name) for name in EndpointFields.__struct_fields__}
@@ -192,10 +192,10 @@ def _body_template(given: Raw) -> str | None:
     return None if bytes(given) == b"null" else body_templates.checked(bytes(given))
 
 
-def _filter(given: Raw) -> str | None:
+def _filter(given: Raw, current: str | None) -> str | None:
     from hookpost_core.model.filtering import filters  # noqa: PLC0415 - few use it
 
-    return None if bytes(given) == b"null" else filters.checked(bytes(given))
+    return None if bytes(given) == b"null" else filters.checked(bytes(given), current)
 
 
 def _rate_limit(rate: int | None) -> int | None:

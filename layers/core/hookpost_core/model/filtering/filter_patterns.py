@@ -14,9 +14,11 @@ MAX_CONDITIONS = 20
 MAX_PATH = 100
 
 EXAMPLE = '{"data": {"currency": ["EUR"]}}'
+# A top-level list that only `filter_mistakes` reads. It has no part in matching.
+LITERAL = "$literal"
 _IGNORE_CASE = "equals-ignore-case"
-_OPERATORS = ("prefix", "suffix", _IGNORE_CASE, "anything-but", "numeric", "exists")
-_COMPARISONS = ("=", "<", "<=", ">", ">=")
+OPERATORS = ("prefix", "suffix", _IGNORE_CASE, "anything-but", "numeric", "exists")
+COMPARISONS = ("=", "<", "<=", ">", ">=")
 
 Path = tuple[str, ...]
 
@@ -96,6 +98,8 @@ def read(text: str) -> tuple[Term, ...]:
     pattern = json.loads(
         text, parse_int=str.encode, parse_float=str.encode, object_pairs_hook=_without_repeats
     )
+    if isinstance(pattern, dict):
+        pattern.pop(LITERAL, None)
     if not isinstance(pattern, dict) or not pattern:
         raise Invalid("filter", f"must be an object with a field, like {EXAMPLE}, or null.")
     terms = tuple(_Reader().terms(pattern, (), ""))
@@ -112,8 +116,8 @@ def _named_once(terms: tuple[Term, ...]) -> set[Path]:
         else:
             paths = set().union(*map(_named_once, term.alternatives))
         if twice := named & paths:
-            raise _invalid(
-                ".".join(map(_shown, min(twice))),
+            raise invalid(
+                ".".join(map(shown, min(twice))),
                 "has two lists that would both apply. Keep one, or one in each alternative of $or.",
             )
         named |= paths
@@ -124,7 +128,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members: dict[str, Any] = {}
     for key, value in pairs:
         if key in members:
-            raise Invalid("filter", f"has the key {_shown(key)} twice in one object. Keep one.")
+            raise Invalid("filter", f"has the key {shown(key)} twice in one object. Keep one.")
         members[key] = value
     return members
 
@@ -135,14 +139,14 @@ class _Reader:
 
     def terms(self, pattern: dict[str, Any], parent: Path, outer: str) -> Iterator[Term]:
         if not pattern:
-            raise _invalid(outer, "is an empty object. Name a field in it, or remove it.")
+            raise invalid(outer, "is an empty object. Name a field in it, or remove it.")
         for key, value in pattern.items():
-            place = f"{outer}.{_shown(key)}" if outer else _shown(key)
+            place = f"{outer}.{shown(key)}" if outer else shown(key)
             if key == "$or":
                 yield self._or(value, parent, place)
                 continue
             if parent and _is_bare_operator(key, value):
-                raise _invalid(outer, f'has an operator outside a list. Write [{{"{key}": …}}].')
+                raise invalid(outer, f'has an operator outside a list. Write [{{"{key}": …}}].')
             path = (*parent, *key.split("."))
             _check_path(path, place)
             if isinstance(value, dict):
@@ -150,13 +154,13 @@ class _Reader:
             elif isinstance(value, list):
                 yield self._leaf(value, path, place)
             else:
-                raise _invalid(
+                raise invalid(
                     place, 'has a value that is not in a list. Put it in one, like ["EUR"].'
                 )
 
     def _or(self, patterns: Any, parent: Path, place: str) -> Or:
         if not _is_list_of(patterns, dict) or len(patterns) < 2:
-            raise _invalid(place, 'must list two or more objects, like [{"a": [1]}, {"b": [2]}].')
+            raise invalid(place, 'must list two or more objects, like [{"a": [1]}, {"b": [2]}].')
         return Or(
             tuple(
                 tuple(self.terms(pattern, parent, f"{place}[{number}]"))
@@ -166,11 +170,11 @@ class _Reader:
 
     def _leaf(self, items: list[Any], path: Path, place: str) -> Leaf:
         if not items:
-            raise _invalid(
+            raise invalid(
                 place, "is an empty list, which nothing matches. Add a value, or remove it."
             )
         if list in map(type, items):
-            raise _invalid(place, "has a list inside its list. Put the values in the outer one.")
+            raise invalid(place, "has a list inside its list. Put the values in the outer one.")
         exact = [item for item in items if not isinstance(item, dict)]
         self._count(bool(exact), place)
         conditions: list[Condition] = list(_exact(exact))
@@ -190,7 +194,7 @@ class _Reader:
     def _count(self, conditions: int, place: str) -> None:
         self._conditions += conditions
         if self._conditions > MAX_CONDITIONS:
-            raise _invalid(
+            raise invalid(
                 place,
                 f"passes the limit of {MAX_CONDITIONS} conditions. "
                 "Remove some, or use a list of exact values, which counts as one.",
@@ -199,17 +203,17 @@ class _Reader:
 
 def _check_path(path: Path, place: str) -> None:
     if path[0] not in ("type", "data"):
-        raise _invalid(
+        raise invalid(
             place,
             "can never match: a filter sees only type and data. "
             f"Put the event's own fields under data, like {EXAMPLE}.",
         )
     if path[0] == "type" and len(path) > 1:
-        raise _invalid(
+        raise invalid(
             place, 'can never match: type is a text. Give it a list, like ["invoice.paid"].'
         )
     if len(path) - 1 > MAX_PATH:
-        raise _invalid(
+        raise invalid(
             place, f"is more than {MAX_PATH} keys below data. Use a field nearer the top."
         )
 
@@ -217,9 +221,9 @@ def _check_path(path: Path, place: str) -> None:
 def _is_bare_operator(key: str, value: Any) -> bool:
     """A field may be called `prefix` or `numeric`, so the value has to tell."""
     if not isinstance(value, list | dict):
-        return key in _OPERATORS
+        return key in OPERATORS
     if key == "numeric":
-        return isinstance(value, list) and len(value) > 1 and value[0] in _COMPARISONS
+        return isinstance(value, list) and len(value) > 1 and value[0] in COMPARISONS
     return key in ("anything-but", _IGNORE_CASE)
 
 
@@ -231,7 +235,7 @@ def _exact(values: list[Any]) -> Iterator[OneOf]:
 
 def _operator(item: dict[str, Any], place: str) -> Condition:
     if len(item) != 1:
-        raise _invalid(
+        raise invalid(
             place, 'must hold one operator. Give each its own object, like {"prefix": "a"}.'
         )
     [(name, operand)] = item.items()
@@ -239,7 +243,7 @@ def _operator(item: dict[str, Any], place: str) -> Condition:
         return _affix(name, operand, place)
     if name == _IGNORE_CASE:
         if not isinstance(operand, str):
-            raise _invalid(place, f'must give {name} one text, like {{"{name}": "eur"}}.')
+            raise invalid(place, f'must give {name} one text, like {{"{name}": "eur"}}.')
         return _caseless([operand])
     if name == "anything-but":
         return AnythingBut(_excluded(operand, place))
@@ -247,11 +251,9 @@ def _operator(item: dict[str, Any], place: str) -> Condition:
         return _numeric(operand, place)
     if name == "exists":
         if operand is not True:
-            raise _invalid(place, "must give exists true or false, without quotes.")
+            raise invalid(place, "must give exists true or false, without quotes.")
         return AnythingBut(())
-    raise _invalid(
-        place, f"has the unsupported operator {_shown(name)}. Use {', '.join(_OPERATORS)}."
-    )
+    raise invalid(place, f"has the unsupported operator {shown(name)}. Use {', '.join(OPERATORS)}.")
 
 
 def _caseless(texts: list[str]) -> OneOf:
@@ -264,7 +266,7 @@ def _affix(name: str, operand: Any, place: str) -> StartsWith:
         view = View.CASELESS if name == "prefix" else View.CASELESS_BACKWARDS
         operand = operand[_IGNORE_CASE]
     if not isinstance(operand, str):
-        raise _invalid(place, f'must give {name} one text, or {{"{_IGNORE_CASE}": "text"}}.')
+        raise invalid(place, f'must give {name} one text, or {{"{_IGNORE_CASE}": "text"}}.')
     return StartsWith(view, view.keys([operand])[0])
 
 
@@ -280,7 +282,7 @@ def _excluded(operand: Any, place: str) -> tuple[Condition, ...]:
             return (_caseless(texts),)
         if name in ("prefix", "suffix") and _is_list_of(texts, str):
             return tuple(_affix(name, text, place) for text in texts)
-    raise _invalid(
+    raise invalid(
         place,
         "must give anything-but a text, a number, a list of only texts or only numbers, "
         f"or one of prefix, suffix and {_IGNORE_CASE} with a text or a list of texts.",
@@ -289,18 +291,16 @@ def _excluded(operand: Any, place: str) -> tuple[Condition, ...]:
 
 def _numeric(operand: Any, place: str) -> Between:
     match operand:
-        case [sign, bytes(number)] if sign in _COMPARISONS:
+        case [sign, bytes(number)] if sign in COMPARISONS:
             return _compared(sign, number)
         case [">" | ">=" as above, bytes(low), "<" | "<=" as below, bytes(high)]:
             between = Between(_compared(above, low).low, _compared(below, high).high)
             if between.low >= between.high:
-                raise _invalid(
-                    place, "has a range with no number in it. Put the lower bound first."
-                )
+                raise invalid(place, "has a range with no number in it. Put the lower bound first.")
             return between
-    raise _invalid(
+    raise invalid(
         place,
-        f"must give numeric one of {' '.join(_COMPARISONS)} and a number without quotes, "
+        f"must give numeric one of {' '.join(COMPARISONS)} and a number without quotes, "
         'like [">", 10], or a lower and then an upper bound, like [">", 10, "<=", 20].',
     )
 
@@ -318,10 +318,10 @@ def _is_list_of(value: Any, kind: type) -> bool:
     return isinstance(value, list) and set(map(type, value)) == {kind}
 
 
-def _shown(key: str) -> str:
+def shown(key: str) -> str:
     """Escaped if it holds, say, half a surrogate pair, which no reply could encode."""
     return key if key and key.isprintable() else json.dumps(key)
 
 
-def _invalid(place: str, cure: str) -> Invalid:
+def invalid(place: str, cure: str) -> Invalid:
     return Invalid("filter", f"at {place} {cure}")

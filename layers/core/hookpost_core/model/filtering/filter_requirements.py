@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw
 
-from hookpost_core.model.filtering.filter_patterns import Path
+from hookpost_core.model.filtering.filter_patterns import LITERAL, Path
 from hookpost_core.model.filtering.filters import Subject
 
 
@@ -28,7 +28,7 @@ def _requirements(pattern: Raw, outer_keys: tuple[str, ...]) -> Iterator[Require
         keys = (*outer_keys, key)
         if bytes(value).startswith(b"{"):
             yield from _requirements(value, keys)
-        else:
+        elif keys != (LITERAL,):
             path = None if key == "$or" else tuple(".".join(keys).split("."))
             yield Requirement(path, msgspec.json.encode(_nested(keys, value)).decode())
 

@@ -1,11 +1,12 @@
 """An endpoint's filter: an EventBridge event pattern, matched against an event's type and data."""
 
+import json
 from functools import cached_property, lru_cache
 
 import msgspec
 
 from hookpost_core.model import raw_json
-from hookpost_core.model.filtering import filter_patterns, filter_plans
+from hookpost_core.model.filtering import filter_mistakes, filter_patterns, filter_plans
 from hookpost_core.model.filtering.filter_index import Field, Scope, WholeEvent
 from hookpost_core.model.filtering.filter_patterns import EXAMPLE, MAX_PATH, Leaf, Path
 from hookpost_core.model.filtering.filter_plans import AllOf, AnyOf, Inside, Plan
@@ -16,8 +17,11 @@ MAX_BYTES = 4096
 _MAX_NESTING = MAX_PATH + 50
 
 
-def checked(pattern: bytes) -> str:
-    """The pattern as it is stored: compact, with the same digits, order and escapes."""
+def checked(pattern: bytes, current: str | None = None) -> str:
+    """The pattern as it is stored: compact, with the same digits, order and escapes.
+
+    `current` is the endpoint's filter. It may be saved again even if it looks like a mistake.
+    """
     if raw_json.deeper_than(pattern, _MAX_NESTING):
         raise Invalid("filter", f"is nested deeper than {_MAX_NESTING} levels. Flatten it.")
     try:
@@ -31,6 +35,8 @@ def checked(pattern: bytes) -> str:
             f"takes {len(compact):,} bytes without spaces, over the limit of {MAX_BYTES:,}. "
             "Shorten its lists, or use a prefix or a range.",
         )
+    if current is None or json.loads(stored) != json.loads(current):
+        filter_mistakes.refuse(json.loads(stored))
     _compiled(stored)
     return stored
 
