@@ -2,6 +2,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.dashboard.visitor import ACME, Browser, page_of, words
+from tests.world import earlier_release
 from tests.world.stack import MINUTE, Killed
 
 
@@ -64,6 +65,36 @@ def test_the_form_previews_a_template_and_saves_only_when_asked(world):
     browser.shown_form("/new-endpoint").send()
     (saved,) = world.get("/v1/tenants/acme/endpoints")["items"]
     assert saved["bodyTemplate"]["text"].startswith("*{{ type }}*")
+
+
+def test_a_stored_template_with_a_malformed_placeholder_is_sent_and_saved_as_before(world):
+    old = {"text": "{{{ data.n }}} ${data.n} {{ é", "more": "{{ id | default: '{}' }}"}
+    endpoint, browser = earlier_release.endpoint_with(world, body_template=old), Browser(world)
+    browser.enter()
+    form = browser.form(page_of(endpoint) + "/edit", "/edit")
+    assert "{} ${data.n}" in words(form.send(preview="typed"))
+    assert "Changes saved" in form.send(description="by the form").text
+    endpoint.patch(description="by the API", bodyTemplate=dict(reversed(old.items())))
+    changed = {"bodyTemplate": old | {"new": 1}}
+    assert world.request("PATCH", endpoint.path, changed).status == 422
+    world.publish({"n": "hello"})
+    world.run()
+    assert endpoint.requests[0].json == old | {"text": "{hello} ${data.n} {{ é"}
+
+
+def test_the_starters_show_data_within_the_receivers_limits_and_mention_nobody(world):
+    slack, discord, browser = world.endpoint(), world.endpoint(), Browser(world)
+    browser.enter()
+    for endpoint, starter in ((slack, "Slack"), (discord, "Discord")):
+        browser.form(page_of(endpoint) + "/edit", "/edit").send(preview=starter)
+        browser.shown_form("/edit").send()
+    world.publish("<!channel> @everyone" + "&" * 10_000, type="a" * 128)
+    world.run()
+    text, message = slack.requests[0].json["text"], discord.requests[0].json
+    assert "&lt;!channel&gt;" in text and "<" not in text and len(text) <= 4000
+    (embed,) = message["embeds"]
+    assert "@everyone" in embed["description"] and len(embed["description"]) <= 4096
+    assert message["allowed_mentions"] == {"parse": []}
 
 
 @pytest.mark.faults

@@ -12,14 +12,18 @@ from hookpost_core.model.refusals import Invalid
 # Typed templates that a starter has replaced are kept in hidden inputs, named so and numbered.
 _REPLACED = "replacedTemplate."
 UNDO = "undo"
-# They hold no data: that could be longer than a message may be, or mention a whole channel.
+# Data could be longer than a message may be, or mention a whole channel. Slack advises at most
+# 4,000 characters, and escaping turns one into up to five. Discord takes 4,096 in a description.
 STARTERS = {
-    "Slack": {"text": "*{{ type }}* at {{ timestamp }}\nEvent `{{ id }}`"},
+    "Slack": {
+        "text": "*{{ type }}* at {{ timestamp }}\nEvent `{{ id }}`\n"
+        "```{{ data | truncate: 700 | escape }}```"
+    },
     "Discord": {
         "embeds": [
             {
                 "title": "{{ type }}",
-                "description": "Event `{{ id }}`",
+                "description": "Event `{{ id }}`\n```\n{{ data | truncate: 2000 }}\n```",
                 "timestamp": "{{ timestamp }}",
             }
         ],

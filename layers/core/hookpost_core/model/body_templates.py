@@ -16,16 +16,14 @@ from msgspec.structs import replace
 
 from hookpost_core.model import events, json_paths, raw_json
 from hookpost_core.model.events import Event
-from hookpost_core.model.json_paths import Path
 from hookpost_core.model.refusals import Conflict, Invalid
+from hookpost_core.model.templating import modifiers, placeholders, template_mistakes
+from hookpost_core.model.templating.placeholders import FIELD, PATTERN
 
 MAX_BYTES = 16 * 1024
 MAX_BODY_BYTES = 2 * events.MAX_DATA_BYTES
 
-_FIELD = "bodyTemplate"
 _STRING = re.compile(r'("(?:[^"\\]|\\.)*")')
-_PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
-_PATH = re.compile(r"id|type|timestamp|data(\.[\w$@:/#+-]+( [\w$@:/#]+)*)*")
 
 
 class Overgrown(Conflict):
@@ -36,61 +34,70 @@ class Overgrown(Conflict):
         )
 
 
-def checked(given: bytes) -> str:
-    """The template as it is stored. `given` has been through a JSON parser."""
+def checked(given: bytes, current: str | None = None) -> str:
+    """The template as it is stored. `given` has been through a JSON parser.
+
+    `current` is the endpoint's template. It may be saved again even if it looks like a mistake.
+    """
     if raw_json.deeper_than(given, events.MAX_DEPTH):
-        raise Invalid(_FIELD, f"is nested deeper than the limit of {events.MAX_DEPTH} levels.")
+        raise Invalid(FIELD, f"is nested deeper than the limit of {events.MAX_DEPTH} levels.")
     if len(compact := raw_json.respaced(given, -1)) > MAX_BYTES:
-        raise Invalid(_FIELD, f"is larger than the limit of {MAX_BYTES:,} bytes.")
+        raise Invalid(FIELD, f"is larger than the limit of {MAX_BYTES:,} bytes.")
     pieces = _STRING.split(template := compact.decode())
+    is_new = current is None or _parsed(template) != _parsed(current)
     for string, after in zip(pieces[1::2], pieces[2::2], strict=True):
-        for path in _PLACEHOLDER.findall(json.loads(string)):
+        for written in PATTERN.findall(text := json.loads(string)):
             if after.startswith(":"):  # data could then choose a name, and replace another's value
-                raise Invalid(_FIELD, "has a placeholder in a name. Only values are filled in.")
-            if not _PATH.fullmatch(path.strip()):
-                raise Invalid(
-                    _FIELD,
-                    f"has the placeholder {path.strip()[:60]!r}. "
-                    "Use id, type, timestamp, or a path like data.lines.0.id.",
-                )
+                raise Invalid(FIELD, "has a placeholder in a name. Only values are filled in.")
+            placeholders.read(written)
+        if is_new:
+            template_mistakes.refuse(text)
     return template
+
+
+def _parsed(template: str) -> object:
+    """For comparing. `int` would refuse a number of thousands of digits."""
+    return json.loads(template, parse_int=float)
 
 
 def render(template: str, event: Event, body: bytes) -> bytes:
     """`body` is what would be sent without a template."""
     pieces = _STRING.split(template)
     texts = [json.loads(string) for string in pieces[1::2]]
-    paths = {_path(written) for text in texts for written in _PLACEHOLDER.findall(text)}
+    used = {each: placeholders.read(each) for text in texts for each in PATTERN.findall(text)}
     enveloped = body if event.envelope else events.body(replace(event, envelope=True), body)
-    values = json_paths.values_at(enveloped, paths)
+    if any(one.modifiers for one in used.values()):  # they count characters, and not escapes
+        enveloped = raw_json.plain(enveloped)
+    values = json_paths.values_at(enveloped, {path for one in used.values() for path in one.paths})
+    value_at = modifiers.reader(values)
 
     @cache
-    def value_of(path: Path) -> bytes:
-        return raw_json.plain(raw_json.restored(values[path])) if path in values else b"null"
+    def json_of(written: str) -> bytes:
+        placeholder = used[written]
+        if placeholder.modifiers:
+            return modifiers.applied(placeholder, value_at, MAX_BODY_BYTES)
+        value = values.get(placeholder.path)
+        return b"null" if value is None else raw_json.plain(raw_json.restored(value))
 
     rendered = bytearray()
     for number, piece in enumerate(pieces):
-        for part in _filled(texts[number // 2], value_of) if number % 2 else [piece.encode()]:
+        for part in _filled(texts[number // 2], json_of) if number % 2 else [piece.encode()]:
             rendered += part
             if len(rendered) > MAX_BODY_BYTES:
                 raise Overgrown
     return bytes(rendered)
 
 
-def _path(written: str) -> Path:
-    return tuple(written.strip().split("."))
-
-
-def _filled(text: str, value_of: Callable[[Path], bytes]) -> Iterator[bytes]:
+def _filled(text: str, json_of: Callable[[str], bytes]) -> Iterator[bytes]:
     """The JSON that one string of the template becomes."""
-    if whole := _PLACEHOLDER.fullmatch(text):
-        yield value_of(_path(whole[1]))
+    if whole := PATTERN.fullmatch(text):
+        yield json_of(whole[1])
         return
     yield b'"'
-    for number, piece in enumerate(_PLACEHOLDER.split(text)):
+    for number, piece in enumerate(PATTERN.split(text)):
         if number % 2 == 0:
             yield raw_json.quoted(piece)[1:-1]
-        elif (value := value_of(_path(piece))).startswith(b'"'):
+        elif (value := json_of(piece)).startswith(b'"'):
             yield value[1:-1]
         elif value != b"null":
             yield value.replace(b"\\", b"\\\\").replace(b'"', b'\\"')

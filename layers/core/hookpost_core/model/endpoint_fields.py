@@ -138,7 +138,7 @@ def edited(
         "extra_signature": lambda scheme: _extra_signature(scheme, constraints.brand),
         "signing": lambda signing: signing if signing == "ed25519" else None,
         "oauth2": lambda given: given and _oauth2(given, endpoint, constraints),
-        "body_template": _body_template,
+        "body_template": lambda given: _body_template(given, endpoint.body_template),
         "channels": labels.channels,
         "filter": lambda given: _filter(given, endpoint.filter),
         "metadata": labels.metadata,
@@ -186,10 +186,10 @@ def _oauth2(given: OAuth2, endpoint: Endpoint, constraints: Constraints) -> OAut
     )
 
 
-def _body_template(given: Raw) -> str | None:
+def _body_template(given: Raw, current: str | None) -> str | None:
     from hookpost_core.model import body_templates  # noqa: PLC0415 - few use it
 
-    return None if bytes(given) == b"null" else body_templates.checked(bytes(given))
+    return None if bytes(given) == b"null" else body_templates.checked(bytes(given), current)
 
 
 def _filter(given: Raw, current: str | None) -> str | None:

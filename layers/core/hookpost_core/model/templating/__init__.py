@@ -1,0 +1,1 @@
+"""The placeholders of body templates: reading them, modifying values, and finding mistakes."""
