@@ -20,7 +20,7 @@ test: $(READY)
 test-promises: $(READY)
 	$(BIN)/pytest -q -n 3 --dist worksteal --thorough tests/promises
 
-test-deploy: .venv-svix1/.ready $(SVIX)/node_modules/.ready
+test-deploy: .venv-svix1/.ready .venv-svix1-2026/.ready $(SVIX)/node_modules/.ready
 test-deploy: $(READY) .venv-sam/.ready .venv-runtime/.ready .venv-emulator/.ready $(TYPESCRIPT)/node_modules/.ready
 	$(BIN)/pytest -q -o addopts="--import-mode=importlib -ra" tests/deploy
 
@@ -47,6 +47,7 @@ requirements: $(READY)
 	$(COMPILE) --no-annotate layers/core/requirements.in -c requirements/dev.txt -o layers/core/requirements.txt
 	$(COMPILE) requirements/sam.in -o requirements/sam.txt
 	$(COMPILE) requirements/svix1.in -o requirements/svix1.txt
+	$(COMPILE) requirements/svix1-2026.in -o requirements/svix1-2026.txt
 	$(COMPILE) requirements/runtime.in -o requirements/runtime.txt
 	$(COMPILE) requirements/emulator.in -c requirements/dev.txt -o requirements/emulator.txt
 

@@ -107,7 +107,7 @@ class Client:
         tag: str | None = None,
         channel: str | None = None,
     ) -> Iterator[Event]:
-        """`search` finds text in the data, the idempotency key, the tags or the channels."""
+        """`search` finds text in the data, the type, the idempotency key, tags or channels."""
         query = {"type": type, "since": since, "until": until, "idempotencyKey": idempotency_key}
         query |= {"q": search, "tag": tag, "channel": channel}
         return self._all(path(tenant) + "/events", Page[Event], query)

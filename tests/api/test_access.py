@@ -9,6 +9,8 @@ from hookpost_core.svix import all_routes
 from tests.world.stack import SECOND
 
 OPEN = {"GET /v1/health", "GET /v1/openapi.json"}
+OPEN |= {f"{m} /api/v1/health{rest}" for m in ("GET", "HEAD") for rest in ("", "/ping")}
+EXPORTING = "GET /v1/tenants/{tenant}/endpoints/export"
 PUBLISHING = {"POST /v1/events", "POST /v1/events/batch", "POST /api/v1/app/{tenant}/msg"}
 ERASING = "DELETE /v1/tenants/{tenant}/events/{event}/data"
 READING = {"GET /v1/retry-policies", "GET /v1/event-types", "GET /v1/event-types/{name}"}
@@ -21,7 +23,7 @@ def new_key(world, scope, **more):
 @pytest.fixture
 def routes(world, path_values):
     """Every route, ours and Svix's, with a path to real things of the tenant acme."""
-    ids = path_values | {"key": new_key(world, "admin")["id"]}
+    ids = path_values | {"key": new_key(world, "admin")["id"], "attempt": "a", "task": "t"}
     paths = world.get("/v1/openapi.json")["paths"] | all_routes.api.routes.paths
     found = {
         f"{m.upper()} {path}": path.format(**ids)
@@ -66,7 +68,7 @@ def test_another_tenants_key_reaches_nothing(world, routes):
 def test_a_tenant_key_reaches_its_own_events_and_endpoints(world, routes):
     own = {route for route in routes if re.search("{tenant}/(events|endpoints|history)", route)}
     key = new_key(world, "tenant", tenant="acme")["key"]
-    assert passing(world, routes, key, 403) == OPEN | own - {ERASING} | READING
+    assert passing(world, routes, key, 403) == OPEN | own - {ERASING, EXPORTING} | READING
 
 
 def test_a_portal_link_is_no_api_key(world):

@@ -44,7 +44,10 @@ def every_answer(world, key, endpoint):
     """The text of each route and page that can be read, by its path."""
     delivery = endpoint.deliveries()[-1]
     values = {"tenant": "acme", "endpoint": endpoint.id, "name": "a", "state": "failing"}
-    values |= {"delivery": delivery["id"], "event": delivery["eventId"]}
+    values |= {"delivery": delivery["id"], "event": delivery["eventId"], "task": "t"}
+    values["attempt"] = world.get(f"/api/v1/app/acme/attempt/msg/{values['event']}")["data"][-1][
+        "id"
+    ]
     routes = world.get("/v1/openapi.json")["paths"] | all_routes.api.routes.paths
     paths = [p.format(**values) for p, methods in routes.items() if {"get", "GET"} & set(methods)]
     paths.append("/v1/endpoints?state=failing")

@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from hookpost_core.store import endpoint_store
+from tests.world.earlier_release import endpoint_with
 from tests.world.stack import DAY, HOUR
 
 URL = "https://shop.example/hook"
@@ -120,3 +121,16 @@ def test_only_an_admin_key_with_full_access_exports(world, export, monkeypatch, 
     monkeypatch.setenv("HOOKPOST_API_KEY", key)
     ran = export("--tenant", "acme")
     assert (ran.code, ran.out) == (1, "")
+
+
+def test_settings_that_would_be_refused_as_new_are_no_difference(world, hookpost, export):
+    endpoint_with(world, filter={"data": {"totals.2024": [0]}})
+    endpoint_with(world, body_template={"text": "{{{ data.n }}}"})
+    file = export().out
+    for options in ((), ("--update", "--dry-run")):
+        assert hookpost("endpoints", "import", "-", *options, stdin=file.encode()).code == 0
+
+    elsewhere = file.replace('"acme"', '"other"').encode()
+    ran = hookpost("endpoints", "import", "-", "--json", stdin=elsewhere)
+    assert (ran.json["added"], [row["line"] for row in ran.json["refused"]]) == (1, [2])
+    assert len(world.publish({"totals": {"2024": 0}}, tenant="other")["deliveries"]) == 1

@@ -64,7 +64,7 @@ def _in_full(event: events.Event) -> EventInFull:
 def list_events(call: Call, query: EventFilter) -> Listing[Event]:
     """List a tenant's events.
 
-    `q` finds text in the data, the idempotency key, the tags or the channels.
+    `q` finds text in the data, the type, the idempotency key, the tags or the channels.
     """
     wanted = history.Filter(
         span=query.span,

@@ -121,8 +121,8 @@ def _require_possible_types(conditions: list[Any]) -> None:
 
 def _with_literals(pattern: dict[str, Any]) -> dict[str, Any]:
     """Rows refuse what is in doubt, so a key like `prefix` or a quoted `*` is meant as it is."""
-    literals = dict.fromkeys(mistake.literal for mistake in filter_mistakes.find(pattern))
-    return pattern | {LITERAL: list(literals)} if literals else pattern
+    literals = filter_mistakes.literals(pattern)
+    return pattern | {LITERAL: literals} if literals else pattern
 
 
 def _conditions(some: list[Row]) -> list[Any]:

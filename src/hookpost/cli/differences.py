@@ -12,6 +12,7 @@ from hookpost.resources import Endpoint
 from hookpost.transport import encoder, exact_number
 from hookpost_core.model import endpoint_fields, endpoints, ids, raw_json, retries
 from hookpost_core.model.endpoint_fields import Constraints, EndpointFields
+from hookpost_core.model.filtering.filter_patterns import LITERAL
 from hookpost_core.model.request import urls
 from hookpost_core.model.request.headers import MASK
 from hookpost_core.model.request.oauth2 import OAuth2
@@ -88,6 +89,9 @@ def _as_stored(found: Endpoint, row: Row) -> endpoints.Endpoint:
         secret="",
         headers=found.headers,
         oauth2=msgspec.convert(found.oauth2, OAuth2 | None),
+        # An unchanged one is accepted even if it would be refused as new.
+        filter=encoder.encode(found.filter).decode(),
+        body_template=encoder.encode(found.body_template).decode(),
     )
     fields = decoding.body(encoder.encode(as_change(found, row)), EndpointFields)
     return endpoint_fields.edited(before, fields, _ANY_STACK, 0)
@@ -100,6 +104,8 @@ def _meaning(field: str, value: Any) -> object:
         return set() if "*" in value else set(value)
     if field == "channels":
         return set(value)
+    if field == "filter" and value:
+        return {key: part for key, part in value.items() if key != LITERAL}
     if field == "headers":
         return {name.lower() for name in value}
     if field == "retryPolicy":

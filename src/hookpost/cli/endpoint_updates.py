@@ -54,6 +54,8 @@ class Updater:
         if urls.userinfo(url):
             url = urls.with_userinfo(url, "user")
         body = differences.as_change(found, row) | {"url": url, "headers": headers}
+        # `compare` checks these two, and knows that an unchanged one is not held to today's rules.
+        body |= {"filter": None, "bodyTemplate": None}
         if row.get("oauth2") and row["oauth2"].get("clientSecret") == MASK:
             body["oauth2"] = row["oauth2"] | {"clientSecret": "saved"}
         try:

@@ -8,7 +8,7 @@ import typer
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from hookpost.cli import documents, event_type_files, files, output
+from hookpost.cli import documents, event_type_files, files, output, stored_event_types
 from hookpost.cli.openapi_webhooks import Entry
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
@@ -129,27 +129,11 @@ class _Importer:
 
     def _store(self, wanted: EventType) -> _Outcome:
         known = wanted.name in self._existing
-        if known and self._stored(wanted.name) == wanted:
+        if known and stored_event_types.get(self._client, wanted.name) == wanted:
             return "unchanged"
         if not self._dry_run:
-            self._client.put_event_type(
-                wanted.name,
-                description=wanted.description,
-                schema=wanted.schema,
-                example=wanted.example or UNSET,
-                deprecated=wanted.deprecated,
-            )
+            stored_event_types.put(self._client, wanted)
         return "changed" if known else "added"
-
-    def _stored(self, name: str) -> EventType:
-        found = self._client.event_type(name)
-        return EventType(
-            name=found.name,
-            description=found.description,
-            deprecated=found.deprecated,
-            schema=None if found.schema is UNSET else bytes(found.schema),
-            example=None if found.example is UNSET else bytes(found.example),
-        )
 
 
 def _meaning(event_type: EventType) -> dict[str, object]:

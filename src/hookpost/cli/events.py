@@ -31,7 +31,8 @@ def events(
         str | None, typer.Option("--tenant", "-t", help="An admin key can show one without it.")
     ] = None,
     search: Annotated[
-        str | None, typer.Option("--search", "-q", help="Text in the data, key, tags or channels.")
+        str | None,
+        typer.Option("--search", "-q", help="Text in the data, type, key, tags or channels."),
     ] = None,
     tag: Annotated[str | None, typer.Option(help="Only those with this tag.")] = None,
     channel: Annotated[str | None, typer.Option(help="Only those with this channel.")] = None,

@@ -7,6 +7,7 @@ from hookpost_core.model import endpoint_fields
 from hookpost_core.model.callers import Caller
 from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint, PreviousSecret
 from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.filtering import filter_mistakes
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.request import signatures, urls
 from hookpost_core.model.times import rfc3339
@@ -33,7 +34,8 @@ def export(tenant: TenantId, caller: Caller) -> list[Exported]:
 
 
 def _as_new(endpoint: Endpoint) -> NewEndpoint:
-    shown = endpoint_fields.shown(endpoint, "")
+    filter = endpoint.filter and filter_mistakes.with_literals(endpoint.filter)
+    shown = endpoint_fields.shown(structs.replace(endpoint, filter=filter), "")
     fields = {name: getattr(shown, name) for name in EndpointFields.__struct_fields__}
     secrets = [_as_importable(secret) for secret in endpoint.secrets(clock.now())]
     previous = None

@@ -84,6 +84,20 @@ def refuse(pattern: Any) -> None:
             raise invalid(mistake.place, f"{said} {way_out}")
 
 
+def literals(pattern: dict[str, Any]) -> list[str]:
+    """What `$literal` must list for the pattern to be accepted as it is written."""
+    found = (mistake.literal for mistake in find(pattern))
+    return [literal for literal in dict.fromkeys(found) if literal is not None]
+
+
+def with_literals(stored: str) -> str:
+    """A stored filter in a form that another stack accepts as new, with the same meaning."""
+    pattern = json.loads(stored)
+    if LITERAL in pattern or not (needed := literals(pattern)):
+        return stored
+    return f'{stored[:-1]},"{LITERAL}":{json.dumps(needed)}}}'
+
+
 def find(pattern: dict[str, Any]) -> Iterator[Mistake]:
     """Every mistake, including those that `$literal` excuses."""
     return _in_object({key: value for key, value in pattern.items() if key != LITERAL}, (), "")
