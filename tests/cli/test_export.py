@@ -43,6 +43,8 @@ def test_endpoints_sign_the_same_in_an_empty_stack(world, new_world, hookpost, e
         {"secret": "whsec_" + base64.b64encode(b"padded secret").decode().rstrip("=")},
         {"secret": "in a rotation", "extraSignature": HUB, "externalId": "rotated"},
         {"bodyTemplate": {"text": "[{{ type }}]"}, "ordered": True, "retryPolicy": "quick"},
+        {"bodyTemplate": "[{{ type }}] is one string"},
+        {"bodyTemplate": '\n["{{ type }}"]'},
     ]
     endpoints = [world.endpoint(**fields) for fields in kinds]
     endpoints[5].post("/secret/rotate", {"secret": "the newer one"})
@@ -58,11 +60,11 @@ def test_endpoints_sign_the_same_in_an_empty_stack(world, new_world, hookpost, e
     empty = new_world()
     empty.receivers = receivers
     assert empty.items() == []
-    for added in (7, 0):
+    for added in (9, 0):
         ran = hookpost("endpoints", "import", "-", "--json", stdin=file.encode())
         assert (ran.code, ran.json["added"], ran.json["different"]) == (0, added, 0), ran.err
     assert [requests_at(empty, instant, receivers) for instant in instants] == before
-    assert export().out.count("\n") == 7
+    assert export().out.count("\n") == 9
 
 
 def test_what_cannot_be_given_is_named_and_never_imported_without_it(world, hookpost, export):

@@ -208,6 +208,19 @@ def test_the_customer_reads_what_is_missing_and_is_not_told_that_they_disabled_i
     assert "from this account" not in page and "Re-enable" not in page and "Svix " not in page
 
 
+def test_the_history_does_not_say_that_the_customer_asked_for_an_updates_disable(
+    world, svix, imported
+):
+    theirs = svix.endpoint(svix.app("acme"), URL)
+    imported()
+    theirs["_transformation"] = {"enabled": True}
+    imported("--update")
+    browser = Browser(world)
+    browser.enter()
+    page = browser.read("/dashboard/tenants/acme/history")
+    assert "Its transformation could not be copied" in page and "from this account" not in page
+
+
 def test_only_the_applications_that_are_named_move(world, svix, imported):
     apps = [svix.app(uid) for uid in ("a", "b", "c", "d")]
     svix.event_type("a.b")

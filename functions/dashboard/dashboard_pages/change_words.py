@@ -145,7 +145,9 @@ def lines(change: Change) -> list[Line]:
         for name, difference in change.changes.items()
         if name in _SETTINGS
     ]
-    details = ((name, change.changes.get(name)) for name in _DETAILS)
+    # A note is the operator's own reason. The stored one may say that the tenant asked for it.
+    replaced = "disabledReason" if "disabledNote" in change.changes else None
+    details = ((name, change.changes.get(name)) for name in _DETAILS if name != replaced)
     return settings_lines + [
         Line(_DETAILS[name].label, None, _DETAILS[name].words(asked))
         for name, difference in details

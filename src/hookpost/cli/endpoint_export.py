@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hookpost.cli import options, output
+from hookpost.cli import endpoint_rows, options, output
 from hookpost.cli.output import counted, err
 from hookpost.client import Client
 from hookpost.resources import ExportedEndpoint
@@ -37,6 +37,7 @@ def export_endpoints(
 
 def _print(tenant: str, exported: ExportedEndpoint) -> None:
     fields = {name: value for name, value in exported.endpoint.items() if name != "kind"}
+    fields["bodyTemplate"] = endpoint_rows.exact_template(fields["bodyTemplate"])
     output.print_json({"tenant": tenant, "url": fields["url"], **fields})
     if exported.withheld:
         err.print(

@@ -21,6 +21,9 @@ _BY_PLAIN_NAME = {files.plain(name): name for name in FIELDS}
 _IDENTIFYING = ("tenant", "externalId", "url", "secret")
 # These are passed on as the JSON text that they are. Decoding them would round their numbers.
 _EXACT = ("filter", "bodyTemplate")
+# A database exports a column of JSON as a string. So a string that starts with a bracket holds
+# JSON, unless that is a placeholder's or is written as an escape.
+_JSON_IN_A_STRING = re.compile(rb'"(?: |\\[nrt])*(\[|\{(?!\{))')
 
 Row = dict[str, Any]  # None is a field that the row gives as empty
 
@@ -43,10 +46,19 @@ def _decoded(record: Raw) -> object:
         return None  # `row` says that it must be an object
     return {
         name: value
-        if _BY_PLAIN_NAME.get(files.plain(name)) in _EXACT and bytes(value)[:1] not in b'"n'
+        if _BY_PLAIN_NAME.get(files.plain(name)) in _EXACT
+        and not (bytes(value) == b"null" or _JSON_IN_A_STRING.match(bytes(value)))
         else json.loads(bytes(value))
         for name, value in values.items()
     }
+
+
+def exact_template(template: Raw) -> Raw:
+    """The same template, written so that it is not taken for JSON within a string."""
+    text = bytes(template)
+    if found := _JSON_IN_A_STRING.match(text):
+        text = b"%s\\u%04x%s" % (text[: found.start(1)], found[1][0], text[found.end(1) :])
+    return Raw(text)
 
 
 def _mangled_id(line: int, by_column: dict[str, str | None]) -> Refused | None:

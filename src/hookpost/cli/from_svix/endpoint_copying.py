@@ -103,7 +103,7 @@ class EndpointCopier:
         # A lock, or a disable for failing, is this stack's own decision and stays.
         by_tenant = ours.disabled_reason == "tenant"
         if disabled and ours.status == "enabled":
-            why = plan.note or "It is disabled at Svix."
+            why = " ".join(plan.gaps) or "It is disabled at Svix."
             self._note(name, "differs", f"It is enabled here, and --update disables it. {why}")
             self._disable(ours, plan.note)
         elif disabled and by_tenant and ours.disabled_note != plan.note:

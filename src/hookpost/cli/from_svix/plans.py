@@ -29,7 +29,8 @@ class Plan:
     @property
     def note(self) -> str | None:
         """The gaps, as the note on the disabled endpoint."""
-        return textwrap.shorten(printable(" ".join(self.gaps)), MAX_NOTE_LENGTH) or None
+        whole = " ".join(["This endpoint was moved here from another system.", *self.gaps])
+        return textwrap.shorten(printable(whole), MAX_NOTE_LENGTH) if self.gaps else None
 
     def leave_out(self, field: str | None, reason: str) -> bool:
         """False for a field without which the endpoint would get other events, or none."""
