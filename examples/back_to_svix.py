@@ -5,7 +5,6 @@
 It prints what must be done by hand, and exits with 1 if there is any such thing.
 """
 
-import hashlib
 import json
 import os
 import sys
@@ -15,48 +14,76 @@ from typing import Any
 
 from svix import api, models
 
-# Svix has these in another form, or the export has them masked.
-BY_HAND = ("headers", "oauth2", "filter", "bodyTemplate", "ordered")
+Row = dict[str, Any]
 
 
-def restore(svix: api.Svix, app: str, rows: list[dict[str, Any]]) -> Iterator[str]:
+def by_hand(row: Row) -> list[str]:
+    """The fields that Svix has in another form or not at all, or that the export has masked."""
+    found = {name: row[name] for name in ("headers", "oauth2", "filter", "bodyTemplate", "ordered")}
+    found |= {
+        "url": "********" in row["url"],
+        "secret": not row["secret"].startswith("whsec_"),
+        "previousSecret": row["previousSecret"],
+        "extraSignature": row["extraSignature"] not in (None, "svix"),
+        "eventTypes": "*" in "".join(row["eventTypes"]),
+        "disabledNote": row["disabledNote"],  # it may never have worked here
+    }
+    return [name for name, value in found.items() if value]
+
+
+def restore(svix: api.Svix, app: str, rows: list[Row]) -> Iterator[str]:
     """Add or change the application's endpoints, and yield what is left to do."""
-    theirs = svix.endpoint.list(app, api.EndpointListOptions(limit=250)).data
-    unmatched = {endpoint.id for endpoint in theirs if not endpoint.disabled}
+    unmatched = svix.endpoint.list(app, api.EndpointListOptions(limit=250)).data
+    names = {row["externalId"] for row in rows} - {None}
     for row in rows:
-        name = row["externalId"] or hashlib.sha256(row["secret"].encode()).hexdigest()[:24]
-        id = next((e.id for e in theirs if name in (e.id, e.uid)), None)
-        unmatched.discard(id)
-        if "********" in row["url"] or not row["secret"].startswith("whsec_"):
-            yield f"{app}/{name}: not copied, because of its URL's credentials or its signing key."
+        named = (e for e in unmatched if row["externalId"] in {e.id, e.uid} - {None})
+        same_url = (e for e in unmatched if e.url == row["url"] and not names & {e.id, e.uid})
+        if theirs := next(named, None) or next(same_url, None):
+            unmatched.remove(theirs)
+        fields, key = by_hand(row), None
+        if theirs:
+            key = svix.endpoint.get_secret(app, theirs.id).key
+            their_headers = svix.endpoint.get_headers(app, theirs.id)
+            if not row["headers"] and (their_headers.headers or their_headers.sensitive):
+                fields.append("headers at Svix")
+            if not key.startswith("whsec_"):  # a rotation would lose the only private key
+                fields.append("signing key at Svix")
+        if fields:
+            yield f"{app} {row['url']}: left as it is at Svix. Compare its {', '.join(fields)}."
             continue
         settings = {
             "url": row["url"],
             "description": row["description"] or "",
             "event_types": row["eventTypes"] or None,
             "channels": row["channels"] or None,
+            "throttle_rate": row["rateLimit"],
+            "metadata": row["metadata"],
             "disabled": row["disabled"],
         }
-        if id is None:
-            svix.endpoint.create(app, models.EndpointIn(uid=name, secret=row["secret"], **settings))
-        else:
-            svix.endpoint.patch(app, id, models.EndpointPatch(**settings))
-            if svix.endpoint.get_secret(app, id).key != row["secret"]:
-                rotation = models.EndpointSecretRotateIn(key=row["secret"])
-                svix.endpoint.rotate_secret(app, id, rotation)
-        patterns = ["eventTypes"] if "*" in "".join(row["eventTypes"]) else []
-        if fields := [field for field in BY_HAND if row[field]] + patterns:
-            yield f"{app}/{name}: check its {', '.join(fields)}."
-    for id in sorted(unmatched):
-        yield f"{app}/{id}: not in the export. Delete it if its customer has."
+        if theirs is None:
+            # An id that `endpoints import` has made holds colons, which a uid cannot.
+            uid = None if ":" in (row["externalId"] or "") else row["externalId"]
+            svix.endpoint.create(app, models.EndpointIn(uid=uid, secret=row["secret"], **settings))
+            continue
+        svix.endpoint.patch(app, theirs.id, models.EndpointPatch(**settings))
+        if key != row["secret"]:
+            rotation = models.EndpointSecretRotateIn(key=row["secret"])
+            svix.endpoint.rotate_secret(app, theirs.id, rotation)
+    for endpoint in unmatched:
+        yield f"{app} {endpoint.url}: not in the export. Delete it if its customer has."
 
 
 def main() -> int:
     svix = api.Svix(os.environ["SVIX_AUTH_TOKEN"], api.SvixOptions(server_url=sys.argv[1]))
     by_app = defaultdict(list)
     for row in map(json.loads, sys.stdin):
-        by_app[row["tenant"]].append(row)
-    left = [task for app, rows in by_app.items() for task in restore(svix, app, rows)]
+        if row["tenant"] != "_operator":
+            by_app[row["tenant"]].append(row)
+    left = [] if by_app else ["The export is empty. Compare the endpoints at Svix by hand."]
+    for app, rows in by_app.items():
+        if not app.startswith("app_"):  # a uid, which Svix lacks if the customer came later
+            svix.application.get_or_create(models.ApplicationIn(name=app, uid=app))
+        left += restore(svix, app, rows)
     print(*left, sep="\n")
     return 1 if left else 0
 

@@ -110,7 +110,17 @@ def test_a_disabled_endpoint_stays_disabled_and_a_lock_is_named(world, export):
 def test_a_private_key_that_was_stored_as_a_shared_secret_stays_one(world, export):
     stored = endpoint_store.get("acme", (endpoint := world.endpoint()).id)
     endpoint_store.records.compare_and_swap(stored, replace(stored, secret="whsk_" + "A" * 43))
-    assert rows(export())[0]["secret"] == endpoint.get("/secret")["secret"]
+    ran = export()
+    assert rows(ran)[0]["secret"] == endpoint.get("/secret")["secret"]
+    assert "not given: the text of its secret" in ran.err
+
+
+def test_an_endpoint_that_goes_to_another_stack_and_back_stays_one(world, hookpost, export):
+    world.endpoint()
+    for source, target in ("acme", "other"), ("other", "acme"):
+        file = export("--tenant", source).out.replace(f'"{source}"', f'"{target}"')
+        assert hookpost("endpoints", "import", "-", stdin=file.encode()).code == 0
+    assert [row["tenant"] for row in rows(export())] == ["acme", "other"]
 
 
 @pytest.mark.parametrize(

@@ -338,3 +338,16 @@ def test_a_python_dict_whose_number_would_be_rounded_is_refused(hookpost, served
         for number in (DIGITS, "0.25")
     ]
     assert codes == [1, 0]
+
+
+def test_true_differs_from_1_in_a_filter(world, hookpost, served):
+    endpoint = world.endpoint(filter={"data": {"n": [1]}})
+    row = {"tenant": "acme", "url": endpoint.receiver.url, "filter": {"data": {"n": [True]}}}
+    assert "filter is" in hookpost("endpoints", "import", "-", stdin=json.dumps(row).encode()).err
+
+
+@pytest.mark.parametrize("value", [r'"\ud800"', "9" * 5000], ids=["half a character", "huge"])
+def test_a_value_that_cannot_be_read_spoils_its_own_row_alone(hookpost, served, value):
+    file = f'{{"url": "https://a.example", "description": {value}}}\n{{"url": "https://b.example"}}'
+    ran = hookpost("endpoints", "import", "-", "-t", "a", "--json", stdin=file.encode())
+    assert (ran.code, ran.json["added"], len(ran.json["refused"])) == (1, 1, 1)

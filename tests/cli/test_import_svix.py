@@ -187,13 +187,45 @@ def test_an_event_type_that_was_changed_here_is_named_and_kept(world, svix, impo
         assert world.get("/v1/event-types/a.b")["description"] == description
 
 
-def test_a_new_uid_never_makes_events_come_twice(world, svix, imported):
-    theirs = svix.endpoint(svix.app("acme"), URL, uid="old")
+@pytest.mark.parametrize("change", ["a new uid", "a new uid while locked", "added here again"])
+def test_an_endpoint_under_another_name_is_never_copied_twice(world, svix, imported, change):
+    receiver = world.receiver().first(500)
+    theirs = svix.endpoint(svix.app("acme"), receiver.url, uid="old")
     imported()
-    theirs["uid"] = "new"
-    for options, enabled in ((), ["old"]), (("--update",), ["new"]):
-        imported(*options)
-        assert [uid for uid, e in endpoints(world).items() if e["status"] == "enabled"] == enabled
+    path = f"/v1/tenants/acme/endpoints/{endpoints(world)['old']['id']}"
+    if change == "added here again":
+        world.call("DELETE", path)
+        world.endpoint(receiver)
+    else:
+        theirs["uid"] = "new"
+    world.publish()
+    world.run()
+    if change == "a new uid while locked":
+        world.post(path + "/disable")
+
+    ran = imported()
+    assert (ran.code, "differs. externalId is" in ran.err, len(endpoints(world))) == (1, True, 1)
+    assert (imported("--update").code, list(endpoints(world))) == (0, [theirs["uid"]])
+    world.settle()
+    assert len(receiver.events(200)) == (change != "a new uid while locked")
+
+
+def test_a_new_endpoint_with_a_locked_url_comes_in_disabled(world, svix, imported):
+    svix.endpoint(app := svix.app("acme"), URL, uid="locked")
+    imported()
+    world.post(f"/v1/tenants/acme/endpoints/{endpoints(world)['locked']['id']}/disable")
+    svix.endpoint(app, URL, uid="twin")
+    imported()
+    assert endpoints(world)["twin"]["status"] == "disabled"
+
+
+def test_an_update_says_that_it_disables_what_it_cannot_copy(world, svix, imported):
+    theirs = svix.endpoint(svix.app("acme"), URL, uid="main")
+    imported()
+    theirs["channels"] = list("abcdefghijk")
+    for options, status in ((), "enabled"), (("--update",), "disabled"):
+        assert "--update disables it here" in imported(*options).err
+        assert endpoints(world)["main"]["status"] == status
 
 
 def test_the_customer_reads_what_is_missing_and_is_not_told_that_they_disabled_it(
@@ -229,6 +261,10 @@ def test_only_the_applications_that_are_named_move(world, svix, imported):
     ran = imported("--app", f"a,{apps[1]['id']}", "--app", "b")
     assert (ran.code, "1 event type, 2 applications" in ran.out) == (0, True)
     assert sorted(tenant["id"] for tenant in world.get("/v1/tenants")["items"]) == ["a", "b"]
+
+    world.call("PUT", "/v1/event-types/a.b", {"description": "Ours"})
+    assert imported("--app", "c", "--update").code == 0
+    assert world.get("/v1/event-types/a.b")["description"] == "Ours"
 
 
 def test_a_dry_run_names_the_endpoints_that_would_not_fit(svix, imported, monkeypatch):

@@ -1,9 +1,11 @@
 """The stack's own Svix API stands in for Svix, with the tenant `there` as its application."""
 
+import io
 import json
 import runpy
+import sys
 
-from svix import api
+import pytest
 
 from hookpost import Client
 from hookpost.local.template import ROOT
@@ -12,26 +14,62 @@ from hookpost.transport import encoder
 URL = "https://shop.example/hook"
 
 
-def test_what_customers_changed_goes_back_and_the_rest_is_named(world, served):
-    def add(tenant, **fields):
-        return world.post(f"/v1/tenants/{tenant}/endpoints", {"url": URL} | fields)
+@pytest.fixture
+def add(world):
+    return lambda tenant, **fields: world.post(
+        f"/v1/tenants/{tenant}/endpoints", {"url": URL} | fields
+    )
 
-    def settings(tenant):
-        rows = json.loads(encoder.encode([e.endpoint for e in Client().export_endpoints(tenant)]))
-        return rows, {(r["url"], r["secret"], tuple(r["eventTypes"])) for r in rows}
 
-    add("there", externalId="moved", eventTypes=["a.b"])
-    deleted = add("there", externalId="deleted", url=URL + "/deleted")
-    add("here", externalId="moved", url=URL + "/new")
-    add("here", externalId="keyed", url=URL + "/keyed", headers={"X-Key": "k"})
-    add("here", url=URL + "/added", eventTypes=["c.d"])
-    rows, wanted = settings("here")
+def rows(tenant):
+    return json.loads(encoder.encode([e.endpoint for e in Client().export_endpoints(tenant)]))
 
-    restore = runpy.run_path(str(ROOT / "examples/back_to_svix.py"))["restore"]
-    svix = api.Svix(world.key, api.SvixOptions(server_url=served))
-    for _ in range(2):
-        assert list(restore(svix, "there", rows)) == [
-            "there/keyed: check its headers.",
-            f"there/{deleted['id']}: not in the export. Delete it if its customer has.",
-        ]
-        assert settings("there")[1] == wanted | {(deleted["url"], deleted["secret"], ())}
+
+@pytest.fixture
+def back(world, served, monkeypatch, capsys):
+    """Runs the example on the export of `here`. Gives its exit code and its lines."""
+
+    def run():
+        export = "".join(json.dumps(row | {"tenant": "there"}) + "\n" for row in rows("here"))
+        monkeypatch.setenv("SVIX_AUTH_TOKEN", world.key)
+        monkeypatch.setattr(sys, "argv", ["back_to_svix.py", served])
+        monkeypatch.setattr(sys, "stdin", io.StringIO(export))
+        code = runpy.run_path(str(ROOT / "examples/back_to_svix.py"))["main"]()
+        return code, capsys.readouterr().out.strip().splitlines()
+
+    return run
+
+
+@pytest.mark.parametrize("known_there", [True, False])
+def test_what_customers_changed_goes_back_once(world, add, back, known_there):
+    if known_there:
+        add("there", externalId="moved", eventTypes=["a.b"], extraSignature="svix")
+    add("here", externalId="moved", url=URL + "/new", rateLimit=5, extraSignature="svix")
+    added = add("here", eventTypes=["c.d"], metadata={"a": "b"}, extraSignature="svix")
+    assert back() == (0, [])
+    assert [row | {"previousSecret": None} for row in rows("there")] == rows("here")
+    world.post(f"/v1/tenants/here/endpoints/{added['id']}/secret/rotate", {"overlapSeconds": 0})
+    assert back() == (0, [])
+    assert [row["secret"] for row in rows("there")] == [row["secret"] for row in rows("here")]
+
+
+@pytest.mark.parametrize(
+    ("there", "here", "named"),
+    [
+        ({}, {"disabled": True, "disabledNote": "Its transformation is missing."}, "disabledNote"),
+        ({"signing": "ed25519"}, {}, "signing key at Svix"),
+        ({"headers": {"X-Key": "k"}}, {}, "headers at Svix"),
+        ({}, {"headers": {"X-Key": "k"}, "filter": {"type": ["a"]}}, "headers, filter"),
+        ({}, {"extraSignature": "stripe"}, "extraSignature"),
+        ({"externalId": "deleted", "url": URL + "/old"}, {"ordered": True}, "not in the export"),
+    ],
+)
+def test_what_cannot_go_back_whole_is_named_and_left_alone(add, back, there, here, named):
+    add("there", **{"externalId": "main"} | there)
+    add("here", externalId="main", **here)
+    before, (code, lines) = rows("there"), back()
+    assert (code, named in lines[-1], rows("there")) == (1, True, before)
+
+
+def test_an_empty_export_is_no_success(back):
+    assert back()[0] == 1

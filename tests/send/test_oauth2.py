@@ -85,6 +85,13 @@ def test_a_token_server_that_gives_no_token_is_a_clear_error(world, dns):
         f"401 (invalid_client: Not {MASK})": reply(401, echo.encode()),
         f"200 (invalid_client: Not {MASK})": reply(200, echo.encode()),
         "200 (bad_auth)": reply(200, b'{"ok": false, "message": "bad_auth", "hint": "unsaid"}'),
+        "200 (Unknown app)": reply(200, b'{"status": "error", "errorMessage": "Unknown app"}'),
+        "200 (bad id)": reply(200, b'{"code": 10003, "msg": "bad id"}'),
+        "200 (wrong_secret: Try again)": reply(
+            200, b"error=wrong_secret&error_description=Try+again"
+        ),
+        "holds an access_token": reply(200, b'{"msg": "ok", "data": {"accessToken": "t"}}'),
+        "Check tokenUrl": reply(200, b'{"message": "%s"}' % (b"a1" * 20)),
         "400 (Wrong id)": reply(400, b'{"error": {"message": "Wrong id", "code": 1}}'),
         "403 (E42: No way)": reply(403, b'{"errorCode": "E42", "errorSummary": "No way"}'),
         "422 (Too wide)": reply(422, b'{"errors": [{"detail": "Too wide"}]}'),
@@ -115,6 +122,7 @@ def test_the_mask_keeps_the_secret_for_the_same_server_alone(world):
         ({"oauth2": client(server.url, clientId=" ")}, "oauth2.clientId"),
         ({"oauth2": shown | {"params": {"scope": "a"}}}, "oauth2.params"),
         ({"oauth2": shown | {"params": {"password": "a"}}}, "oauth2.params"),
+        ({"oauth2": shown | {"params": {"apikey": "a"}}}, "oauth2.params"),
         ({"oauth2": shown | {"params": {"a b": "a"}}}, "oauth2.params"),
         ({"oauth2": shown | {"params": dict.fromkeys("abcdefghijk", "a")}}, "oauth2.params"),
         ({"oauth2": shown | {"params": {"a": "x" * 1025}}}, "oauth2.params.a"),

@@ -88,11 +88,12 @@ def test_a_receiver_that_refuses_every_token_costs_few_fetches(world, server, ad
     assert endpoint.statuses()[-1] == "succeeded"
 
 
-def test_a_server_that_revokes_each_token_early_is_kept_up_with(world, server, add):
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_server_that_revokes_each_token_early_is_kept_up_with(world, server, add, status):
     endpoint = add()
     for number in range(1, 9):
         send(world, 2 * MINUTE)
-        endpoint.receiver.answer = refusing(f"token-{number}", 401)
+        endpoint.receiver.answer = refusing(f"token-{number}", status)
     assert (endpoint.statuses(), len(server.requests)) == (["succeeded"] * 8, 8)
 
 
@@ -110,12 +111,25 @@ def test_a_token_that_works_for_other_events_is_kept(world, add):
     assert tokens(endpoint) == [1, 1, 1]
 
 
-def test_a_doubted_token_is_still_sent_when_no_new_one_can_be_had(world, server, add):
-    endpoint = add(world.receiver().first(500))
+@pytest.mark.parametrize("hangs", [False, True])
+def test_a_doubted_token_is_still_sent_when_no_new_one_can_be_had(world, server, add, hangs):
+    policy = {"delays": [5], "maxAttempts": 2, "timeoutSeconds": 2}
+    endpoint = add(world.receiver().first(500), retryPolicy=policy)
     send(world)
-    server.answer = 429
+    server.answer = server.hang if hangs else 429
     world.run(MINUTE)
     assert (tokens(endpoint), endpoint.statuses()) == ([1, 1], ["succeeded"])
+
+
+def test_a_token_server_that_refuses_is_not_asked_for_each_event(world, server, add):
+    server.first(429)
+    endpoint = add(retryPolicy="quick")
+    for _ in range(10):
+        send(world)
+    (attempt,) = endpoint.delivery()["attempts"]
+    assert (len(server.requests), "answered 429" in attempt["errorDetail"]) == (1, True)
+    world.run(MINUTE)
+    assert tokens(endpoint) == [1] * 10
 
 
 def test_new_settings_never_get_the_old_token(world, server, add):

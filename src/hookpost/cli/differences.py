@@ -105,7 +105,9 @@ def _meaning(field: str, value: Any) -> object:
     if field == "channels":
         return set(value)
     if field == "filter" and value:
-        return {key: part for key, part in value.items() if key != LITERAL}
+        value = {key: part for key, part in value.items() if key != LITERAL}
+    if field in ("filter", "bodyTemplate"):  # as text, because to Python 1 equals true
+        return msgspec.json.Encoder(decimal_format="number", order="sorted").encode(value)
     if field == "headers":
         return {name.lower() for name in value}
     if field == "retryPolicy":

@@ -1,8 +1,7 @@
 """Reading a file of endpoints into the API's fields."""
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import NoneType
 from typing import Any, get_args, get_origin
 
@@ -25,32 +24,37 @@ _EXACT = ("filter", "bodyTemplate")
 # JSON, unless that is a placeholder's or is written as an escape.
 _JSON_IN_A_STRING = re.compile(rb'"(?: |\\[nrt])*(\[|\{(?!\{))')
 
+Record = Mapping[str, object]  # by the names that the file has
 Row = dict[str, Any]  # None is a field that the row gives as empty
 
 
-def records(lines: files.Lines) -> Iterator[tuple[int, object] | Refused]:
+def records(lines: files.Lines) -> Iterator[tuple[int, Record] | Refused]:
     first, lines = files.peek(lines)
     if first and not first.startswith(("{", "[")):
         for found in files.csv_records(lines, "url", FIELDS):
             yield found if isinstance(found, Refused) else _mangled_id(*found) or found
         return
     for record in files.json_records(lines):
-        yield record if isinstance(record, Refused) else (record[0], _decoded(record[1]))
+        yield record if isinstance(record, Refused) else _decoded(*record)
 
 
-def _decoded(record: Raw) -> object:
+def _decoded(line: int, record: Raw) -> tuple[int, Record] | Refused:
     """A JSON object with its values decoded, but for those that must stay exact."""
     try:
-        values = raw_json.decode(record, dict[str, Raw])
-    except (DecodeError, UnicodeDecodeError):
-        return None  # `row` says that it must be an object
-    return {
-        name: value
-        if _BY_PLAIN_NAME.get(files.plain(name)) in _EXACT
-        and not (bytes(value) == b"null" or _JSON_IN_A_STRING.match(bytes(value)))
-        else json.loads(bytes(value))
-        for name, value in values.items()
-    }
+        return line, {
+            name: value if _stays_exact(name, bytes(value)) else raw_json.decode(value, object)
+            for name, value in raw_json.decode(record, dict[str, Raw]).items()
+        }
+    except UnicodeDecodeError:
+        return Refused(line, "This holds half of a surrogate pair, such as a cut emoji.")
+    except (DecodeError, RecursionError) as error:
+        is_object = bytes(record).startswith(b"{")
+        return Refused(line, f"{error}." if is_object else "A row must be a JSON object.")
+
+
+def _stays_exact(name: str, value: bytes) -> bool:
+    exact = _BY_PLAIN_NAME.get(files.plain(name)) in _EXACT
+    return exact and value != b"null" and not _JSON_IN_A_STRING.match(value)
 
 
 def exact_template(template: Raw) -> Raw:
@@ -71,9 +75,7 @@ def _mangled_id(line: int, by_column: dict[str, str | None]) -> Refused | None:
     return None
 
 
-def row(record: object) -> Row:
-    if not isinstance(record, dict):
-        raise Invalid("A row", "must be a JSON object.")
+def row(record: Record) -> Row:
     fields: Row = {}
     for given, value in record.items():
         if (name := _BY_PLAIN_NAME.get(files.plain(given))) is None:

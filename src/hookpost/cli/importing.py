@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from hookpost.cli import endpoint_rows, endpoint_updates, files, output
 from hookpost.cli.differences import Difference
-from hookpost.cli.endpoint_rows import Row
+from hookpost.cli.endpoint_rows import Record, Row
 from hookpost.cli.files import Refused
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
@@ -22,6 +22,9 @@ from hookpost_core.model.endpoints import MAX_PER_TENANT
 from hookpost_core.model.refusals import Invalid, Refusal
 from hookpost_core.model.request import signatures, urls
 from hookpost_core.model.text import printable
+
+# How the external id starts that a row gets if it has none.
+_MADE_ID = "import:"
 
 
 class _Result(Struct, frozen=True, rename="camel"):
@@ -122,7 +125,7 @@ class _Importer:
         self._matched: set[str] = set()  # endpoint ids
         self._updater = endpoint_updates.Updater(client)
 
-    def take(self, line: int, record: object) -> _Result | Refused:
+    def take(self, line: int, record: Record) -> _Result | Refused:
         try:
             return self._take(line, endpoint_rows.row(record))
         except (Refusal, ApiError) as refusal:
@@ -154,14 +157,15 @@ class _Importer:
 
     def _identify(self, line: int, tenant: str, url: str, row: Row) -> Endpoint | None:
         """Give the row an external id, and find the endpoint that it stands for."""
-        by_url = None
         if not row.get("externalId"):
             given = {name: value for name, value in row.items() if value is not None}
             content = msgspec.json.encode(given | {"url": url}, order="sorted").decode()
             if (first := self._lines.setdefault((tenant, content), line)) != line:
                 raise Invalid("This row", f"repeats line {first}, so events would come twice.")
             self._same_url[tenant, url] += 1
-            row["externalId"] = f"import:{ids.digest(url)[:24]}:{self._same_url[tenant, url]}"
+            row["externalId"] = f"{_MADE_ID}{ids.digest(url)[:24]}:{self._same_url[tenant, url]}"
+        by_url = None
+        if row["externalId"].startswith(_MADE_ID):  # also one that another stack has exported
             unmatched = (e for e in reversed(self._existing[tenant]) if e.id not in self._matched)
             by_url = next((e for e in unmatched if e.url == url and not e.external_id), None)
         external_id = row["externalId"] = row["externalId"].strip()

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import parse_qsl, quote, urlencode
 
 from hookpost_core.adapters.post import post
 from hookpost_core.adapters.sockets import Deadline
@@ -24,8 +24,7 @@ LONGEST_LIFETIME = 24 * HOUR
 # No longer than a header's value, which is the most that can be masked where a reply is cut.
 _TOKEN = re.compile(rf"[\x21-\x7e]{{1,{headers.MAX_BYTES}}}")
 _CREDENTIALS_REFUSED = (400, 401, 403, 422)
-# Names in a token server's JSON.
-_ERROR = re.compile("err(ors?)?_?(code|description)?|fault", re.IGNORECASE)
+# The names under which a token server explains a refusal.
 _EXPLAINS = re.compile(
     "(err(ors?)?|fault)?_?(code|string|summary|title|reason|detail|description|message|msg)?",
     re.IGNORECASE,
@@ -49,9 +48,9 @@ def fetch(
             reasons.append("No time was left.")
             break
         outcome = post(_request(client, agent, method), seconds, allowed, whole_reply=True)
-        answer = _json_object(outcome.reply)
+        answer = _fields(outcome.reply)
         answered_2xx = attempts.is_success(outcome.status_code)
-        if answered_2xx and (answer.get("access_token") or not _reports_an_error(answer)):
+        if answered_2xx and not _refuses(answer):
             return _grant(outcome, answer, method)
         reasons.append(_reason(client, outcome, answer))
         if not answered_2xx and outcome.status_code not in _CREDENTIALS_REFUSED:
@@ -111,7 +110,7 @@ def _reason(client: OAuth2, outcome: Outcome, answer: dict[str, Any]) -> str:
     if outcome.status_code in range(300, 400):
         return f"{answered}. Redirects are not followed. Check tokenUrl."
     text = outcome.reply.decode(errors="replace").strip()
-    plain_text = not text.startswith(("<", "{", "[")) and "\n" not in text
+    plain_text = not answer and not text.startswith(("<", "{", "[")) and "\n" not in text
     explanation = [text] if plain_text else _explanation(answer)
     said = ": ".join(dict.fromkeys(explanation)).encode(errors="replace")
     basics = (_basic(client, method) for method in (Method.BASIC, Method.PLAIN_BASIC))
@@ -120,10 +119,12 @@ def _reason(client: OAuth2, outcome: Outcome, answer: dict[str, Any]) -> str:
     return f"{answered} ({words})." if words else f"{answered}."
 
 
-def _reports_an_error(answer: dict[str, Any]) -> bool:
-    """Some servers refuse with a 200."""
-    flagged = any(answer.get(name) is False for name in ("ok", "success"))
-    return flagged or any(value for name, value in answer.items() if _ERROR.fullmatch(name))
+def _refuses(answer: dict[str, Any]) -> bool:
+    """Whether an answer with a 2xx is a refusal. One that seems to hold a token is not, also in
+    another place than the standard's, because a refusal is quoted."""
+    explanation = " ".join(_explanation(answer))
+    named_token = re.search(r'(token|jwt)": "[^"]', json.dumps(answer), re.IGNORECASE)
+    return bool(explanation) and not named_token and not re.search(r"[\w+=-]{32}", explanation)
 
 
 def _explanation(value: object, depth: int = 0) -> Iterator[str]:
@@ -139,7 +140,10 @@ def _explanation(value: object, depth: int = 0) -> Iterator[str]:
             yield from _explanation(value[name], depth + 1)
 
 
-def _json_object(reply: bytes) -> dict[str, Any]:
+def _fields(reply: bytes) -> dict[str, Any]:
+    """A reply's JSON object. Some servers answer with a form instead, such as `error=…`."""
+    if re.match(rb"\w+=\S*\s*$", reply):
+        return dict(parse_qsl(reply.decode(errors="replace").strip()))
     try:
         answer = json.loads(reply)
     except (ValueError, RecursionError):

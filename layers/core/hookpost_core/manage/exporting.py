@@ -65,6 +65,9 @@ def _withheld(endpoint: Endpoint) -> list[str]:
         "the credentials in the URL": bool(urls.userinfo(endpoint.url)),
         "the OAuth client secret": endpoint.oauth2 is not None,
         "the private Ed25519 key": signatures.is_public_key(endpoint.public_key or endpoint.secret),
+        "the text of its secret, which looks like a private key": (
+            not endpoint.signing and signatures.is_private_key(endpoint.secret)
+        ),
         "the operator's lock": endpoint.locked,
     }
     return [what for what, withheld in found.items() if withheld]

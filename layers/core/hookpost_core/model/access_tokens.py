@@ -14,7 +14,7 @@ from hookpost_core.model import attempts, ids
 from hookpost_core.model.ids import EndpointId
 from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.model.structs import Record, Value
-from hookpost_core.model.times import HOUR, MINUTE, Millis
+from hookpost_core.model.times import HOUR, MINUTE, SECOND, Millis
 
 RENEW_BEFORE = MINUTE  # longer than any attempt
 # How long after the last request for a token a refused one may be replaced, by how many have been
@@ -22,6 +22,10 @@ RENEW_BEFORE = MINUTE  # longer than any attempt
 WAITS = (0, MINUTE, 5 * MINUTE, 20 * MINUTE, HOUR)
 # A redirect may lead to a sign-in page, and some gateways answer a bad token with a 500.
 _REFUSALS = set(range(300, 501)) - {408, 429}
+# One refusal may be the fault of its event, so only a retry takes a new token for it.
+_SURELY_REFUSED = 2
+# For this long after a request for a token has failed, attempts take its result for their own.
+_FAILURE_STANDS = SECOND
 
 
 class Method(StrEnum):
@@ -38,14 +42,6 @@ class Grant(Value, frozen=True):
     method: Method  # by which the server took the credentials
 
 
-class Doubt(StrEnum):
-    """What the receiver's answers since its last success say against the token."""
-
-    REFUSED_ONCE = "refusedOnce"  # that may be the fault of one event
-    REFUSED = "refused"
-    REVOKED = "revoked"  # a 401 to a token that had been accepted
-
-
 class SharedToken(Record, frozen=True, kw_only=True):
     endpoint: EndpointId
     client: str  # the `fingerprint` of the settings that it was fetched with
@@ -53,7 +49,8 @@ class SharedToken(Record, frozen=True, kw_only=True):
     renew_at: Millis = 0
     method: Method = Method.BASIC
     accepted: bool = False
-    doubt: Doubt | None = None
+    refusals: int = 0  # since the receiver's last success, up to `_SURELY_REFUSED`
+    revoked: bool = False  # one of those was a 401 or a 403, after the token had been accepted
     replacements: int = 0  # requests in a row for a token in place of a refused one
     asked_at: Millis = 0  # when the last request for a token ended
     failure: str | None = None  # why that request gave none
@@ -64,11 +61,14 @@ class SharedToken(Record, frozen=True, kw_only=True):
 
     def to_send(self, now: Millis, *, retry: bool) -> str | None:
         """The token for an attempt, or None if a new one should be fetched first."""
-        if self.doubt is None or (self.doubt is Doubt.REFUSED_ONCE and not retry):
+        if self.refusals < (1 if retry else _SURELY_REFUSED):
             return self.unexpired(now)
-        most = 1 if self.doubt is Doubt.REVOKED else len(WAITS) - 1
+        most = 1 if self.revoked else len(WAITS) - 1
         too_soon = now < self.asked_at + WAITS[min(self.replacements, most)]
         return self.unexpired(now) if too_soon else None
+
+    def failed_lately(self, now: Millis) -> bool:
+        return self.failure is not None and now < self.asked_at + _FAILURE_STANDS
 
 
 def fingerprint(client: OAuth2) -> str:
@@ -82,7 +82,8 @@ def fetched(shared: SharedToken, grant: Grant, began_at: Millis, now: Millis) ->
         renew_at=began_at + grant.lifetime - min(RENEW_BEFORE, grant.lifetime // 2),
         method=grant.method,
         accepted=False,
-        doubt=None,
+        refusals=0,
+        revoked=False,
     )
 
 
@@ -100,9 +101,9 @@ def answered(shared: SharedToken, token: str, status_code: int | None) -> Shared
     if token != shared.token:
         return shared
     if attempts.is_success(status_code):
-        return replace(shared, accepted=True, doubt=None)
-    if status_code not in _REFUSALS or shared.doubt is Doubt.REVOKED:
+        return replace(shared, accepted=True, refusals=0, revoked=False)
+    if status_code not in _REFUSALS:
         return shared
-    if status_code == 401:
-        return replace(shared, doubt=Doubt.REVOKED if shared.accepted else Doubt.REFUSED)
-    return replace(shared, doubt=Doubt.REFUSED if shared.doubt else Doubt.REFUSED_ONCE)
+    refusals = _SURELY_REFUSED if status_code == 401 else min(shared.refusals + 1, _SURELY_REFUSED)
+    revoked = shared.revoked or (shared.accepted and status_code in (401, 403))
+    return replace(shared, refusals=refusals, revoked=revoked)

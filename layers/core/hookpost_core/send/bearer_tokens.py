@@ -65,7 +65,8 @@ def _token(delivery: Delivery, client: OAuth2, deadline: Deadline) -> tuple[Shar
         now = clock.now()
         if token := shared.to_send(now, retry=delivery.attempt_count > 0):
             return shared, token
-        if shared.asked_at > first.asked_at:  # another sender has asked since this one began
+        # Another sender has asked since this one began, or has just been refused.
+        if shared.asked_at > first.asked_at or shared.failed_lately(now):
             return _result(shared)
         if shared.fetching_until <= now:
             lease = replace(shared, fetching_until=now + round((deadline.left() + 1) * SECOND))
@@ -79,6 +80,8 @@ def _token(delivery: Delivery, client: OAuth2, deadline: Deadline) -> tuple[Shar
 def _fetch(leased: SharedToken, client: OAuth2, deadline: Deadline) -> tuple[SharedToken, str]:
     stack, began_at = settings(), clock.now()
     agent = signed_requests.user_agent(stack.brand)
+    if leased.unexpired(began_at):  # leave time to send the old token if no new one comes
+        deadline = Deadline(deadline.left() / 2)
     try:
         grant = token_server.fetch(client, deadline, stack.allowed_networks, agent, leased.method)
         after = access_tokens.fetched(leased, grant, began_at, clock.now())

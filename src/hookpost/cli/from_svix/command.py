@@ -66,6 +66,7 @@ def svix(
     types = [
         _reported(copying.event_type(run, theirs, exists=theirs.name in here))
         for theirs in source.event_types()
+        if not (apps and theirs.name in here)  # customers who have moved may rely on ours
     ]
     applications = list(_copy_applications(run, listed))
 

@@ -21,7 +21,7 @@ from hookpost_core.model.request import urls
 # These concern one thing that is sent. After any other, the next would fail as well.
 _REFUSALS = (400, 413, 422)
 # What the customer reads on an endpoint that an update has disabled.
-_GONE_NOTE = "It was deleted or renamed before your endpoints were moved here."
+_GONE_NOTE = "It was deleted before your endpoints were moved here."
 _REFUSED_NOTE = "Its latest settings could not be copied here. Check them."
 
 
@@ -29,35 +29,24 @@ class EndpointCopier:
     def __init__(self, run: Run, app: Application, copied: Copied) -> None:
         self._run, self._app, self._copied = run, app, copied
         self._tenant, self._updater = run.name(app), Updater(run.client)
+        self._locked_urls: set[str] = set()
 
     def copy_all(self) -> None:
         run, here = self._run, list(self._run.client.endpoints(self._tenant))
-        ours = {endpoint.external_id: endpoint for endpoint in here if endpoint.external_id}
         listed = {run.name(theirs): theirs for theirs in run.source.endpoints(self._app)}
-        gone = {
-            name: endpoint
-            for name, endpoint in sorted(ours.items())
-            if name not in listed
-            and endpoint.extra_signature == "svix"
-            and endpoint.status == "enabled"
-        }
-        # First, or an endpoint whose uid has changed would get events twice for a moment.
-        for name, endpoint in gone.items():
-            self._note(name, "differs", "Svix does not have it, so --update disables it here.")
+        ours, gone = _matched(listed, here)
+        for endpoint in gone:
+            reason = "Svix does not have it, so --update disables it here."
+            self._note(endpoint.external_id or endpoint.id, "differs", reason)
             self._disable(endpoint, _GONE_NOTE)
-        still_sent_to = set() if run.update else {endpoint.url for endpoint in gone.values()}
+        self._locked_urls = {e.url for e in here if e.disabled_reason == "operator"}
         for name, theirs in listed.items():
-            if name in ours:
-                self._copy(name, theirs, ours[name])
-            elif urls.masked(theirs.url) in still_sent_to:
-                reason = "It may have had another uid, so only --update adds it, in place of that."
-                self._note(name, "differs", reason)
             # The stack would say so too, but not in a dry run.
-            elif len(here) + self._copied.added >= MAX_PER_TENANT:
+            if name not in ours and len(here) + self._copied.added >= MAX_PER_TENANT:
                 reason = f"Its application has the limit of {MAX_PER_TENANT} endpoints."
                 self._note(name, "refused", reason)
             else:
-                self._copy(name, theirs, None)
+                self._copy(name, theirs, ours.get(name))
         for other in run.source.other_destinations(self._app):
             if other.id not in (theirs.id for theirs in listed.values()):
                 subject = f"destination {self._tenant}/{run.name(other)}"
@@ -72,6 +61,8 @@ class EndpointCopier:
             if self._run.keep_retries:
                 plan.row["retryPolicy"] = plans.SVIX_RETRIES
             if ours is None:
+                if urls.masked(theirs.url) in self._locked_urls:
+                    plan.gaps.append("It has the URL of another endpoint, which is locked.")
                 _without_what_is_refused(plan, lambda: self._add(name, theirs, plan))
             else:
                 _without_what_is_refused(plan, lambda: self._updater.check(ours, plan.row))
@@ -79,9 +70,10 @@ class EndpointCopier:
         except (Refusal, ApiError) as refusal:
             if refusal.status not in _REFUSALS:
                 raise
-            if ours and ours.status == "enabled":  # it may be getting what it no longer should
-                self._disable(ours, _REFUSED_NOTE)
             self._note(name, "refused", refusal.detail)
+            if ours and ours.status == "enabled":  # it may be getting what it no longer should
+                self._note(name, "differs", "It cannot match Svix, so --update disables it here.")
+                self._disable(ours, _REFUSED_NOTE)
             return
         self._copied.added += ours is None
         self._copied.existing += ours is not None
@@ -97,29 +89,42 @@ class EndpointCopier:
         """Name each difference, and with `--update` apply it."""
         comparison = self._updater.compare(ours, plan.row)
         self._copied.not_compared += comparison.not_compared.values()
-        for difference in comparison.differences:
+        differences = comparison.differences
+        if ours.external_id != name:
+            differences = [Difference("externalId", ours.external_id, name), *differences]
+        for difference in differences:
             self._note(name, "differs", f"{difference.described('Svix')}.")
-        disabled = bool(theirs.disabled or plan.gaps)
-        # A lock, or a disable for failing, is this stack's own decision and stays.
-        by_tenant = ours.disabled_reason == "tenant"
-        if disabled and ours.status == "enabled":
+        # No event may go out between two steps, so disabling comes first and enabling last.
+        if disabled := bool(theirs.disabled or plan.gaps):
+            self._keep_disabled(name, plan, ours)
+        if self._run.applies_differences:
+            if ours.external_id != name:
+                self._run.client.update_endpoint(ours.tenant, ours.id, external_id=name)
+            self._updater.apply(ours, plan.row, comparison)
+        if not disabled and ours.status != "enabled":
+            self._enable(name, ours)
+
+    def _keep_disabled(self, name: str, plan: Plan, ours: resources.Endpoint) -> None:
+        if ours.status == "enabled":
             why = " ".join(plan.gaps) or "It is disabled at Svix."
             self._note(name, "differs", f"It is enabled here, and --update disables it. {why}")
             self._disable(ours, plan.note)
-        elif disabled and by_tenant and ours.disabled_note != plan.note:
+        elif ours.disabled_reason == "tenant" and ours.disabled_note != plan.note:
             changed = Difference("disabledNote", ours.disabled_note, plan.note)
             self._note(name, "differs", f"{changed.described('the import')}.")
             self._disable(ours, plan.note)
-        if self._run.applies_differences:
-            self._updater.apply(ours, plan.row, comparison)
-        if not disabled and by_tenant:
-            reason = "It is disabled here, and --update enables it and sends what is held."
-            self._note(name, "differs", reason)
-            if self._run.applies_differences:
-                self._run.client.enable(ours.tenant, ours.id)
-        elif not disabled and ours.status != "enabled":
+
+    def _enable(self, name: str, ours: resources.Endpoint) -> None:
+        """A lock, or a disable for failing, is this stack's own decision and stays."""
+        if ours.disabled_reason != "tenant":
             reason = f"It is enabled at Svix, but was disabled here ({ours.disabled_reason})."
             self._note(name, "disabled", reason)
+            return
+        note = f" Its note is: {ours.disabled_note}" if ours.disabled_note else ""
+        reason = f"It is disabled here, and --update enables it and sends what is held.{note}"
+        self._note(name, "differs", reason)
+        if self._run.applies_differences:
+            self._run.client.enable(ours.tenant, ours.id)
 
     def _disable(self, ours: resources.Endpoint, note: str | None) -> None:
         if self._run.applies_differences:
@@ -127,6 +132,30 @@ class EndpointCopier:
 
     def _note(self, name: str, verdict: Verdict, reason: str) -> None:
         self._copied.note(f"endpoint {self._tenant}/{name}", verdict, reason)
+
+
+def _matched(
+    listed: dict[str, Endpoint], here: list[resources.Endpoint]
+) -> tuple[dict[str, resources.Endpoint], list[resources.Endpoint]]:
+    """Our endpoint for each name of Svix's that has one, and our enabled ones that Svix has lost.
+
+    An endpoint is matched by its name, or else by its URL: its uid may have changed, or its
+    customer may have added it here again. A second copy would get each event twice.
+    """
+    ours = {e.external_id: e for e in here if e.external_id and e.external_id in listed}
+    # One that has another name, and that no import has made, is the operator's own.
+    strays = [
+        endpoint
+        for endpoint in here
+        if endpoint.external_id not in listed
+        and (endpoint.external_id is None or endpoint.extra_signature == "svix")
+    ]
+    for name, theirs in listed.items():
+        same_url = [stray for stray in strays if stray.url == urls.masked(theirs.url)]
+        if name not in ours and same_url:
+            ours[name] = same_url[-1]
+            strays.remove(ours[name])
+    return ours, [stray for stray in strays if stray.external_id and stray.status == "enabled"]
 
 
 def _without_what_is_refused(plan: Plan, send: Callable[[], None]) -> None:
