@@ -66,6 +66,7 @@ def shown(event_type, data=DATA):
         envelope({"const": "x.paid"}) | {"example": shown("x.stale")},
         flat(type={"const": "event"}, eventType={"const": "x.paid"}, data={}),
         flat(webhook_type={"enum": ["x.paid"]}, amount={}),
+        flat(webhook_type={"const": "x.paid"}, object_type={"const": "x_paid"}),
     ],
 )
 def test_a_type_is_named_by_its_body_and_the_user_is_told(load, catalog, body, key, options):
@@ -215,6 +216,8 @@ def yaml_with(example):
     ("written", "value"),
     [
         (" |\n\tcode\ntext", "\tcode\ntext\n"),
+        (" |\n\n  text", "\ntext\n"),
+        (" a\xa0\tb", "a\xa0\tb"),
         (" >-\n\t\ntext", "\t\ntext"),
         (" |-\na\u2028b\x85c", "a\u2028b\x85c"),
         (' "it\x92s"', "it\x92s"),
@@ -262,3 +265,71 @@ def test_yaml_may_escape_an_emoji_and_end_with_a_separator(load, catalog):
 def test_faulty_yaml_ends_with_one_line(load, text, words):
     ran = load(text)
     assert (ran.code, ran.err.count("\n"), words in ran.err) == (1, 1, True), ran.err
+
+
+@pytest.mark.parametrize(
+    ("key", "body"),
+    [
+        ("post.created", flat(event={"const": "created"})),
+        ("postCreated", flat(event={"const": "created"})),
+        ("post.comment", {"example": {"type": "comment", "text": "a"}}),
+        ("x.paid", flat(type={"const": "x.paid"}, eventType={"const": "XPaid"})),
+        ("booking_created", flat(event_type={"enum": ["one_on_one", "round_robin"]}, who={})),
+        ("order_created", flat(topic={"const": "shop.orders"}, total={})),
+        ("ticket_sold", {"example": {"event_name": "SummerFest", "event_id": 1, "data": DATA}}),
+        ("order.refunded", envelope({"enum": ["order.created", "order.paid"]})),
+        ("transfer.bank_to_card", {"example": shown("transfer.card_to_bank")}),
+    ],
+)
+def test_a_right_key_is_not_replaced_by_what_only_looks_like_a_type(load, catalog, key, body):
+    assert (load(openapi({key: body})).code, list(catalog())) == (0, [key])
+
+
+@pytest.mark.parametrize(
+    ("key", "field", "name"),
+    [("x_paid", "kind", "x.paid"), ("newOrder", "topic", "orders/create"), ("new", "type", "a:b")],
+)
+def test_a_type_in_another_field_or_spelling_is_found(load, catalog, key, field, name):
+    load(openapi({key: flat(**{field: {"const": name}}, data=DATA_SCHEMA)}))
+    assert {found: t["schema"] for found, t in catalog().items()} == {name: DATA_SCHEMA}
+
+
+def branch(name):
+    return {"properties": {"type": {"const": name}, "data": {"example": {"of": name}}}}
+
+
+@pytest.mark.parametrize("one_webhook", [False, True])
+def test_each_type_takes_the_data_of_its_own_branch(load, catalog, one_webhook):
+    event = {"properties": {"id": {}}, "oneOf": [ref("a.x"), ref("b.x")]}
+    schemas = {name: {"allOf": [ref("Event"), branch(name)]} for name in ("a.x", "b.x")}
+    bodies = {name: {"schema": ref(name)} for name in (["Event"] if one_webhook else schemas)}
+    load(openapi(bodies, Event=event, **schemas))
+    assert {name: (t["schema"], t["example"]) for name, t in catalog().items()} == {
+        name: ({"example": {"of": name}}, {"of": name}) for name in schemas
+    }
+
+
+def test_a_schema_that_many_paths_reach_is_read_once(load, catalog):
+    chain = {f"L{n}": {"anyOf": [ref(f"L{n + 1}"), ref(f"L{n + 1}")]} for n in range(40)}
+    load(openapi({"x_paid": envelope(ref("L0"))}, **chain, L40={"const": "x.paid"}))
+    assert list(catalog()) == ["x.paid"]
+
+
+@pytest.mark.parametrize(
+    "field", ["createdOn", "ts", "timestamp_ms", "datetime", "eventid", "sequence", "retry_count"]
+)
+def test_an_envelope_may_spell_its_own_fields_in_many_ways(load, catalog, field):
+    ran = load(openapi({"x.paid": {"example": {"Type": "x.paid", field: 1, "Data": DATA}}}))
+    assert (catalog()["x.paid"]["example"], "left out" in ran.err) == (DATA, False)
+
+
+def test_what_may_be_data_is_never_left_out_or_left_wrapped_without_a_word(load, catalog):
+    bodies = {
+        "x.paid": shown("x.paid") | {"order_id": 1, "due_date": TIME},
+        "x.mailed": {"type": "x.mailed", "subject": "Hi", "data": "aGk="},
+        "x.sent": {"id": "e", "created_at": TIME, "data": DATA},
+    }
+    ran = load(openapi({key: {"example": body} for key, body in bodies.items()}))
+    assert {name: t["example"] for name, t in catalog().items()} == bodies | {"x.paid": DATA}
+    assert "x.paid: Its order_id, due_date stood beside its data" in ran.err
+    assert ran.err.count("The whole body is taken") == 2

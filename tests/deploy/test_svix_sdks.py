@@ -13,8 +13,12 @@ from tests.deploy.commands import run
 from tests.world.receiver import Receiver
 
 SCRIPTS = ROOT / "tests/deploy/svix_sdks"
-# No SDK has these calls. They are for load balancers.
-PROBES = {"HEAD /api/v1/health", "GET /api/v1/health/ping", "HEAD /api/v1/health/ping"}
+# No SDK has these calls: three are for load balancers, and one is older than any SDK here.
+UNCALLED = {"HEAD /api/v1/health", "GET /api/v1/health/ping", "HEAD /api/v1/health/ping"}
+UNCALLED |= {"GET /api/v1/app/{tenant}/msg/{event}/attempt"}
+# Svix has deprecated these, and only the oldest SDK here makes them.
+DEPRECATED = {"GET /api/v1/app/{tenant}/msg/{event}/endpoint/{endpoint}/attempt"}
+DEPRECATED |= {"POST /api/v1/auth/dashboard-access/{tenant}"}
 # These are not in every SDK.
 HEALTH = "GET /api/v1/health"
 BULK_REPLAY = "POST /api/v1/app/{tenant}/endpoint/{endpoint}/bulk-replay"
@@ -27,7 +31,7 @@ def not_called(made):
         for path, methods in all_routes.api.routes.paths.items()
         for method in methods
         if not any(m == method and re.fullmatch(re.sub("{.*?}", "[^/]+", path), p) for m, p in made)
-    } - PROBES
+    } - UNCALLED
 
 
 def verify(key, request):
@@ -39,8 +43,8 @@ def verify(key, request):
 @pytest.mark.parametrize(
     ("python", "lacks"),
     [
-        (sys.executable, set()),
-        (ROOT / ".venv-svix1-2026/bin/python", {HEALTH}),
+        (sys.executable, DEPRECATED),
+        (ROOT / ".venv-svix1-2026/bin/python", {HEALTH, *DEPRECATED}),
         (ROOT / ".venv-svix1/bin/python", {HEALTH, BULK_REPLAY, EXPIRE_ALL}),
     ],
     ids=["2.x", "1.x from 2026", "1.x from 2024"],
@@ -64,4 +68,4 @@ def test_a_node_sdk_makes_every_call(dev, tenant, package):
         ran = json.loads(run("node", SCRIPTS / "calls.mjs", *arguments))
     verify(ran["key"], receiver.requests[0])
     assert receiver.requests[0].body == b'{ "n": 1.10 }'
-    assert not_called(ran["made"]) == set()
+    assert not_called(ran["made"]) == DEPRECATED

@@ -27,7 +27,7 @@ def test_the_fields_of_tracers_and_serializers_are_ignored(world):
     names = (
         "traceparent tracestate baggage sentry-trace sentryTrace sentry_baggage traceContext b3 "
         "X-Amzn-Trace-Id x-request-id correlationId span_id newrelic otel __context__ _meta "
-        "$type @type __type __typename $schema"
+        "$type @type __type __typename $schema x-date instana sw8"
     )
     world.enqueue(from_rule(json.dumps(GOOD | dict.fromkeys(names.split(), "x"))))
     world.run()
@@ -38,7 +38,7 @@ def test_the_fields_of_tracers_and_serializers_are_ignored(world):
     "name",
     [
         *("idempotency_key", "chanels", "Tags", "_tags", "_chanels", "x-idempotency-key", "_type"),
-        *("eventId", "eventType", "payload", "hotel"),
+        *("eventId", "eventType", "payload", "hotel", "x-event-id", "_dedupe_key"),
     ],
 )
 def test_a_field_that_may_be_meant_for_us_is_still_refused_by_name(world, name):

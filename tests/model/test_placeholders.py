@@ -164,3 +164,16 @@ def test_many_short_cuts_of_large_values_copy_none_of_them(monkeypatch):
 def test_escaping_cannot_pass_the_limit_of_the_body():
     with pytest.raises(body_templates.Overgrown):
         filled("{{ data.n | escape | escape }}", "&" * 500_000)
+
+
+@pytest.mark.parametrize(
+    "inside",
+    ["data.n truncate: 9", "data.n escape", "data.n or x", "data.n | default: data.m escape"],
+)
+def test_a_modifier_without_its_bar_is_refused(inside):
+    assert "Put a | before" in cure(f"{{{{ {inside} }}}}")
+
+
+def test_a_short_graphql_query_is_text_and_a_lookup_in_brackets_gets_a_path():
+    assert filled("query { id } {{ data.n }}", 1) == "query { id } 1"
+    assert "data.lines.0.id" in cure('{data["n"]}')

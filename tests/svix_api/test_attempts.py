@@ -67,6 +67,8 @@ def test_a_page_of_attempts_with_large_messages_stays_small(world, app, add, sen
 def test_an_attempt_is_found_by_its_id_under_its_own_message(world, app, attempted):
     attempts = world.get(f"{app}/attempt/msg/a")["data"]
     assert [world.get(f"{app}/msg/a/attempt/{a['id']}") for a in attempts] == attempts
+    assert world.get(f"{app}/msg/a/attempt")["data"] == attempts
+    assert len(world.get(f"{app}/msg/a/endpoint/main/attempt")["data"]) == len(attempts) - 1
     id = attempts[0]["id"]
     for wrong in (
         f"b/attempt/{id}",

@@ -94,9 +94,10 @@ def test_deliveries_show_with_svixs_statuses(world, app, add, send):
     for plain in (
         world.get(f"{app}/msg/{id}/endpoint")["data"][3:],
         world.get(f"{paths[3]}/msg")["data"],
-        world.get(f"{paths[3]}/msg", status=2, expanded_statuses="false")["data"],
+        world.get(f"{paths[3]}/msg", expanded_statuses="false")["data"],
     ):
         assert [(d["statusText"], d["status"]) for d in plain] == [("fail", 2)]
+    assert world.get(f"{paths[3]}/msg", status=2)["data"] == []  # no recovery would send it
 
     def codes(**query):
         attempts = everything(world, f"{app}/attempt/msg/{id}", limit=2, **query)
@@ -183,6 +184,14 @@ def test_nothing_is_sent_to_a_locked_url(world, app, delivered, call, body, lock
     world.settle()
     assert (answer.status, receiver.requests) == (403, [])
     assert "disabled" in answer.json["detail"]
+
+
+def test_no_endpoint_is_added_at_or_moved_to_a_locked_url(world, app, add):
+    (locked, receiver), (other, _) = add(), add()
+    world.post(f"/v1/tenants/acme/endpoints/{locked.rpartition('/')[2]}/disable")
+    calls = [("POST", f"{app}/endpoint"), ("PUT", f"{app}/endpoint/new"), ("PATCH", other)]
+    statuses = [world.request(method, path, {"url": receiver.url}).status for method, path in calls]
+    assert statuses == [403] * 3
 
 
 def test_a_lock_also_stops_a_resend_that_is_already_queued(world, app, delivered):

@@ -145,6 +145,7 @@ def test_a_secret_without_its_prefix_is_read_as_base64(world, add):
         ("PATCH E", {"eventTypes": ["a"], "filterTypes": ["b"]}, "filterTypes"),
         ("PATCH E", {"throttleRate": 5000}, "throttleRate"),
         ("PATCH E", {"secret": "whsec_abcd"}, "secret"),
+        ("POST E/secret/rotate", {"key": "whsk1_" + "A" * 43}, "key"),
         ("POST E/bulk-replay", SINCE | {"channel": "eu"}, "channel"),
         ("POST E/bulk-replay", SINCE | {"status": 0}, "status"),
         ("POST E/bulk-replay", SINCE | {"statusCodeClass": 0}, "statusCodeClass"),
@@ -182,7 +183,7 @@ def test_other_calls_are_not_implemented(world, route):
 @pytest.mark.parametrize("method", ["GET", "HEAD"])
 @pytest.mark.parametrize("path", ["/api/v1/health", "/api/v1/health/", "/api/v1/health/ping"])
 def test_health_needs_no_key(world, method, path):
-    assert world.request(method, path, key=None).status == 204
+    assert world.request(method, path, key=None, t=1).status == 204
 
 
 def test_a_function_does_not_load_svixs_api_until_it_is_called(world):

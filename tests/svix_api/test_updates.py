@@ -5,6 +5,7 @@ import random
 import pytest
 
 URL = "https://shop.example/hook"
+PHP = {"user-agent": "svix-libs/2.0.0/php php/8.2.0"}
 
 
 def ours(path):
@@ -85,7 +86,7 @@ def test_headers_that_are_read_added_to_and_put_back_keep_their_values(world, ad
 )
 def test_a_patch_may_only_delete_headers(world, add, send, none):
     path, receiver = add(headers={"A": "1", "B": "2"})
-    world.call("PATCH", f"{path}/headers", none | {"deleteHeaders": ["A"]})
+    world.call("PATCH", f"{path}/headers", none | {"deleteHeaders": ["A"]}, headers=PHP)
     assert sent_headers(world, send, receiver) == {"b": "2"}
 
 
@@ -94,3 +95,11 @@ def test_an_upsert_does_not_enable_an_endpoint_that_lacks_something(world, add):
     world.post(ours(path) + "/disable", {"lock": False, "note": "A header is missing."})
     assert world.call("PUT", path, {"url": receiver.url})["disabled"]
     assert not world.call("PATCH", path, {"disabled": False})["disabled"]
+
+
+def test_an_empty_map_may_be_written_as_php_and_go_do(world, app, add):
+    path, _ = add(headers={"A": "1"}, metadata={"a": "b"})
+    for route in (app, path):
+        assert world.call("PATCH", route, {"metadata": []}, headers=PHP)["metadata"] == {}
+    world.call("PUT", f"{path}/headers", {"headers": None})
+    assert world.get(f"{path}/headers")["headers"] == {}

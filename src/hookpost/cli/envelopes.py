@@ -11,13 +11,16 @@ TYPE_FIELDS = (*EVENT_TYPE_FIELDS, "type", "event", "topic")
 
 _DATA_FIELDS = ("data", "payload")
 _OWN_FIELDS = {"id", "type", "timestamp", "data"}
-# A field is about the event, and not a part of its data, if its name ends with one of these.
-_METADATA_WORDS = {
-    *("id", "uuid", "at", "time", "timestamp", "date", "created", "version", "object"),
-    *("environment", "live", "livemode", "mode", "sandbox", "test", "attempt", "attempts"),
+# A field is about the event, and not a part of its data, if its name ends with one of these words.
+_LAST_WORDS = {
+    *("id", "uuid", "at", "on", "time", "timestamp", "ts", "date", "datetime", "created"),
+    *("version", "apiversion", "eventid", "sequence", "object", "attempt", "attempts"),
+    *("environment", "live", "livemode", "mode", "sandbox", "test"),
     *("account", "tenant", "request", "context", "webhooks", "meta", "metadata", "links"),
     *("specversion", "source", "subject", "datacontenttype", "dataschema"),  # CloudEvents
 }
+# So is a field whose name starts with one of these.
+_FIRST_WORDS = {"event", "webhook", "created", "occurred", "timestamp", "retry", "idempotency"}
 
 
 def words(name: str) -> list[str]:
@@ -26,7 +29,7 @@ def words(name: str) -> list[str]:
 
 
 def data_field(fields: Collection[str]) -> str | None:
-    return next((name for name in _DATA_FIELDS if name in fields), None)
+    return next((n for wanted in _DATA_FIELDS for n in fields if n.lower() == wanted), None)
 
 
 def is_own(fields: Collection[str]) -> bool:
@@ -39,6 +42,13 @@ def foreign_fields(fields: Collection[str]) -> list[str]:
     return [name for name in fields if name != data_field(fields) and not _is_metadata(name)]
 
 
+def doubtful_fields(fields: Collection[str]) -> list[str]:
+    """The fields that count as an envelope's by their last word alone, like `order_id`. They may
+    be data all the same."""
+    usual = {*_FIRST_WORDS, *_LAST_WORDS, "api", "pending", "instance", "organization", "app"}
+    return [name for name in fields if len(parts := words(name)) > 1 and parts[0] not in usual]
+
+
 def _is_metadata(name: str) -> bool:
     parts = words(name) or [name]
-    return plain(name) in TYPE_FIELDS or parts[0] == "event" or parts[-1] in _METADATA_WORDS
+    return plain(name) in TYPE_FIELDS or parts[0] in _FIRST_WORDS or parts[-1] in _LAST_WORDS

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from msgspec import UNSET
@@ -80,21 +81,20 @@ class _Webhook:
         examples = _or_left_out("example", self._notes, lambda: self._examples_of(body)) or [UNSET]
         self._examples = [self._parsed(example) for example in examples]
         self._fields = list(self._properties | _object(self._examples[0]))
-        self.type_fields = [
-            self._type_field(name)
-            for wanted in envelopes.TYPE_FIELDS
-            for name in self._fields
-            if plain(name) == wanted
-        ]
+        self._branches = cache(lambda name: self._schemas.branches_by_text(self._schema, name))
+        usual = [n for wanted in envelopes.TYPE_FIELDS for n in self._fields if plain(n) == wanted]
+        self.type_fields = list(map(self._type_field, usual or self._fields_fixed_to_the_key()))
 
     def entry(self, name: str, naming: Naming, *, whole_body: bool) -> Entry:
         notes = [*self._notes, *filter(None, [naming.note])]
         schema, example = self._schema, self._example_of(name, naming)
         data = None if whole_body else self._envelopes_data_field(naming, notes)
         if data:
-            if schema is not UNSET and data not in self._properties:
+            branches = self._branches(naming.field.name) if naming.field else {}
+            properties = branches.get(name, self._properties)
+            if schema is not UNSET and data not in properties:
                 notes.append("The schema is left out: it does not describe the envelope's data.")
-            schema = self._properties.get(data, UNSET)
+            schema = properties.get(data, UNSET)
             example = _object(example).get(data, self._schemas.example(schema))
         if schema is not UNSET:
             schema = _or_left_out("schema", notes, lambda: self._references.standalone(schema))
@@ -107,6 +107,13 @@ class _Webhook:
         )
         return Entry(self.key, fields, notes, unwrapped=bool(data))
 
+    def _fields_fixed_to_the_key(self) -> list[str]:
+        """A field of any name holds the type if the schema fixes it to a spelling of the key."""
+        allowed = {name: self._schemas.allowed_texts(s) for name, s in self._properties.items()}
+        fixed = {name: texts[0] for name, texts in allowed.items() if len(texts) == 1}
+        several_words = len(envelopes.words(self.key)) > 1
+        return [name for name, text in fixed.items() if several_words and spells(self.key, text)]
+
     def _type_field(self, name: str) -> TypeField:
         schema = self._properties.get(name)
         shown = [_object(example).get(name) for example in self._examples]
@@ -116,16 +123,18 @@ class _Webhook:
             name,
             allowed=self._schemas.allowed_texts(schema),
             shown=list(dict.fromkeys(value for value in shown if value and isinstance(value, str))),
-            in_envelope=self._is_shaped_like_an_envelope(),
+            in_envelope=self._is_shaped_like_an_envelope(name),
         )
 
-    def _is_shaped_like_an_envelope(self) -> bool:
-        """A `data` of text is more likely the content of a file, beside the file's `type`."""
+    def _is_shaped_like_an_envelope(self, type_field: str) -> bool:
         data = envelopes.data_field(self._fields)
-        if data is None or envelopes.foreign_fields(self._fields):
-            return False
+        foreign = set(envelopes.foreign_fields(self._fields)) - {type_field}
+        return data is not None and not foreign and not self._is_text(data)
+
+    def _is_text(self, data: str) -> bool:
+        """A `data` of text is more likely the content of a file, beside the file's `type`."""
         declared = self._schemas.followed(self._properties.get(data)).get("type")
-        return declared != "string" and not isinstance(_object(self._examples[0]).get(data), str)
+        return declared == "string" or isinstance(_object(self._examples[0]).get(data), str)
 
     def _example_of(self, name: str, naming: Naming) -> Any:
         """The first example of this type. A webhook of one type falls back on its first."""
@@ -137,14 +146,22 @@ class _Webhook:
     def _envelopes_data_field(self, naming: Naming, notes: list[str]) -> str | None:
         """The field that holds the event's data, if the body is an envelope."""
         data = envelopes.data_field(self._fields)
-        if data is None or not self.type_fields:
+        others = [name for name in self._fields if not naming.field or name != naming.field.name]
+        foreign = envelopes.foreign_fields(others)
+        if data is None or (not self.type_fields and (foreign or len(others) == 1)):
             return None
-        if foreign := envelopes.foreign_fields(self._fields):
+        if foreign:
             doubt = f"it also has {', '.join(foreign)[:200]}"
-        elif naming.field or envelopes.is_own(self._fields):
+        elif envelopes.is_own(self._fields) or (naming.field and not self._is_text(data)):
+            if doubtful := ", ".join(envelopes.doubtful_fields(others))[:200]:
+                notes.append(f"Its {doubtful} stood beside its {data}, and will not be sent.")
             return data
-        else:
+        elif naming.field:
+            doubt = "that is a text"
+        elif self.type_fields:
             doubt = f"its {self.type_fields[0].name} does not name the event"
+        else:
+            doubt = "none of its fields names the event"
         notes.append(f"The whole body is taken, and not only its {data}, because {doubt}.")
         return None
 

@@ -11,6 +11,8 @@ from hookpost.cli.references import BrokenReference, References
 class SchemaFields:
     def __init__(self, references: References) -> None:
         self._references = references
+        # By the `id` of a schema. Each entry also holds its schema, so that no other gets that id.
+        self._texts: dict[int, tuple[Any, list[str]]] = {}
 
     def parts(self, schema: Any, seen: set[int] | None = None) -> Iterator[dict[str, Any]]:
         """The schema and all that it includes with `$ref` and `allOf`.
@@ -32,29 +34,43 @@ class SchemaFields:
             yield from self.parts(target, seen)
 
     def properties(self, schema: Any) -> dict[str, Any]:
-        """The schema of each field. Of a `oneOf` or `anyOf`, that is any of its branches' own."""
-        found = [self._own_properties(schema)]
-        for part in self.parts(schema):
-            found.append(_joined("anyOf", [self._own_properties(b) for b in _branches(part)]))
-        return _joined("allOf", found)
+        """The schema of each field. For one that only branches of a `oneOf` or `anyOf` have, that
+        is any of theirs."""
+        own = self._own_properties(schema)
+        of_branches = _joined("anyOf", list(map(self._own_properties, self._all_branches(schema))))
+        return of_branches | own
+
+    def branches_by_text(self, schema: Any, field: str) -> dict[str, dict[str, Any]]:
+        """The fields of each branch of a `oneOf` or `anyOf`, by the texts that it allows there."""
+        own = self._own_properties(schema)
+        found: dict[str, dict[str, Any]] = {}
+        for fields in map(self._own_properties, self._all_branches(schema)):
+            found |= dict.fromkeys(self.allowed_texts(fields.get(field)), own | fields)
+        return found
+
+    def _all_branches(self, schema: Any) -> list[Any]:
+        return [branch for part in self.parts(schema) for branch in _branches(part)]
 
     def _own_properties(self, schema: Any) -> dict[str, Any]:
         listed = (part.get("properties") for part in self.parts(schema))
         return _joined("allOf", [fields for fields in listed if isinstance(fields, dict)])
 
-    def allowed_texts(self, schema: Any, outer: tuple[int, ...] = ()) -> list[str]:
+    def allowed_texts(self, schema: Any) -> list[str]:
         """The texts to which `const` and `enum` limit a value. Empty if there is no such limit."""
-        if id(schema) in outer:
-            return []
+        if id(schema) not in self._texts:
+            self._texts[id(schema)] = schema, []  # what a schema that refers to itself finds
+            self._texts[id(schema)] = schema, self._find_allowed_texts(schema)
+        return self._texts[id(schema)][1]
+
+    def _find_allowed_texts(self, schema: Any) -> list[str]:
         limits = []
         for part in self.parts(schema):
             limits.append([part["const"]] if "const" in part else _listed(part.get("enum")))
-            branches = [self.allowed_texts(b, (*outer, id(schema))) for b in _branches(part)]
+            branches = list(map(self.allowed_texts, _branches(part)))
             if all(branches):
                 limits.append([text for branch in branches for text in branch])
-        limits = [limit for limit in limits if limit]
-        texts = dict.fromkeys(v for limit in limits for v in limit if isinstance(v, str))
-        return [text for text in texts if all(text in limit for limit in limits)]
+        texts = [dict.fromkeys(v for v in limit if isinstance(v, str)) for limit in limits if limit]
+        return [text for text in texts[0] if all(text in each for each in texts)] if texts else []
 
     def example(self, schema: Any) -> Any:
         """The schema's own first example, or `UNSET`."""

@@ -10,6 +10,7 @@ from hookpost.cli.files import plain
 from hookpost_core.model.event_types import is_name
 
 _DOTTED = re.compile(r"[A-Za-z][\w-]*(\.[\w-]+)+")
+_JOINED = re.compile(r"[A-Za-z][\w-]*([.:/][\w-]+)+")
 # Keys such as onOrderPaid and OrderPaidEvent add these words to the type.
 _FILLER = {"on", "post", "event", "webhook", "hook", "notification"}
 
@@ -27,10 +28,17 @@ class TypeField:
     def values(self) -> list[str]:
         return self.allowed or self.shown
 
-    def looks_like_a_type(self, value: str) -> bool:
-        """`x.paid` does in any field, `x_paid` in one like `eventType`, and `card` in none."""
+    def may_be_a_type(self, value: str) -> bool:
+        """`x.paid` and `x/paid` may in any field, `x_paid` in one like `eventType`, and `card` in
+        none."""
         explicit = plain(self.name) in envelopes.EVENT_TYPE_FIELDS
-        return bool(_DOTTED.fullmatch(value)) or (explicit and len(envelopes.words(value)) > 1)
+        return bool(_JOINED.fullmatch(value)) or (explicit and len(envelopes.words(value)) > 1)
+
+    def is_surely_a_type(self, value: str) -> bool:
+        """`x.paid` is, except in a `topic`. Any other must be fixed by an envelope's schema."""
+        if _DOTTED.fullmatch(value) and plain(self.name) != "topic":
+            return True
+        return self.may_be_a_type(value) and self.in_envelope and bool(self.allowed)
 
 
 @dataclass(frozen=True)
@@ -41,9 +49,15 @@ class Naming:
 
 
 def spells(key: str, value: str) -> bool:
-    """Whether the two differ only in case, punctuation, the order of words, or filler."""
-    key_words, value_words = (set(envelopes.words(text)) - _FILLER for text in (key, value))
-    return plain(key) == plain(value) or (bool(key_words) and key_words == value_words)
+    """Whether the two differ only in case and punctuation. A key that is no type itself may also
+    add filler to a value of several words, or swap two words."""
+    if plain(key) == plain(value):
+        return True
+    if _DOTTED.fullmatch(key):
+        return False
+    ours, theirs = ([w for w in envelopes.words(text) if w not in _FILLER] for text in (key, value))
+    swapped = len(ours) == 2 and ours[::-1] == theirs
+    return len(theirs) > 1 and (ours == theirs or swapped)
 
 
 class Names:
@@ -61,15 +75,15 @@ class Names:
                     self._shown_by[value].add(key)
 
     def of(self, key: str, fields: list[TypeField]) -> Naming:
+        if exact := next((field for field in fields if key in field.values), None):
+            return Naming([key], exact)
         found = [(field, _spelled_by(key, field)) for field in fields]
         found += [(field, self._stated_by(key, field)) for field in fields]
         for field, names in found:
-            if names == [key]:
-                return Naming(names, field)
             if names and all(map(is_name, names)):
                 return Naming(names, field, f"The name is taken from the body's {field.name}.")
         for field, names in found:
-            typelike = bool(names) or any(map(field.looks_like_a_type, field.values))
+            typelike = bool(names) or any(map(field.may_be_a_type, field.values))
             if typelike or (len(field.allowed) == 1 and self._is_alone(key, field)):
                 values = " or ".join(field.values[:3]) + " or others" * (len(field.values) > 3)
                 note = (
@@ -86,9 +100,11 @@ class Names:
         else:
             # Examples get copied between webhooks, so one counts only if no other webhook has it.
             names = [v for v in field.shown if v in field.values and self._shown_by[v] == {key}]
+        if len(names) > 1 and _DOTTED.fullmatch(key):  # a list that lacks it may be out of date
+            return []
         # Any one of these signs may be chance.
         signs = [bool(field.allowed), field.in_envelope, not _DOTTED.fullmatch(key)]
-        return names if sum(signs) >= 2 and all(map(field.looks_like_a_type, names)) else []
+        return names if sum(signs) >= 2 and all(map(field.is_surely_a_type, names)) else []
 
     def _is_alone(self, key: str, field: TypeField) -> bool:
         """Whether no other webhook's schema allows any value that this field's schema does."""
@@ -104,5 +120,5 @@ class Names:
 
 
 def _spelled_by(key: str, field: TypeField) -> list[str]:
-    alike = [key] if key in field.values else [v for v in field.values if spells(key, v)]
+    alike = [v for v in field.values if spells(key, v)]
     return alike if len(alike) == 1 else []

@@ -14,8 +14,9 @@ from ruamel.yaml.reader import Reader
 from ruamel.yaml.scanner import Scanner, ScannerError
 
 # The rest of a line from its first tab after the indentation. An escaped tab is left out.
-_FROM_INNER_TAB = re.compile(r"(?<=[^\s\\]) *\t.*")
+_FROM_INNER_TAB = re.compile(r"(?<=[^ \t\r\n\\]) *\t.*")
 _BREAKS_OF_YAML_1_1 = re.compile("[\x85\u2028\u2029]")
+_LINE_OF_SPACES = re.compile(r" +(?=[\r\n])")
 _TABS_ON_EMPTY_LINE = re.compile(r"\t[ \t]*(?=[#\n\0])")
 
 
@@ -63,6 +64,13 @@ class _Scanner(Scanner):
                 return None  # the document ends here
             spaces = ["\n" * (self.reader.line - first_line - 1) or " "]
         return spaces
+
+    def scan_block_scalar_indentation(self) -> Any:
+        """Also takes block text whose first line holds only a few spaces, as editors leave it."""
+        if spaces := _LINE_OF_SPACES.match(self.reader.buffer, self.reader.pointer):
+            self.reader.forward(len(spaces[0]))
+            self.reader.column = 0  # so it counts as an empty line
+        return super().scan_block_scalar_indentation()
 
     def scan_flow_scalar(self, style: str) -> Any:
         """Joins an escaped surrogate pair, which is how JSON writers spell an emoji."""

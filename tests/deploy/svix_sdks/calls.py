@@ -142,6 +142,8 @@ def attempts(calls, endpoint):
     eventually(lambda: [a.trigger_type for a in calls.list_by_msg(APP, "e1").data] == [1, 0])
     ids = [attempt.id for attempt in calls.list_by_endpoint(APP, "main").data]
     assert ids == [attempt.id for attempt in calls.list_by_msg(APP, "e1").data]
+    if FROM_2024:
+        assert ids == [a.id for a in calls.list_attempts_for_endpoint(APP, "e1", "main").data]
     calls.expunge_content(APP, "e1", ids[1])
     assert calls.get(APP, "e1", ids[1]).response == "EXPUNGED"
 
@@ -179,7 +181,9 @@ def portal(calls):
     assert opens(own) and own.url.endswith(own.token)
     client(own.token).authentication.logout()
     assert (opens(own), opens(other)) == (False, True)
-    if not FROM_2024:
+    if FROM_2024:
+        assert opens(calls.dashboard_access(APP))
+    else:
         calls.expire_all(APP, models.ApplicationTokenExpireIn())
         assert not opens(other)
 

@@ -16,11 +16,13 @@ from hookpost_core.model import intake_messages
 # Tools keep clear of an application's names with one of these prefixes.
 _PREFIX = re.compile(r"[_$@]+|x[-_]", re.IGNORECASE)
 _TRACING = re.compile(
-    r"trac(e|ing)|baggage|correlation|telemetry|datadog|sentry|newrelic|^(otel|span|b3$)",
+    r"trac(e|ing)|baggage|correlation|telemetry|datadog|sentry|newrelic|instana|^(otel|span|b3$|sw8)",
     re.IGNORECASE,
 )
 # Serializers write the name of a class into these, so they are not misspellings of `type`.
 _CLASS_NAMES = ("$type", "@type", "__type")
+# These may be meant as the idempotency key.
+_KEY_LIKE = re.compile("event.?id|dedup|idempot")
 # One wrong letter in four is a misspelling. "datadog" is just too far from "data" to be one.
 _LEAST_SIMILARITY = 0.75
 
@@ -37,5 +39,6 @@ def _is_added(name: str, own_names: Sequence[str]) -> bool:
         return True
     if prefix := _PREFIX.match(name):
         rest, lowered = name[prefix.end() :].lower(), [own.lower() for own in own_names]
-        return not get_close_matches(rest, lowered, cutoff=_LEAST_SIMILARITY)
+        similar = rest != "date" and get_close_matches(rest, lowered, cutoff=_LEAST_SIMILARITY)
+        return not similar and not _KEY_LIKE.search(rest)
     return bool(_TRACING.search(name))

@@ -12,16 +12,16 @@ from hookpost_core.store.tenant_store import Roster
 
 def require_unlocked(endpoint: Endpoint, caller: Caller) -> None:
     """Refuse a tenant's request if the operator has locked this endpoint, or one with its URL."""
-    if not caller.operator:
+    if not caller.passes_locks:
         _roster_unless_locked(endpoint, caller)
 
 
 def admit(endpoint: Endpoint, caller: Caller) -> Load:
     """Refuse a request to send there if the endpoint is locked or the tenant is over its limit."""
-    if caller.operator:
+    if caller.passes_locks:
         return load_store.get(endpoint.tenant)
     load = _roster_unless_locked(endpoint, caller).load
-    if not caller.rate_limited:
+    if caller.operator:
         return load
     return load_store.records.update(load, lambda old: loads.requested(old, clock.now())) or load
 

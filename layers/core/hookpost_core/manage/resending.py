@@ -33,7 +33,7 @@ def resend(endpoint: Endpoint, caller: Caller, delivery: Delivery) -> Delivery:
     def resent(current: Delivery) -> Delivery:
         if current.erased:
             raise data_store.Erased
-        return transitions.resent_at_once(current, now, by_operator=caller.operator)
+        return transitions.resent_at_once(current, now, by_operator=caller.passes_locks)
 
     if (queued := delivery_store.records.update(delivery, once(caller, resent))) is None:
         raise NotFound("This delivery has just been erased.")
@@ -58,7 +58,7 @@ def send_test(
     )
     event, _ = publishing.store_event(draft, tenant_store.get(endpoint.tenant), (endpoint.id,), now)
     event_store.add_to_log(event)
-    test = transitions.new_test(event, endpoint, now, by_operator=caller.operator)
+    test = transitions.new_test(event, endpoint, now, by_operator=caller.passes_locks)
     return _woken(endpoint, load, delivery_store.records.create(test))
 
 

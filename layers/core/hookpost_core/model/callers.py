@@ -12,9 +12,13 @@ class Caller(Struct, frozen=True, kw_only=True):
     operator: bool
     actor: str  # as the history names it
     read_only: bool = False
-    rate_limited: bool = False  # its tests, resends and recoveries count against its tenant's limit
+    for_customer: bool = False  # the operator's backend, passing on what a customer has asked for
     key_created_at: Millis
     request: str  # a short token, the same for a form that is sent twice
+
+    @property
+    def passes_locks(self) -> bool:
+        return self.operator and not self.for_customer
 
     def require_full_access(self) -> None:
         if self.read_only:

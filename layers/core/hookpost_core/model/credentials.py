@@ -58,7 +58,6 @@ class Credential(Record, frozen=True, kw_only=True):
             operator=self.admin,
             actor=self.actor,
             read_only=self.read_only,
-            rate_limited=not self.admin,
             key_created_at=self.created_at,
             request=request,
         )

@@ -162,7 +162,7 @@ class Endpoint(Record, frozen=True, kw_only=True):
         return self.key_pairs[0].public if self.signing else None
 
     def require_unlocked(self, caller: Caller) -> None:
-        if self.locked and not caller.operator:
+        if self.locked and not caller.passes_locks:
             raise Forbidden(
                 "The operator disabled this endpoint. Ask them to enable it.", code="locked"
             )
@@ -238,7 +238,7 @@ def enabled(
     if recover or (recover is None and drop is None and outage is not None):
         asked = [Replay()] if recover else []
         job = recoveries.start(
-            previous, asked, now, by_operator=caller.operator, exhausted_since=outage
+            previous, asked, now, by_operator=caller.passes_locks, exhausted_since=outage
         )
         endpoint = replace(endpoint, recovery=job)
     elif outage is not None and previous and not previous.running:  # declined, so no longer owed
@@ -294,7 +294,11 @@ def recovering(
 ) -> Endpoint:
     endpoint.require_unlocked(caller)
     job = recoveries.start(
-        endpoint.recovery, asked, now, by_operator=caller.operator, changed_at=endpoint.updated_at
+        endpoint.recovery,
+        asked,
+        now,
+        by_operator=caller.passes_locks,
+        changed_at=endpoint.updated_at,
     )
     return replace(endpoint, recovery=job)
 

@@ -27,7 +27,7 @@ def require_allowed_change(
     before: Endpoint, after: Endpoint, endpoints: Sequence[Endpoint], caller: Caller
 ) -> None:
     """Refuse settings that would lead to a locked URL, or would change what is sent there."""
-    if caller.operator:
+    if caller.passes_locks:
         return
     if after.url != before.url:
         before.require_unlocked(caller)

@@ -103,12 +103,14 @@ class _Found(NamedTuple):
 
 
 @api.route("GET", APP + "/attempt/msg/{event}", Who.ADMIN)
+@api.route("GET", MESSAGE + "/attempt", Who.ADMIN)  # these two are its older paths
+@api.route("GET", MESSAGE + "/endpoint/{endpoint}/attempt", Who.ADMIN)
 def list_attempts_of_message(call: Call, query: OfMessage) -> Listing[AttemptOut]:
     event = messages.of(call)
     deliveries = history.deliveries_of(event) if query.admits(event) else []
-    if query.endpoint_id is not None:
+    if name := call.path.get("endpoint", query.endpoint_id):
         these = endpoint_actions.of_tenant(event.tenant)
-        named = {query.endpoint_id, *(e.id for e in these if e.external_id == query.endpoint_id)}
+        named = {name, *(e.id for e in these if e.external_id == name)}
         deliveries = [delivery for delivery in deliveries if delivery.endpoint in named]
     found = _attempts(deliveries, query, call.caller)
     rest = [each for each in found if query.cursor is None or each.id < query.cursor]

@@ -77,7 +77,8 @@ def list_attempted_destinations(call: Call, query: DestinationPaging) -> Listing
 def list_attempted_messages(call: Call, query: ByStatus) -> Listing[dict[str, object]]:
     expanded = query.expanded_statuses or query.status is MessageStatus.CANCELED
     statuses = _EXPANDED_STATUSES if expanded else _PLAIN_STATUSES
-    ours = [status for status, theirs in statuses.items() if theirs == query.status]
+    # Asking for failures gives only what a recovery would send, and so nothing that is cancelled.
+    ours = [status for status, theirs in _EXPANDED_STATUSES.items() if theirs == query.status]
     wanted = history.Filter(span=query.span, status=ours[0] if len(ours) == 1 else None)
     narrowed = query.types or query.tag or query.channel or query.status is not None
     rows = history.FILTER_WINDOW if narrowed else query.limit

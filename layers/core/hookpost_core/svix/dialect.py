@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Annotated, Any, Generic, TypeVar
 from urllib.parse import parse_qsl, urlencode
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, Raw
 from msgspec.structs import replace
 
 from hookpost_core.model import ids, times, type_patterns
@@ -29,6 +30,7 @@ MESSAGE = APP + "/msg/{event}"
 # The iterator of an empty last page starts with this, which no cursor does.
 _AFTER_THE_END = "~"
 
+_MAPS = ("headers", "metadata", "schemas")
 _CODES = {401: "authentication_failed", 403: "insufficient_access", 409: "conflict"}
 # The use cases refuse a field by our name for it.
 _THEIR_NAMES = {
@@ -58,7 +60,10 @@ class _SvixApi(Api):
 
     def serve(self, event: dict[str, Any]) -> dict[str, Any]:
         query = _with_one_list_of_types(event.get("rawQueryString", ""))
-        answer = super().serve(event | {"rawQueryString": urlencode(query)})
+        event = event | {"rawQueryString": urlencode(query)}
+        if "/php" in event["headers"].get("user-agent", "") and event.get("body"):
+            event["body"] = _with_empty_maps(event["body"])
+        answer = super().serve(event)
         if answer["statusCode"] < 400:
             return answer
         error = _error(msgspec.json.decode(answer["body"], type=Problem), dict(query))
@@ -74,6 +79,15 @@ def _with_one_list_of_types(query: str) -> list[tuple[str, str]]:
     pairs = parse_qsl(query)
     types = ",".join(value for name, value in pairs if name == "event_types")
     return [(name, types if name == "event_types" else value) for name, value in pairs]
+
+
+def _with_empty_maps(body: str) -> str:
+    """PHP writes an empty map as an empty list, also one that it has just read from us."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        fields = msgspec.json.decode(body, type=dict[str, Raw])
+        if maps := [name for name in _MAPS if fields.get(name) == Raw(b"[]")]:
+            return msgspec.json.encode(fields | dict.fromkeys(maps, Raw(b"{}"))).decode()
+    return body
 
 
 def _error(problem: Problem, query: dict[str, str]) -> dict[str, object]:
@@ -104,9 +118,9 @@ def caller(call: Call) -> Caller:
 
 
 def customer(call: Call) -> Caller:
-    """The caller of a request that sends something to an endpoint. A backend usually makes these
-    for a customer, so the operator's lock refuses them, as it refuses the customer's own."""
-    return replace(caller(call), operator=False)
+    """The caller of a request that sends to an endpoint, or says where to send. A backend usually
+    makes these for a customer, so the operator's lock refuses them as it does the customer's."""
+    return replace(caller(call), for_customer=True)
 
 
 class Query(Input, frozen=True, rename=None):

@@ -1,9 +1,9 @@
 """Endpoints, with their secrets and headers."""
 
 import re
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import UNSET, Meta
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from hookpost_core.manage import endpoint_actions
@@ -34,9 +34,6 @@ _SVIX_ID = re.compile("ep_[0-9A-Za-z]{27}")
 # ones throw unless they get a 204.
 _READS_ROTATED_SECRET = (2, 7)
 
-# PHP writes an empty map as an empty list.
-_EmptyList = Annotated[list[tuple[str, str]], Meta(max_length=0)]
-
 
 class EndpointPaging(Paging, frozen=True):
     order: Literal["ascending", "descending"] = "descending"
@@ -52,11 +49,11 @@ class Rotation(Input, frozen=True):
 
 
 class HeadersIn(Input, frozen=True):
-    headers: dict[str, str] | _EmptyList
+    headers: dict[str, str] | None  # Go writes an empty map as null
 
 
 class HeadersPatch(Input, frozen=True):
-    headers: dict[str, str | None] | _EmptyList | None = None
+    headers: dict[str, str | None] | None = None
     delete_headers: list[str] | None = None
 
 
@@ -94,7 +91,7 @@ def create_endpoint(call: Call, body: EndpointIn) -> EndpointOut:
     fields = replace(body.fields(), headers=body.headers, extra_signature="svix")
     secret = signatures.as_svix_reads(body.secret)
     new = NewEndpoint(**asdict(fields), secret=secret, disabled=bool(body.disabled))
-    endpoint, added = endpoint_actions.create(applications.of(call).id, dialect.caller(call), new)
+    endpoint, added = endpoint_actions.create(applications.of(call).id, dialect.customer(call), new)
     if not added and not _is_as_asked(endpoint, new):
         raise Conflict("Another endpoint of this application has that uid.")
     return shown(endpoint, call.caller)
@@ -138,7 +135,7 @@ def _changed(
 ) -> EndpointOut:
     if _SVIX_ID.fullmatch(endpoint.external_id or ""):  # callers have stored it
         fields = replace(fields, external_id=UNSET)
-    endpoint = endpoint_actions.update(endpoint, call.caller, fields)
+    endpoint = endpoint_actions.update(endpoint, dialect.customer(call), fields)
     if disabled:
         # As if by its tenant, who at Svix can enable it again.
         endpoint = endpoint_actions.disable(endpoint, call.caller, lock=False)
@@ -159,9 +156,15 @@ def get_secret(call: Call) -> Secret:
 
 @api.route("POST", ENDPOINT + "/secret/rotate", Who.ADMIN, 200, 204)
 def rotate_secret(call: Call, body: Rotation) -> Answer[Secret | None]:
-    grace = body.grace_period_seconds
+    endpoint, grace = endpoint_of(call), body.grace_period_seconds
+    if body.key is not None and signatures.is_private_key(body.key) != bool(endpoint.signing):
+        raise Invalid(
+            "key",
+            "is not the kind of key that this endpoint signs with. Give one of that kind, or first "
+            "change its signing in the dashboard or through /v1.",
+        )
     endpoint = endpoint_actions.rotate_secret(
-        endpoint_of(call),
+        endpoint,
         dialect.caller(call),
         signatures.as_svix_reads(body.key),
         endpoint_actions.DEFAULT_OVERLAP_SECONDS if grace is None else grace,
@@ -181,13 +184,17 @@ def get_headers(call: Call) -> HeadersOut:
 
 @api.route("PUT", ENDPOINT + "/headers", Who.ADMIN, 204)
 def set_headers(call: Call, body: HeadersIn) -> None:
-    endpoint, given = endpoint_of(call), dict(body.headers)
+    endpoint, given = endpoint_of(call), body.headers or {}
     kept = {name.strip().lower() for name in given}
     gone = {name: None for name in endpoint.headers if name.lower() not in kept}
-    endpoint_actions.update(endpoint, call.caller, EndpointFields(headers={**gone, **given}))
+    endpoint_actions.update(
+        endpoint, dialect.customer(call), EndpointFields(headers={**gone, **given})
+    )
 
 
 @api.route("PATCH", ENDPOINT + "/headers", Who.ADMIN, 204)
 def patch_headers(call: Call, body: HeadersPatch) -> None:
-    changes = dict.fromkeys(body.delete_headers or ()) | dict(body.headers or {})
-    endpoint_actions.update(endpoint_of(call), call.caller, EndpointFields(headers=changes))
+    changes = dict.fromkeys(body.delete_headers or ()) | (body.headers or {})
+    endpoint_actions.update(
+        endpoint_of(call), dialect.customer(call), EndpointFields(headers=changes)
+    )

@@ -36,6 +36,7 @@ class ExpireIn(Input, frozen=True):
 
 
 @api.route("POST", "/api/v1/auth/app-portal-access/{tenant}", Who.ADMIN)
+@api.route("POST", "/api/v1/auth/dashboard-access/{tenant}", Who.ADMIN)  # its older path
 def app_portal_access(call: Call, body: PortalAccessIn) -> PortalAccessOut:
     limited = body.capabilities is not None and not _ALL_CAPABILITIES.issubset(body.capabilities)
     _, token = access.create_link(

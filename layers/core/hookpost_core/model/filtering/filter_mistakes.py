@@ -30,32 +30,37 @@ _PLAIN_PATH = "Join keys with single dots and nothing else, like customer.name."
 _SPELLINGS = {
     name: spelling
     for names, spelling in {
-        "in eq equals oneof anyof = ==": 'Give the field a list of its values, like ["a", "b"].',
-        "not nin notin ne neq notequals nor anythingbut != <>": (
+        "in eq equal equals is exact oneof anyof any enum includes = ==": (
+            'Give the field a list of its values, like ["a", "b"].'
+        ),
+        "not nin notin ne neq noteq notequal notequals isnot nor anythingbut != <>": (
             'Give the field a list like [{"anything-but": ["a", "b"]}].'
         ),
-        "gt >": _NUMERIC(">"),
-        "gte >=": _NUMERIC(">="),
-        "lt <": _NUMERIC("<"),
-        "lte <=": _NUMERIC("<="),
+        "gt greaterthan >": _NUMERIC(">"),
+        "gte ge >=": _NUMERIC(">="),
+        "lt lessthan <": _NUMERIC("<"),
+        "lte le <=": _NUMERIC("<="),
         "numeric between": 'Write [{"numeric": [">=", 10, "<=", 20]}].',
         "prefix startswith beginswith": 'Write [{"prefix": "a"}].',
         "suffix endswith": 'Write [{"suffix": "a"}].',
-        "equalsignorecase": 'Write [{"equals-ignore-case": "a"}].',
-        "exists exist": 'Write [{"exists": true}].',
-        "wildcard glob regex like ilike contains": _NO_WILDCARDS,
+        "equalsignorecase iexact": 'Write [{"equals-ignore-case": "a"}].',
+        "exists exist isnull": 'Write [{"exists": true}].',
+        "wildcard glob regex regexp matches like ilike contains icontains": _NO_WILDCARDS,
         "and": "Write the fields side by side in one object, where all of them must match.",
         "or": 'Write "$or", with a list of objects.',
-        "elemmatch": _ANY_ITEM,
+        "elemmatch some": _ANY_ITEM,
     }.items()
     for name in names.split()
 }
+_OPERATOR_WORDS = (*COMPARISONS, *OPERATORS, "!=")
 _OTHER_OPERATOR = f"Give the field a list of values, or of {', '.join(OPERATORS)}."
 # An operator that is joined to its field, as in `total >` or Django's `status__in`.
-_JOINED_OPERATOR = re.compile(r"(?<=__)(in|[gl]te?|contains|(starts|ends)with)$|[<>]=?$|[!=]?=$")
-_POSITION = re.compile(r"^(-?[0-9]+|[#$])$|[][*]|/[0-9]+/")
+_JOINED_OPERATOR = re.compile(r"(?<=.__)[a-z]+$|[<>]=?$|[!=]?=$")
+_LOGICAL = re.compile("not|_?(NOT|AND|OR)|_(not|and|or)")
+_POSITION = re.compile(r"^(-?[0-9]+|[#$])$|[][*]|/[0-9]+(/|$)")
 _NO_PLAIN_KEY = re.compile(r"^$|^[\s/]|[\s\\]$|->|[{}]")
-_COMPARISON_IN_TEXT = re.compile(r"[<>]=?\s*-?[0-9.]+")
+_COMPARISON_IN_TEXT = re.compile(r"[<>]=?(?=\s*-?[0-9.][-0-9.:TZ]*$)|!=(?=.)")
+_REGULAR_EXPRESSION = re.compile(r"/\^.+/[a-z]?|/.+\$/[a-z]?")
 _NOT_IN_A_TYPE = re.compile(r"[^A-Za-z0-9_.:/-]")
 
 
@@ -91,7 +96,7 @@ def literals(pattern: dict[str, Any]) -> list[str]:
 
 
 def with_literals(stored: str) -> str:
-    """A stored filter in a form that another stack accepts as new, with the same meaning."""
+    """A stored filter with the same meaning, and with the `$literal` that a new one would need."""
     pattern = json.loads(stored)
     if LITERAL in pattern or not (needed := literals(pattern)):
         return stored
@@ -117,7 +122,7 @@ def _in_object(pattern: dict[str, Any], parent: tuple[str, ...], outer: str) -> 
         if path[0] not in ("type", "data"):
             yield from _at_the_top(key, place)
             continue
-        if only_operators or key == "not":
+        if only_operators or _LOGICAL.fullmatch(key):
             found = [_operator(key, _spelling(key), outer)]
         else:
             found = [mistake for step in key.split(".") for mistake in _in_key(step, place)]
@@ -143,7 +148,7 @@ def _in_key(key: str, place: str) -> Iterator[Mistake]:
         yield Mistake(place, "names a position or a wildcard, which a path cannot.", _ANY_ITEM, key)
     elif key.startswith("$"):
         yield _operator(key, _spelling(key) or _OTHER_OPERATOR, place)
-    elif joined := _JOINED_OPERATOR.search(key):
+    elif (joined := _JOINED_OPERATOR.search(key)) and _spelling(joined[0]):
         yield _operator(key, _spelling(joined[0]), place)
     elif _NO_PLAIN_KEY.search(key):
         yield Mistake(place, f"has the unlikely key {json.dumps(key)}.", _PLAIN_PATH, key)
@@ -161,13 +166,19 @@ def _spelling(name: str) -> str:
 
 def _in_values(conditions: list[Any], place: str) -> Iterator[Mistake]:
     match conditions:
-        case [str(sign), Number(), *_] if sign in COMPARISONS:
-            yield Mistake(place, f"would look for the text {sign}.", _NUMERIC(sign), sign)
+        case [str(word), *rest] if word in _OPERATOR_WORDS and any(
+            each not in _OPERATOR_WORDS for each in rest
+        ):
+            yield Mistake(place, f"would look for the text {word}.", _spelling(word), word)
     for text in _texts(conditions):
         if "*" in text:
             yield Mistake(place, f"would look for the * in {shown(text)}.", _NO_WILDCARDS, text)
-        elif _COMPARISON_IN_TEXT.fullmatch(text):
-            yield Mistake(place, f"would look for the text {shown(text)}.", _NUMERIC(text[0]), text)
+        elif sign := _COMPARISON_IN_TEXT.match(text):
+            yield Mistake(
+                place, f"would look for the text {shown(text)}.", _spelling(sign[0]), text
+            )
+        elif _REGULAR_EXPRESSION.fullmatch(text):
+            yield Mistake(place, f"would look for the text {shown(text)}.", _NO_WILDCARDS, text)
 
 
 def _in_types(conditions: list[Any], place: str) -> Iterator[Mistake]:

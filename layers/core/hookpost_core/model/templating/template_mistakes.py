@@ -24,6 +24,8 @@ _CURES = {
         'or like {{ data.note | default: "none" }} if it may be missing.'
     ),
 }
+# A key may hold spaces, so these would be read as the end of a path.
+_WITHOUT_A_BAR = re.compile(r"(?:^|:)\s*data\.[^\s|]+ (?:(?:truncate|default|escape)\b|or )")
 _IN_ONE_BRACE = re.compile(
     r"\{\s*(?:(?:\$|event|payload)?\.)?(id|type|timestamp|data(?:\.[\w-]+)*)\s*(?:[}|\[]|$)"
 )
@@ -31,6 +33,10 @@ _IN_ONE_BRACE = re.compile(
 
 def refuse(text: str) -> None:
     """`text` is one string of a new template."""
+    if any(map(_WITHOUT_A_BAR.search, placeholders.PATTERN.findall(text))):
+        raise _invalid(
+            text, 'Put a | before each modifier, like {{ data.note | default: "none" }}.'
+        )
     around = placeholders.PATTERN.sub(_SOUND, text.replace(_SOUND, " "))
     for pattern, cure in _CURES.items():
         if pattern.search(around):
@@ -39,10 +45,12 @@ def refuse(text: str) -> None:
     for brace in re.finditer("[{}]", around):
         at = brace.start()
         if brace[0] == "{":
-            # Within other braces, a lone name such as `{ id }` is how GraphQL asks for a field.
+            # Within other braces or with spaces, a lone name is how GraphQL asks for a field.
             named = _IN_ONE_BRACE.match(around, at)
-            if named and (not depth or "." in named[1] or around.endswith("$", 0, at)):
-                raise _invalid(text, f"Write its placeholder as {{{{ {named[1][:60]} }}}}.")
+            graphql = depth or around.startswith("{ ", at)
+            if named and (not graphql or "." in named[1] or around.endswith("$", 0, at)):
+                path = "data.lines.0.id" if named[0].endswith("[") else named[1][:60]
+                raise _invalid(text, f"Write its placeholder as {{{{ {path} }}}}.")
             depth += 1
         elif depth:
             depth -= 1
