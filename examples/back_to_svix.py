@@ -7,6 +7,7 @@ It prints what must be done by hand, and exits with 1 if there is any such thing
 
 import json
 import os
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,7 +24,6 @@ def by_hand(row: Row) -> list[str]:
     found |= {
         "url": "********" in row["url"],
         "secret": not row["secret"].startswith("whsec_"),
-        "previousSecret": row["previousSecret"],
         "extraSignature": row["extraSignature"] not in (None, "svix"),
         "eventTypes": "*" in "".join(row["eventTypes"]),
         "disabledNote": row["disabledNote"],  # it may never have worked here
@@ -33,7 +33,10 @@ def by_hand(row: Row) -> list[str]:
 
 def restore(svix: api.Svix, app: str, rows: list[Row]) -> Iterator[str]:
     """Add or change the application's endpoints, and yield what is left to do."""
-    unmatched = svix.endpoint.list(app, api.EndpointListOptions(limit=250)).data
+    oldest_first = api.EndpointListOptions(
+        limit=250, order=models.Ordering.ASCENDING
+    )  # as the rows
+    unmatched = svix.endpoint.list(app, oldest_first).data
     names = {row["externalId"] for row in rows} - {None}
     for row in rows:
         named = (e for e in unmatched if row["externalId"] in {e.id, e.uid} - {None})
@@ -48,8 +51,14 @@ def restore(svix: api.Svix, app: str, rows: list[Row]) -> Iterator[str]:
                 fields.append("headers at Svix")
             if not key.startswith("whsec_"):  # a rotation would lose the only private key
                 fields.append("signing key at Svix")
+        if row["previousSecret"] and key not in (row["secret"], row["previousSecret"]["secret"]):
+            fields.append("previousSecret")  # a rotation at Svix would not keep that one signing
         if fields:
-            yield f"{app} {row['url']}: left as it is at Svix. Compare its {', '.join(fields)}."
+            state = f"Svix's {theirs.id} is unchanged" if theirs else "Svix does not have it"
+            yield (
+                f"{app} {row['url']}: not copied, because of its {', '.join(fields)}. "
+                f"{state}, so carry over its URL, secret, events and state by hand too."
+            )
             continue
         settings = {
             "url": row["url"],
@@ -79,13 +88,17 @@ def main() -> int:
     for row in map(json.loads, sys.stdin):
         if row["tenant"] != "_operator":
             by_app[row["tenant"]].append(row)
-    left = [] if by_app else ["The export is empty. Compare the endpoints at Svix by hand."]
+    if not by_app:
+        print("The export is empty. Compare the endpoints at Svix by hand.")
+        return 1
+    exit_code = 0
     for app, rows in by_app.items():
-        if not app.startswith("app_"):  # a uid, which Svix lacks if the customer came later
+        if not re.fullmatch(r"app_\w{27}", app):  # a uid, which Svix lacks for a newer customer
             svix.application.get_or_create(models.ApplicationIn(name=app, uid=app))
-        left += restore(svix, app, rows)
-    print(*left, sep="\n")
-    return 1 if left else 0
+        for task in restore(svix, app, rows):
+            print(task)
+            exit_code = 1
+    return exit_code
 
 
 if __name__ == "__main__":

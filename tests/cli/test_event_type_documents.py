@@ -287,7 +287,13 @@ def test_a_right_key_is_not_replaced_by_what_only_looks_like_a_type(load, catalo
 
 @pytest.mark.parametrize(
     ("key", "field", "name"),
-    [("x_paid", "kind", "x.paid"), ("newOrder", "topic", "orders/create"), ("new", "type", "a:b")],
+    [
+        ("refundEvent", "event", "refund"),
+        ("onPing", "event", "ping"),
+        ("x_paid", "kind", "x.paid"),
+        ("newOrder", "topic", "orders/create"),
+        ("new", "type", "a:b"),
+    ],
 )
 def test_a_type_in_another_field_or_spelling_is_found(load, catalog, key, field, name):
     load(openapi({key: flat(**{field: {"const": name}}, data=DATA_SCHEMA)}))
@@ -309,6 +315,13 @@ def test_each_type_takes_the_data_of_its_own_branch(load, catalog, one_webhook):
     }
 
 
+def test_branches_name_the_types_where_the_base_allows_any(load, catalog):
+    schema = envelope({"type": "string"})["schema"] | {"oneOf": [branch("a.x"), branch("b.x")]}
+    load(openapi({"all": {"schema": schema}, "new": flat(eventType={"const": "C_X"}, total={})}))
+    examples = {name: t.get("example") for name, t in catalog().items()}
+    assert examples == {"a.x": {"of": "a.x"}, "b.x": {"of": "b.x"}, "C_X": None}
+
+
 def test_a_schema_that_many_paths_reach_is_read_once(load, catalog):
     chain = {f"L{n}": {"anyOf": [ref(f"L{n + 1}"), ref(f"L{n + 1}")]} for n in range(40)}
     load(openapi({"x_paid": envelope(ref("L0"))}, **chain, L40={"const": "x.paid"}))
@@ -325,11 +338,11 @@ def test_an_envelope_may_spell_its_own_fields_in_many_ways(load, catalog, field)
 
 def test_what_may_be_data_is_never_left_out_or_left_wrapped_without_a_word(load, catalog):
     bodies = {
-        "x.paid": shown("x.paid") | {"order_id": 1, "due_date": TIME},
+        "x.paid": shown("x.paid") | {"order_id": 1, "due_date": TIME, "created_by": "a"},
         "x.mailed": {"type": "x.mailed", "subject": "Hi", "data": "aGk="},
         "x.sent": {"id": "e", "created_at": TIME, "data": DATA},
     }
     ran = load(openapi({key: {"example": body} for key, body in bodies.items()}))
     assert {name: t["example"] for name, t in catalog().items()} == bodies | {"x.paid": DATA}
-    assert "x.paid: Its order_id, due_date stood beside its data" in ran.err
+    assert "x.paid: Its order_id, due_date, created_by stood beside its data" in ran.err
     assert ran.err.count("The whole body is taken") == 2

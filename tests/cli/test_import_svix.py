@@ -210,13 +210,32 @@ def test_an_endpoint_under_another_name_is_never_copied_twice(world, svix, impor
     assert len(receiver.events(200)) == (change != "a new uid while locked")
 
 
+def test_an_endpoint_that_shares_only_a_url_is_not_taken_over(world, svix, imported):
+    own = world.endpoint(eventTypes=["refund.made"])
+    svix.endpoint(svix.app("acme"), own.receiver.url, uid="orders", eventTypes=["order.paid"])
+    before, ran = own.get(), imported()
+    assert (ran.code, f"the URL of {own.id}" in ran.err, len(endpoints(world))) == (1, True, 1)
+    assert (imported("--update").code, own.get(), len(endpoints(world))) == (0, before, 2)
+
+
+def test_of_several_with_one_url_the_one_with_the_same_events_is_renamed(world, svix, imported):
+    app = svix.app("acme")
+    a, b = (svix.endpoint(app, URL, uid=uid, eventTypes=[uid]) for uid in "ab")
+    imported()
+    id, b["uid"] = endpoints(world)["b"]["id"], "renamed"
+    app["_endpoints"].remove(a)
+    imported("--update")
+    assert (endpoints(world)["renamed"]["id"], endpoints(world)["a"]["status"]) == (id, "disabled")
+
+
 def test_a_new_endpoint_with_a_locked_url_comes_in_disabled(world, svix, imported):
     svix.endpoint(app := svix.app("acme"), URL, uid="locked")
     imported()
     world.post(f"/v1/tenants/acme/endpoints/{endpoints(world)['locked']['id']}/disable")
-    svix.endpoint(app, URL, uid="twin")
-    imported()
-    assert endpoints(world)["twin"]["status"] == "disabled"
+    svix.endpoint(app, URL + "?another=query", uid="twin")
+    for options in (), ("--update",):
+        imported(*options)
+        assert endpoints(world)["twin"]["status"] == "disabled"
 
 
 def test_an_update_says_that_it_disables_what_it_cannot_copy(world, svix, imported):

@@ -71,5 +71,21 @@ def test_what_cannot_go_back_whole_is_named_and_left_alone(add, back, there, her
     assert (code, named in lines[-1], rows("there")) == (1, True, before)
 
 
+def test_a_second_run_keeps_endpoints_with_one_url_apart(add, back):
+    for type in "ab":
+        add("here", eventTypes=[type], extraSignature="svix")
+    assert (back(), back(), rows("there")) == ((0, []), (0, []), rows("here"))
+
+
+def test_a_rotation_that_is_under_way_goes_back(world, add, back):
+    old = add("there", externalId="main")["secret"]
+    id = add("here", externalId="main", secret=old)["id"]
+    new = world.post(f"/v1/tenants/here/endpoints/{id}/secret/rotate")["secret"]
+    assert back() == (0, [])
+    assert [(row["secret"], row["previousSecret"]["secret"]) for row in rows("there")] == [
+        (new, old)
+    ]
+
+
 def test_an_empty_export_is_no_success(back):
     assert back()[0] == 1

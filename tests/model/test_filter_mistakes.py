@@ -133,3 +133,8 @@ def test_literal_covers_only_what_it_lists_and_is_no_requirement():
 )
 def test_what_is_plainly_a_field_or_a_value_needs_no_literal(pattern, data):
     assert matches({"data": pattern}, data)
+
+
+@pytest.mark.parametrize("values", [["numeric", "text"], ["exists", "created"]])
+def test_a_list_of_words_that_starts_with_an_operators_name_is_a_list_of_words(values):
+    assert matches({"data": {"kind": values}}, {"kind": values[1]})

@@ -41,6 +41,7 @@ def cure(template):
         ("#{data.n}", "{{ data.n }}"),
         ("${event.data.n}", "{{ data.n }}"),
         ("Event ${id}", "{{ id }}"),
+        ("Order { id }", "{{ id }}"),
         ("Event {type}", "{{ type }}"),
         ("{% if data.n %}a{% endif %}", "no conditions or loops"),
         ("{%if data.n%}", "no conditions or loops"),
@@ -168,7 +169,7 @@ def test_escaping_cannot_pass_the_limit_of_the_body():
 
 @pytest.mark.parametrize(
     "inside",
-    ["data.n truncate: 9", "data.n escape", "data.n or x", "data.n | default: data.m escape"],
+    ["data.n truncate: 9", "data.n escape", "data.n default: 1", "data.n | default: data.m escape"],
 )
 def test_a_modifier_without_its_bar_is_refused(inside):
     assert "Put a | before" in cure(f"{{{{ {inside} }}}}")
@@ -177,3 +178,8 @@ def test_a_modifier_without_its_bar_is_refused(inside):
 def test_a_short_graphql_query_is_text_and_a_lookup_in_brackets_gets_a_path():
     assert filled("query { id } {{ data.n }}", 1) == "query { id } 1"
     assert "data.lines.0.id" in cure('{data["n"]}')
+
+
+@pytest.mark.parametrize("key", ["Yes or No", "Is default"])
+def test_a_key_with_spaces_is_no_modifier(key):
+    assert json.loads(rendered(json.dumps(f"{{{{ data.{key} }}}}"), json.dumps({key: 1}))) == 1

@@ -1,5 +1,6 @@
 import base64
 import json
+from urllib.parse import quote
 
 import pytest
 
@@ -91,7 +92,14 @@ def test_a_token_server_that_gives_no_token_is_a_clear_error(world, dns):
             200, b"error=wrong_secret&error_description=Try+again"
         ),
         "holds an access_token": reply(200, b'{"msg": "ok", "data": {"accessToken": "t"}}'),
-        "Check tokenUrl": reply(200, b'{"message": "%s"}' % (b"a1" * 20)),
+        "Check tokenUrl": reply(200, b'{"success": true, "message": "a1/b2"}'),
+        f"200 (unsupported_client_authentication_method: Trace {MASK})": reply(
+            200,
+            b'{"error": "unsupported_client_authentication_method", "detail": "Trace %s"}'
+            % (b"a1/" * 9),
+        ),
+        "answered 200.": reply(200, b'{"success": false, "errorCode": 40001}'),
+        f"200 (bad: {MASK})": reply(200, b"error=bad&detail=" + quote(CLIENT_SECRET, "+").encode()),
         "400 (Wrong id)": reply(400, b'{"error": {"message": "Wrong id", "code": 1}}'),
         "403 (E42: No way)": reply(403, b'{"errorCode": "E42", "errorSummary": "No way"}'),
         "422 (Too wide)": reply(422, b'{"errors": [{"detail": "Too wide"}]}'),
@@ -162,7 +170,7 @@ def test_a_server_that_does_not_decode_basic_credentials_gets_them_as_they_are(w
 
 
 def test_params_go_with_the_request_and_through_the_form(world):
-    params = {"resource": "api://hooks?a=b&c", "tenant_id": "t"}
+    params = {"resource": "api://hooks?a=b&c", "project_key": "t"}
     with token_server() as server:
         endpoint, browser = world.endpoint(oauth2=client(server.url, params=params)), Browser(world)
         send(world)

@@ -121,6 +121,25 @@ def test_a_doubted_token_is_still_sent_when_no_new_one_can_be_had(world, server,
     assert (tokens(endpoint), endpoint.statuses()) == ([1, 1], ["succeeded"])
 
 
+def test_a_slow_token_server_has_the_whole_timeout_to_replace_a_revoked_token(world, server, add):
+    endpoint = add(retryPolicy={"delays": [5], "maxAttempts": 2, "timeoutSeconds": 8})
+    send(world)
+    grant, endpoint.receiver.answer = server.answer, refusing("token-1", 401)
+    server.answer = lambda *asked: server.closing.wait(4.1) or grant(*asked)
+    send(world, MINUTE)
+    assert tokens(endpoint) == [1, 1, 2]
+
+
+def test_a_receiver_that_forbids_some_events_costs_few_fetches(world, server, add):
+    add(lambda _, request: 403 if request.json["data"] else 200)
+    for _ in range(20):
+        world.publish(False)
+        world.run()
+        world.publish(True)
+        world.run(MINUTE)
+    assert len(server.requests) <= 5
+
+
 def test_a_token_server_that_refuses_is_not_asked_for_each_event(world, server, add):
     server.first(429)
     endpoint = add(retryPolicy="quick")

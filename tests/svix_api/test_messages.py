@@ -194,6 +194,14 @@ def test_no_endpoint_is_added_at_or_moved_to_a_locked_url(world, app, add):
     assert statuses == [403] * 3
 
 
+def test_an_upsert_does_not_enable_the_twin_of_a_locked_endpoint(world, add):
+    locked, receiver = add()
+    twin, _ = add(url=receiver.url, disabled=True)
+    world.post(f"/v1/tenants/acme/endpoints/{locked.rpartition('/')[2]}/disable")
+    assert world.request("PUT", twin, {"url": receiver.url}).status == 403
+    assert world.get(twin)["disabled"]
+
+
 def test_a_lock_also_stops_a_resend_that_is_already_queued(world, app, delivered):
     path, receiver = delivered
     id = path.rpartition("/")[2]

@@ -43,10 +43,14 @@ def foreign_fields(fields: Collection[str]) -> list[str]:
 
 
 def doubtful_fields(fields: Collection[str]) -> list[str]:
-    """The fields that count as an envelope's by their last word alone, like `order_id`. They may
-    be data all the same."""
-    usual = {*_FIRST_WORDS, *_LAST_WORDS, "api", "pending", "instance", "organization", "app"}
-    return [name for name in fields if len(parts := words(name)) > 1 and parts[0] not in usual]
+    """The fields that count as an envelope's by one of their words alone, like `order_id` or
+    `created_by`. They may be data all the same."""
+    first = {*_FIRST_WORDS, *_LAST_WORDS, "api", "pending", "instance", "organization", "app"}
+    last = {*_LAST_WORDS, "type", "name", "ms", "count", "key", "attributes"}
+    several = {name: parts for name in fields if len(parts := words(name)) > 1}
+    return [
+        name for name, parts in several.items() if parts[0] not in first or parts[-1] not in last
+    ]
 
 
 def _is_metadata(name: str) -> bool:

@@ -38,7 +38,13 @@ class SchemaFields:
         is any of theirs."""
         own = self._own_properties(schema)
         of_branches = _joined("anyOf", list(map(self._own_properties, self._all_branches(schema))))
-        return of_branches | own
+        # A base schema often leaves the type open, and each branch fixes it.
+        narrowed = {
+            name: field
+            for name, field in of_branches.items()
+            if self.allowed_texts(field) and not self.allowed_texts(own.get(name))
+        }
+        return of_branches | own | narrowed
 
     def branches_by_text(self, schema: Any, field: str) -> dict[str, dict[str, Any]]:
         """The fields of each branch of a `oneOf` or `anyOf`, by the texts that it allows there."""

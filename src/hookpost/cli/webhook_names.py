@@ -35,10 +35,12 @@ class TypeField:
         return bool(_JOINED.fullmatch(value)) or (explicit and len(envelopes.words(value)) > 1)
 
     def is_surely_a_type(self, value: str) -> bool:
-        """`x.paid` is, except in a `topic`. Any other must be fixed by an envelope's schema."""
+        """`x.paid` is, except in a `topic`. Any other must be fixed by the schema of an envelope,
+        or be the one value of a field like `eventType`."""
         if _DOTTED.fullmatch(value) and plain(self.name) != "topic":
             return True
-        return self.may_be_a_type(value) and self.in_envelope and bool(self.allowed)
+        alone = len(self.allowed) == 1 and plain(self.name) in envelopes.EVENT_TYPE_FIELDS
+        return self.may_be_a_type(value) and (alone or (self.in_envelope and bool(self.allowed)))
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,16 @@ class Naming:
 
 def spells(key: str, value: str) -> bool:
     """Whether the two differ only in case and punctuation. A key that is no type itself may also
-    add filler to a value of several words, or swap two words."""
+    add filler, or swap two words."""
     if plain(key) == plain(value):
         return True
     if _DOTTED.fullmatch(key):
         return False
     ours, theirs = ([w for w in envelopes.words(text) if w not in _FILLER] for text in (key, value))
     swapped = len(ours) == 2 and ours[::-1] == theirs
-    return len(theirs) > 1 and (ours == theirs or swapped)
+    # In postCreated the filler is the subject, and `created` alone is not the type.
+    loses_its_subject = len(ours) < 2 and envelopes.words(key)[:1] not in (ours, ["on"])
+    return bool(ours) and not loses_its_subject and (ours == theirs or swapped)
 
 
 class Names:

@@ -24,7 +24,8 @@ LONGEST_LIFETIME = 24 * HOUR
 # No longer than a header's value, which is the most that can be masked where a reply is cut.
 _TOKEN = re.compile(rf"[\x21-\x7e]{{1,{headers.MAX_BYTES}}}")
 _CREDENTIALS_REFUSED = (400, 401, 403, 422)
-# The names under which a token server explains a refusal.
+# The names under which a token server reports a refusal, and those under which it explains one.
+_ERROR = re.compile("err(ors?)?_?(code|description)?|error_?message|fault", re.IGNORECASE)
 _EXPLAINS = re.compile(
     "(err(ors?)?|fault)?_?(code|string|summary|title|reason|detail|description|message|msg)?",
     re.IGNORECASE,
@@ -114,17 +115,29 @@ def _reason(client: OAuth2, outcome: Outcome, answer: dict[str, Any]) -> str:
     explanation = [text] if plain_text else _explanation(answer)
     said = ": ".join(dict.fromkeys(explanation)).encode(errors="replace")
     basics = (_basic(client, method) for method in (Method.BASIC, Method.PLAIN_BASIC))
-    credentials = signed_requests.spellings([client.client_secret, *basics])
-    words = attempts.cut(attempts.masked(said, credentials), attempts.DETAIL_BYTES // 3)
+    as_in_a_form = client.client_secret.replace("+", " ")
+    credentials = signed_requests.spellings([client.client_secret, as_in_a_form, *basics])
+    shown = attempts.masked(said, credentials)
+    if attempts.is_success(outcome.status_code):  # it may have been no refusal after all
+        shown = re.sub(r"\S{20,}", _masked_if_like_a_token, shown)
+    words = attempts.cut(shown, attempts.DETAIL_BYTES // 3)
     return f"{answered} ({words})." if words else f"{answered}."
 
 
+def _masked_if_like_a_token(word: re.Match[str]) -> str:
+    return headers.MASK if re.search("[0-9]", word[0]) else word[0]
+
+
 def _refuses(answer: dict[str, Any]) -> bool:
-    """Whether an answer with a 2xx is a refusal. One that seems to hold a token is not, also in
-    another place than the standard's, because a refusal is quoted."""
-    explanation = " ".join(_explanation(answer))
-    named_token = re.search(r'(token|jwt)": "[^"]', json.dumps(answer), re.IGNORECASE)
-    return bool(explanation) and not named_token and not re.search(r"[\w+=-]{32}", explanation)
+    """Whether an answer with a 2xx says that it is a refusal."""
+    if answer.get("access_token"):
+        return False
+    return (
+        any(value for name, value in answer.items() if _ERROR.fullmatch(name))
+        or any(answer.get(name) is False for name in ("ok", "success"))
+        or str(answer.get("status")).lower().startswith(("error", "fail"))
+        or str(answer.get("code", 0)).lower() not in ("0", "200", "ok", "success")
+    )
 
 
 def _explanation(value: object, depth: int = 0) -> Iterator[str]:

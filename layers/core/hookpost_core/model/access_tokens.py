@@ -51,6 +51,7 @@ class SharedToken(Record, frozen=True, kw_only=True):
     accepted: bool = False
     refusals: int = 0  # since the receiver's last success, up to `_SURELY_REFUSED`
     revoked: bool = False  # one of those was a 401 or a 403, after the token had been accepted
+    forbids_some: bool = False  # the receiver has refused a token that then worked for others
     replacements: int = 0  # requests in a row for a token in place of a refused one
     asked_at: Millis = 0  # when the last request for a token ended
     failure: str | None = None  # why that request gave none
@@ -92,8 +93,10 @@ def not_fetched(shared: SharedToken, reason: str, now: Millis) -> SharedToken:
 
 
 def _asked(shared: SharedToken, now: Millis) -> SharedToken:
-    replacements = shared.replacements + 1 if shared.unexpired(now) else 0
-    return replace(shared, replacements=replacements, asked_at=now, failure=None, fetching_until=0)
+    shared = replace(shared, asked_at=now, failure=None, fetching_until=0)
+    if shared.unexpired(now):
+        return replace(shared, replacements=shared.replacements + 1)
+    return replace(shared, replacements=0, forbids_some=False)
 
 
 def answered(shared: SharedToken, token: str, status_code: int | None) -> SharedToken:
@@ -101,9 +104,11 @@ def answered(shared: SharedToken, token: str, status_code: int | None) -> Shared
     if token != shared.token:
         return shared
     if attempts.is_success(status_code):
-        return replace(shared, accepted=True, refusals=0, revoked=False)
+        forbids_some = shared.forbids_some or shared.refusals > 0
+        return replace(shared, accepted=True, refusals=0, revoked=False, forbids_some=forbids_some)
     if status_code not in _REFUSALS:
         return shared
     refusals = _SURELY_REFUSED if status_code == 401 else min(shared.refusals + 1, _SURELY_REFUSED)
-    revoked = shared.revoked or (shared.accepted and status_code in (401, 403))
+    about_the_token = status_code == 401 or (status_code == 403 and not shared.forbids_some)
+    revoked = shared.revoked or (shared.accepted and about_the_token)
     return replace(shared, refusals=refusals, revoked=revoked)

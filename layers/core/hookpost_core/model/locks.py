@@ -52,10 +52,10 @@ def _refuse(locked: Endpoint | None, field: str | None) -> None:
 
 def _locked_with(url: str, endpoints: Sequence[Endpoint]) -> Endpoint | None:
     locked = (endpoint for endpoint in endpoints if endpoint.locked)
-    return next((e for e in locked if _destination(e.url) == _destination(url)), None)
+    return next((e for e in locked if destination(e.url) == destination(url)), None)
 
 
-def _destination(url: str) -> tuple[str, int | None, str]:
+def destination(url: str) -> tuple[str, int | None, str]:
     """What a server is likely to route by. A new query or password would reach the same code."""
     parts = urlsplit(url)
     port = None if parts.port in (80, 443) else parts.port

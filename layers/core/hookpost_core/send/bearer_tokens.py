@@ -80,7 +80,8 @@ def _token(delivery: Delivery, client: OAuth2, deadline: Deadline) -> tuple[Shar
 def _fetch(leased: SharedToken, client: OAuth2, deadline: Deadline) -> tuple[SharedToken, str]:
     stack, began_at = settings(), clock.now()
     agent = signed_requests.user_agent(stack.brand)
-    if leased.unexpired(began_at):  # leave time to send the old token if no new one comes
+    # Leave time to send the old token, unless that is dead or half the time was too little before.
+    if leased.unexpired(began_at) and not (leased.revoked or leased.failure):
         deadline = Deadline(deadline.left() / 2)
     try:
         grant = token_server.fetch(client, deadline, stack.allowed_networks, agent, leased.method)

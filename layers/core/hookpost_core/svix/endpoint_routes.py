@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
-from hookpost_core.manage import endpoint_actions
+from hookpost_core.manage import endpoint_actions, request_limits
 from hookpost_core.model import endpoint_fields, endpoint_secrets, ids
 from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
 from hookpost_core.model.endpoints import Endpoint
@@ -122,6 +122,8 @@ def upsert_endpoint(call: Call, body: EndpointUpsert) -> Answer[EndpointOut]:
     # Older SDKs send `disabled: false` unasked. That must not undo the operator's lock, nor enable
     # an endpoint whose note says that something is missing.
     disabled = bool(body.disabled or endpoint.locked or endpoint.disabled_note)
+    if not disabled and not endpoint.enabled:  # another endpoint with its URL may be locked
+        request_limits.require_unlocked(endpoint, dialect.customer(call))
     return Answer(200, _changed(call, endpoint, body.fields(), disabled))
 
 

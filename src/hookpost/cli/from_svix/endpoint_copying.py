@@ -14,6 +14,7 @@ from hookpost.cli.from_svix.runs import Copied, Run, Verdict
 from hookpost.cli.from_svix.source import Application, Endpoint
 from hookpost.client import path
 from hookpost.transport import ApiError
+from hookpost_core.model import locks
 from hookpost_core.model.endpoints import MAX_PER_TENANT
 from hookpost_core.model.refusals import Refusal
 from hookpost_core.model.request import urls
@@ -29,18 +30,25 @@ class EndpointCopier:
     def __init__(self, run: Run, app: Application, copied: Copied) -> None:
         self._run, self._app, self._copied = run, app, copied
         self._tenant, self._updater = run.name(app), Updater(run.client)
-        self._locked_urls: set[str] = set()
+        self._locked: list[resources.Endpoint] = []
 
     def copy_all(self) -> None:
         run, here = self._run, list(self._run.client.endpoints(self._tenant))
         listed = {run.name(theirs): theirs for theirs in run.source.endpoints(self._app)}
-        ours, gone = _matched(listed, here)
-        for endpoint in gone:
-            reason = "Svix does not have it, so --update disables it here."
-            self._note(endpoint.external_id or endpoint.id, "differs", reason)
-            self._disable(endpoint, _GONE_NOTE)
-        self._locked_urls = {e.url for e in here if e.disabled_reason == "operator"}
+        ours, strays = _matched(listed, here)
+        for stray in strays:
+            if stray.external_id and stray.status == "enabled":
+                reason = "Svix does not have it, so --update disables it here."
+                self._note(stray.external_id, "differs", reason)
+                self._disable(stray, _GONE_NOTE)
+        self._locked = [endpoint for endpoint in here if endpoint.disabled_reason == "operator"]
         for name, theirs in listed.items():
+            twin = next((stray for stray in strays if stray.url == urls.masked(theirs.url)), None)
+            if name not in ours and twin:
+                reason = f"It has the URL of {twin.id}, so only --update adds it beside that."
+                self._note(name, "differs", reason)
+                if not run.update:
+                    continue
             # The stack would say so too, but not in a dry run.
             if name not in ours and len(here) + self._copied.added >= MAX_PER_TENANT:
                 reason = f"Its application has the limit of {MAX_PER_TENANT} endpoints."
@@ -60,9 +68,11 @@ class EndpointCopier:
                 del plan.row["rateLimit"]
             if self._run.keep_retries:
                 plan.row["retryPolicy"] = plans.SVIX_RETRIES
+            # One that is being sent there already is the operator's to lock too.
+            sent_there = ours and ours.status == "enabled" and ours.url == urls.masked(theirs.url)
+            if not sent_there and ours not in self._locked and self._is_locked(theirs.url):
+                plan.gaps.append("It has the URL of another endpoint, which is locked.")
             if ours is None:
-                if urls.masked(theirs.url) in self._locked_urls:
-                    plan.gaps.append("It has the URL of another endpoint, which is locked.")
                 _without_what_is_refused(plan, lambda: self._add(name, theirs, plan))
             else:
                 _without_what_is_refused(plan, lambda: self._updater.check(ours, plan.row))
@@ -79,6 +89,10 @@ class EndpointCopier:
         self._copied.existing += ours is not None
         if plan.gaps and (ours is None or ours.status != "enabled" or self._run.update):
             self._note(name, "disabled", " ".join(plan.gaps))
+
+    def _is_locked(self, url: str) -> bool:
+        url = urls.checked(url, allow_http=True, allowed=None)
+        return any(locks.destination(url) == locks.destination(e.url) for e in self._locked)
 
     def _add(self, name: str, theirs: Endpoint, plan: Plan) -> None:
         state = {"disabled": bool(theirs.disabled or plan.gaps), "disabledNote": plan.note}
@@ -137,10 +151,11 @@ class EndpointCopier:
 def _matched(
     listed: dict[str, Endpoint], here: list[resources.Endpoint]
 ) -> tuple[dict[str, resources.Endpoint], list[resources.Endpoint]]:
-    """Our endpoint for each name of Svix's that has one, and our enabled ones that Svix has lost.
+    """Our endpoint for each name of Svix's that has one, and our others that Svix might have had.
 
-    An endpoint is matched by its name, or else by its URL: its uid may have changed, or its
-    customer may have added it here again. A second copy would get each event twice.
+    An endpoint is matched by its name, or else by getting the same events at the same URL: its uid
+    may have changed, or its customer may have added it here again. A second copy would get each
+    event twice.
     """
     ours = {e.external_id: e for e in here if e.external_id and e.external_id in listed}
     # One that has another name, and that no import has made, is the operator's own.
@@ -151,11 +166,20 @@ def _matched(
         and (endpoint.external_id is None or endpoint.extra_signature == "svix")
     ]
     for name, theirs in listed.items():
-        same_url = [stray for stray in strays if stray.url == urls.masked(theirs.url)]
-        if name not in ours and same_url:
-            ours[name] = same_url[-1]
-            strays.remove(ours[name])
-    return ours, [stray for stray in strays if stray.external_id and stray.status == "enabled"]
+        same = next((stray for stray in strays if _gets_the_same(stray, theirs)), None)
+        if name not in ours and same:
+            ours[name] = same
+            strays.remove(same)
+    return ours, strays
+
+
+def _gets_the_same(ours: resources.Endpoint, theirs: Endpoint) -> bool:
+    return (
+        ours.url == urls.masked(theirs.url)
+        and ours.filter is None
+        and set(ours.event_types) == set(theirs.types or ())
+        and set(ours.channels) == set(theirs.channels or ())
+    )
 
 
 def _without_what_is_refused(plan: Plan, send: Callable[[], None]) -> None:

@@ -52,7 +52,8 @@ _SPELLINGS = {
     }.items()
     for name in names.split()
 }
-_OPERATOR_WORDS = (*COMPARISONS, *OPERATORS, "!=")
+# At the start of a list of values, these are likely to be meant as its operator.
+_OPERATOR_WORDS = (*COMPARISONS, "!=", "prefix", "suffix", "anything-but")
 _OTHER_OPERATOR = f"Give the field a list of values, or of {', '.join(OPERATORS)}."
 # An operator that is joined to its field, as in `total >` or Django's `status__in`.
 _JOINED_OPERATOR = re.compile(r"(?<=.__)[a-z]+$|[<>]=?$|[!=]?=$")
@@ -166,6 +167,8 @@ def _spelling(name: str) -> str:
 
 def _in_values(conditions: list[Any], place: str) -> Iterator[Mistake]:
     match conditions:
+        case ["numeric", str(sign), *_] if sign in COMPARISONS:
+            yield Mistake(place, "would look for the text numeric.", _NUMERIC(sign), "numeric")
         case [str(word), *rest] if word in _OPERATOR_WORDS and any(
             each not in _OPERATOR_WORDS for each in rest
         ):
@@ -173,9 +176,9 @@ def _in_values(conditions: list[Any], place: str) -> Iterator[Mistake]:
     for text in _texts(conditions):
         if "*" in text:
             yield Mistake(place, f"would look for the * in {shown(text)}.", _NO_WILDCARDS, text)
-        elif sign := _COMPARISON_IN_TEXT.match(text):
+        elif comparison := _COMPARISON_IN_TEXT.match(text):
             yield Mistake(
-                place, f"would look for the text {shown(text)}.", _spelling(sign[0]), text
+                place, f"would look for the text {shown(text)}.", _spelling(comparison[0]), text
             )
         elif _REGULAR_EXPRESSION.fullmatch(text):
             yield Mistake(place, f"would look for the text {shown(text)}.", _NO_WILDCARDS, text)

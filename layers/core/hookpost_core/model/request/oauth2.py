@@ -23,7 +23,9 @@ _FIELDS_OF_THEIR_OWN = {
     "audience": "audience",
 }
 # Parameters are shown to whoever may read the endpoint, so none may be a credential.
-_CREDENTIAL = re.compile("secret|passw|pwd|(assertion|token|key|^code)$", re.IGNORECASE)
+_CREDENTIAL = re.compile(
+    "secret|passw|pwd|(assertion|token|(^|api|access|client|private)[_-]?key|^code)$", re.IGNORECASE
+)
 
 
 class OAuth2(Input, frozen=True, omit_defaults=True):

@@ -25,7 +25,8 @@ _CURES = {
     ),
 }
 # A key may hold spaces, so these would be read as the end of a path.
-_WITHOUT_A_BAR = re.compile(r"(?:^|:)\s*data\.[^\s|]+ (?:(?:truncate|default|escape)\b|or )")
+_WITHOUT_A_BAR = re.compile(r"(?:^|:)\s*data\.[^\s|]+ (?:truncate\b|default\s*:|escape\s*$)")
+_GRAPHQL = re.compile(r"\s*(?:query|mutation|subscription)\b")
 _IN_ONE_BRACE = re.compile(
     r"\{\s*(?:(?:\$|event|payload)?\.)?(id|type|timestamp|data(?:\.[\w-]+)*)\s*(?:[}|\[]|$)"
 )
@@ -45,9 +46,9 @@ def refuse(text: str) -> None:
     for brace in re.finditer("[{}]", around):
         at = brace.start()
         if brace[0] == "{":
-            # Within other braces or with spaces, a lone name is how GraphQL asks for a field.
+            # Within a query or other braces, a lone name is how GraphQL asks for a field.
             named = _IN_ONE_BRACE.match(around, at)
-            graphql = depth or around.startswith("{ ", at)
+            graphql = depth or _GRAPHQL.match(around)
             if named and (not graphql or "." in named[1] or around.endswith("$", 0, at)):
                 path = "data.lines.0.id" if named[0].endswith("[") else named[1][:60]
                 raise _invalid(text, f"Write its placeholder as {{{{ {path} }}}}.")
