@@ -68,9 +68,7 @@ class EndpointCopier:
                 del plan.row["rateLimit"]
             if self._run.keep_retries:
                 plan.row["retryPolicy"] = plans.SVIX_RETRIES
-            # One that is being sent there already is the operator's to lock too.
-            sent_there = ours and ours.status == "enabled" and ours.url == urls.masked(theirs.url)
-            if not sent_there and ours not in self._locked and self._is_locked(theirs.url):
+            if not theirs.disabled and self._would_reach_a_locked_url(theirs.url, ours):
                 plan.gaps.append("It has the URL of another endpoint, which is locked.")
             if ours is None:
                 _without_what_is_refused(plan, lambda: self._add(name, theirs, plan))
@@ -90,9 +88,13 @@ class EndpointCopier:
         if plan.gaps and (ours is None or ours.status != "enabled" or self._run.update):
             self._note(name, "disabled", " ".join(plan.gaps))
 
-    def _is_locked(self, url: str) -> bool:
-        url = urls.checked(url, allow_http=True, allowed=None)
-        return any(locks.destination(url) == locks.destination(e.url) for e in self._locked)
+    def _would_reach_a_locked_url(self, url: str, ours: resources.Endpoint | None) -> bool:
+        """An endpoint that already sends there is left for the operator to lock too."""
+        sends_there = ours and ours.status == "enabled" and ours.url == urls.masked(url)
+        if sends_there or ours in self._locked:
+            return False
+        destination = locks.destination(urls.checked(url, allow_http=True, allowed=None))
+        return any(destination == locks.destination(locked.url) for locked in self._locked)
 
     def _add(self, name: str, theirs: Endpoint, plan: Plan) -> None:
         state = {"disabled": bool(theirs.disabled or plan.gaps), "disabledNote": plan.note}
