@@ -14,7 +14,7 @@ from hookpost_core.model import endpoint_fields, endpoints, ids, raw_json, retri
 from hookpost_core.model.endpoint_fields import Constraints, EndpointFields
 from hookpost_core.model.filtering.filter_patterns import LITERAL
 from hookpost_core.model.request import urls
-from hookpost_core.model.request.headers import MASK
+from hookpost_core.model.request.headers import MASK, replacing
 from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.web import decoding
 
@@ -74,8 +74,7 @@ def as_change(found: Endpoint, row: Row) -> Row:
     """The row as a body for PATCH. That merges headers, so it must name those that are to go."""
     change = {name: value for name, value in row.items() if name in _CHANGEABLE}
     if isinstance(given := row.get("headers"), dict):
-        kept = {name.strip().lower() for name in given}
-        change["headers"] = {n: None for n in found.headers if n.lower() not in kept} | given
+        change["headers"] = replacing(found.headers, given)
     return change
 
 

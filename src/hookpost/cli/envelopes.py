@@ -39,7 +39,8 @@ def is_own(fields: Collection[str]) -> bool:
 
 def foreign_fields(fields: Collection[str]) -> list[str]:
     """The fields that an envelope would not have, and that unwrapping must not throw away."""
-    return [name for name in fields if name != data_field(fields) and not _is_metadata(name)]
+    data = data_field(fields)
+    return [name for name in fields if name != data and not _is_metadata(name)]
 
 
 def doubtful_fields(fields: Collection[str]) -> list[str]:

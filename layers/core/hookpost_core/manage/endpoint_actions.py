@@ -229,15 +229,20 @@ def delete(endpoint: Endpoint, caller: Caller) -> None:
 
 def _require_own_metadata(before: Endpoint, after: Endpoint, caller: Caller) -> None:
     """The operator's code may rely on it, say to know whose endpoint this is."""
-    if after.metadata != before.metadata and not caller.operator:
-        raise Forbidden("metadata is the operator's. It takes an admin key to set it.", "metadata")
+    if after.metadata != before.metadata:
+        _require_operator("metadata", caller)
 
 
 def _checked_note(field: str, note: str | None, caller: Caller) -> str | None:
     """The dashboard shows the note as the operator's words."""
-    if note is not None and not caller.operator:
-        raise Forbidden(f"{field} is the operator's. It takes an admin key to set it.", field)
+    if note is not None:
+        _require_operator(field, caller)
     return text.optional(field, note, endpoints.MAX_NOTE_LENGTH)
+
+
+def _require_operator(field: str, caller: Caller) -> None:
+    if not caller.operator:
+        raise Forbidden(f"{field} is the operator's. It takes an admin key to set it.", field)
 
 
 def _same_external_id(one: Endpoint, other: Endpoint) -> bool:

@@ -61,7 +61,8 @@ def _as_importable(secret: str) -> str:
 
 
 def _withheld(endpoint: Endpoint) -> list[str]:
-    found = {f"the value of the header {name}": True for name in endpoint.headers} | {
+    headers = [f"the value of the header {name}" for name in endpoint.headers]
+    others = {
         "the credentials in the URL": bool(urls.userinfo(endpoint.url)),
         "the OAuth client secret": endpoint.oauth2 is not None,
         "the private Ed25519 key": signatures.is_public_key(endpoint.public_key or endpoint.secret),
@@ -70,4 +71,4 @@ def _withheld(endpoint: Endpoint) -> list[str]:
         ),
         "the operator's lock": endpoint.locked,
     }
-    return [what for what, withheld in found.items() if withheld]
+    return headers + [what for what, withheld in others.items() if withheld]

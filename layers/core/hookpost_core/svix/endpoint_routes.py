@@ -12,7 +12,7 @@ from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
 from hookpost_core.model.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict, Invalid, NotFound
 from hookpost_core.model.request import signatures
-from hookpost_core.model.request.headers import MASK
+from hookpost_core.model.request.headers import MASK, replacing
 from hookpost_core.model.structs import Input
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
@@ -186,12 +186,9 @@ def get_headers(call: Call) -> HeadersOut:
 
 @api.route("PUT", ENDPOINT + "/headers", Who.ADMIN, 204)
 def set_headers(call: Call, body: HeadersIn) -> None:
-    endpoint, given = endpoint_of(call), body.headers or {}
-    kept = {name.strip().lower() for name in given}
-    gone = {name: None for name in endpoint.headers if name.lower() not in kept}
-    endpoint_actions.update(
-        endpoint, dialect.customer(call), EndpointFields(headers={**gone, **given})
-    )
+    endpoint = endpoint_of(call)
+    changes = replacing(endpoint.headers, body.headers or {})
+    endpoint_actions.update(endpoint, dialect.customer(call), EndpointFields(headers=changes))
 
 
 @api.route("PATCH", ENDPOINT + "/headers", Who.ADMIN, 204)

@@ -1,6 +1,7 @@
 """Reading and expunging messages."""
 
 from hookpost_core.manage import data_erasure, history, search
+from hookpost_core.model import type_patterns
 from hookpost_core.store import event_store
 from hookpost_core.store.table import Page
 from hookpost_core.svix import applications, messages
@@ -15,7 +16,7 @@ def list_messages(call: Call, query: MessagePaging) -> Listing[MessageOut]:
     wanted = history.Filter(span=query.span, tag=query.tag, channel=query.channel)
     rows = history.FILTER_WINDOW if query.types else query.limit
     page = search.event_page(applications.of(call).id, wanted, rows, query.cursor)
-    found = [event for event in page.items if query.admits(event)]
+    found = [event for event in page.items if type_patterns.matches(query.types, event.type)]
     shown = messages.all_shown(found[: query.limit], with_content=query.with_content)
     return listing(query, Page(found, page.cursor), shown, event_store.log_order)
 

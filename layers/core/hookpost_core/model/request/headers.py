@@ -1,7 +1,7 @@
 """An endpoint's own headers: what may be set, and how a change merges."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from hookpost_core.model.refusals import Invalid
 
@@ -58,6 +58,12 @@ def refuse_mask(field: str, value: str) -> None:
             "holds stars that look like the mask. "
             f"Send the whole real value, or {MASK} alone to keep the saved one.",
         )
+
+
+def replacing(saved: Iterable[str], given: Mapping[str, str | None]) -> dict[str, str | None]:
+    """The change that makes `given` the whole set: it also removes each other saved header."""
+    kept = {name.strip().lower() for name in given}
+    return {**{name: None for name in saved if name.lower() not in kept}, **given}
 
 
 def merged(
