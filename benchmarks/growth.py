@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from benchmarks.rig import Figure, Rig, metered, orders
 from hookpost_core.manage import access, endpoint_actions
 from hookpost_core.model import ids, times
-from hookpost_core.model.credentials import Purpose
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.events import Event
+from hookpost_core.model.access.credentials import Purpose
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.event.events import Event
 from hookpost_core.runtime.concurrency import chunks
 from hookpost_core.store import delivery_store, event_store
 from hookpost_core.store.table import Item

@@ -23,8 +23,8 @@ from botocore.exceptions import ClientError
 from hookpost.local.gateway import Handler
 from hookpost.local.template import Function, document
 from hookpost_core.adapters.post import post
-from hookpost_core.model.attempts import Outcome
-from hookpost_core.model.signed_requests import SignedRequest
+from hookpost_core.model.attempt.attempts import Outcome
+from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.runtime import concurrency, observability
 from hookpost_core.runtime.observability import logger
 from hookpost_core.send import attempt

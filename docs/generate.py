@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hookpost.local.template import ROOT, document
-from hookpost_core.model.retries import POLICIES
+from hookpost_core.model.attempt.retries import POLICIES
 from hookpost_core.model.times import duration
 from hookpost_core.web import publish_routes
 

@@ -6,7 +6,7 @@ import pytest
 
 from api_routes import shapes
 from hookpost import ApiError, Client, HookpostError, NewEvent, client, publishing, resources
-from hookpost_core.model import endpoint_fields
+from hookpost_core.manage import endpoint_fields
 from tests.world.faults import Fault, Injection
 
 pytestmark = pytest.mark.usefixtures("served")
@@ -128,7 +128,7 @@ def test_a_refusal_has_a_code(served):
 
 
 def test_a_resend_that_is_over_the_limit_waits_and_is_sent_once(world, served, monkeypatch):
-    monkeypatch.setattr("hookpost_core.model.loads.REQUEST_BURST", 1)
+    monkeypatch.setattr("hookpost_core.model.tenant.loads.REQUEST_BURST", 1)
     monkeypatch.setattr("hookpost.transport.pause", lambda _: world.clock.sleep(400))
     endpoint, (delivery,) = world.endpoint(), world.publish()["deliveries"]
     client = Client(api_key=Client().create_key("tenant", tenant="acme").key)

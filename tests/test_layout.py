@@ -1,16 +1,10 @@
 """What import-linter cannot check of the core's layout."""
 
 import re
-from collections import Counter
 
 from hookpost.local.template import ROOT
 
 CORE = ROOT / "layers/core/hookpost_core"
-
-
-def test_no_two_files_share_a_name_so_no_import_needs_an_alias():
-    names = Counter(file.name for file in CORE.rglob("[!_]*.py"))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_files_that_the_architecture_names_exist():

@@ -6,7 +6,9 @@ import re
 import pytest
 
 from hookpost.local.template import ROOT, BadParameter, Template, document, parameters
-from hookpost_core.model import deliveries, jobs, retries
+from hookpost_core.model.attempt import retries
+from hookpost_core.model.delivery import deliveries
+from hookpost_core.model.job import jobs
 from hookpost_core.monitor import monitoring, notifying
 from hookpost_core.publish import batch_runs
 from hookpost_core.runtime import observability

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hookpost_core.intake import intake_batches
-from hookpost_core.model.intake_messages import KEY_ATTRIBUTE, IntakeMessage
+from hookpost_core.model.event.intake_messages import KEY_ATTRIBUTE, IntakeMessage
 from hookpost_core.runtime import aws
 
 aws.warm_up()

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from hookpost import transport
 from hookpost.resources import BatchResult, NewEvent, Problem
 from hookpost.transport import ApiError, Transport
-from hookpost_core.model import raw_json
-from hookpost_core.model.events import MAX_BATCH_EVENTS, MAX_DATA_BYTES
+from hookpost_core.model.event.events import MAX_BATCH_EVENTS, MAX_DATA_BYTES
+from hookpost_core.model.json_text import raw_json
 
 # Below the API's 4 MiB. API Gateway hands Lambda the body as a JSON string, in which every quote
 # counts twice, and Lambda takes 6 MB.

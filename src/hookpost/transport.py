@@ -13,7 +13,7 @@ import requests
 
 from hookpost.resources import Problem
 from hookpost_core import __version__
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from ipaddress import ip_network
 import pytest
 
 from hookpost_core.adapters import post as posting
-from hookpost_core.model.signed_requests import SignedRequest
+from hookpost_core.model.delivery.signed_requests import SignedRequest
 from tests.world.receiver import Receiver, reply
 
 LOOPBACK = [ip_network("127.0.0.0/8")]

@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from hookpost_core.adapters.post import post
-from hookpost_core.model.signed_requests import SignedRequest
+from hookpost_core.model.delivery.signed_requests import SignedRequest
 
 RANDOM_EXTENSIONS = {21, 51}  # padding and the key share
 

@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from hookpost_core.model.event_types import MAX_EXAMPLE_BYTES, MAX_SCHEMA_BYTES
+from hookpost_core.model.event.event_types import MAX_EXAMPLE_BYTES, MAX_SCHEMA_BYTES
 from hookpost_core.store import event_type_store
 from tests.world.faults import refusing
 

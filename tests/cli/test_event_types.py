@@ -4,7 +4,7 @@ import pytest
 from msgspec import UNSET
 
 from hookpost import ApiError, Client
-from hookpost_core.model.event_types import MAX_EXAMPLE_BYTES
+from hookpost_core.model.event.event_types import MAX_EXAMPLE_BYTES
 from hookpost_core.store import event_type_store
 
 pytestmark = pytest.mark.usefixtures("served")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dashboard_pages import recovery
-from hookpost_core.model import jobs
+from hookpost_core.model.job import jobs
 from hookpost_core.model.times import rfc3339
 from tests.dashboard.visitor import listed, page_of, words
 from tests.world.stack import HOUR, MINUTE, SECOND, finished

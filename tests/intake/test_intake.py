@@ -6,7 +6,8 @@ import random
 import pytest
 
 from hookpost.local.template import Template, document, parameters
-from hookpost_core.model import intake_messages, routing
+from hookpost_core.model.endpoint import routing
+from hookpost_core.model.event import intake_messages
 from tests.send.test_fairness import lanes, take_up
 from tests.world import faults
 from tests.world.stack import DAY, HOUR, MINUTE

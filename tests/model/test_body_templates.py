@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookpost_core.model import body_templates, events, raw_json
-from hookpost_core.model.events import Event
+from hookpost_core.model.event import events
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
+from hookpost_core.model.templating import body_templates
 
 DATA = r'{"n":1.10,"big":1e999,"s":"{{ id }}\"\\","half":"\ud83d","l":[{"größe":true}],"0":null}'
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookpost_core.model import body_templates, raw_json
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
+from hookpost_core.model.templating import body_templates
 from tests.model.test_body_templates import rendered
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 
 TEXT = st.lists(st.sampled_from([*'[]{}"\\a', "ud83d", "\ud83d", "\ude00"]), max_size=6).map(
     "".join

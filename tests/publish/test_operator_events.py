@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookpost_core.model.events import Draft
+from hookpost_core.model.event.events import Draft
 from hookpost_core.publish import publishing
 from tests.world.stack import DAY, MINUTE
 

@@ -146,7 +146,7 @@ def test_a_tenant_that_has_been_quiet_for_a_while_is_forgiven(world):
 
 
 def test_a_tenant_keys_tests_resends_and_recoveries_are_limited(world, monkeypatch):
-    monkeypatch.setattr("hookpost_core.model.loads.REQUEST_BURST", 4)
+    monkeypatch.setattr("hookpost_core.model.tenant.loads.REQUEST_BURST", 4)
     missed, endpoint = world.publish(), world.endpoint()
     key = world.post("/v1/keys", {"scope": "tenant", "tenant": "acme"})["key"]
     delivery = world.publish()["deliveries"][0]["id"]

@@ -5,7 +5,7 @@ import random
 import boto3
 import pytest
 
-from hookpost_core.model import transitions
+from hookpost_core.model.delivery import transitions
 from hookpost_core.runtime.settings import settings
 from hookpost_core.send import attempt
 from tests.world.faults import refusing

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from hookpost_core.model import token_bucket
+from hookpost_core.model.delivery import token_bucket
 from hookpost_core.runtime import concurrency
 from tests.world.stack import MINUTE, SECOND
 

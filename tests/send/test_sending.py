@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from hookpost_core.model import transitions
+from hookpost_core.model.delivery import transitions
 from hookpost_core.send import attempt
 from tests.world.faults import Fault, Injection
 from tests.world.receiver import reply

@@ -102,7 +102,7 @@ def test_a_rendering_that_kills_the_sender_is_not_tried_for_ever(world, monkeypa
     def out_of_memory(*_):
         raise Killed
 
-    monkeypatch.setattr("hookpost_core.model.body_templates.render", out_of_memory)
+    monkeypatch.setattr("hookpost_core.model.templating.body_templates.render", out_of_memory)
     endpoint = world.endpoint(bodyTemplate="{{ data }}")
     world.publish()
     world.settle()

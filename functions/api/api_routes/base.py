@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from hookpost_core.manage import endpoint_actions
 from hookpost_core.model import times
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import Span

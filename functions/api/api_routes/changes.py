@@ -2,7 +2,7 @@
 
 from api_routes.base import TENANT, Listing, Paging, Time, api, listing
 from hookpost_core.manage import history
-from hookpost_core.model.changes import Action, Difference
+from hookpost_core.model.history.changes import Action, Difference
 from hookpost_core.model.times import rfc3339
 from hookpost_core.web.api import Call, Shape, Who
 

@@ -14,7 +14,7 @@ from api_routes.base import (
     listing,
 )
 from hookpost_core.manage import history, line_actions, resending
-from hookpost_core.model.deliveries import Status
+from hookpost_core.model.delivery.deliveries import Status
 from hookpost_core.model.structs import Input
 from hookpost_core.web.api import Call, Shape, Who
 

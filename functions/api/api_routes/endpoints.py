@@ -8,11 +8,13 @@ from msgspec.structs import asdict
 from api_routes import shapes
 from api_routes.base import ENDPOINT, TENANT, Listing, Paging, Time, api, endpoint_of, listing
 from hookpost_core.manage import endpoint_actions, exporting
-from hookpost_core.model import endpoint_secrets, replays, times
-from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage.endpoint_fields import EndpointFields, NewEndpoint
+from hookpost_core.model import times
+from hookpost_core.model.endpoint import endpoint_secrets
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.job import replays
+from hookpost_core.model.job.replays import Include
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.replays import Include
 from hookpost_core.model.structs import Input
 from hookpost_core.store import counter_store, endpoint_store
 from hookpost_core.web.api import Answer, Call, Shape, Who

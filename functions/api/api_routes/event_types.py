@@ -3,8 +3,8 @@
 from msgspec import UNSET, Raw, UnsetType
 
 from api_routes.base import Listing, Paging, api, listing
-from hookpost_core.model import event_types
-from hookpost_core.model.event_types import EventTypeFields
+from hookpost_core.model.event import event_types
+from hookpost_core.model.event.event_types import EventTypeFields
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.store import event_type_store
 from hookpost_core.web.api import Call, Shape, Who

@@ -4,8 +4,8 @@ from msgspec.structs import asdict
 
 from api_routes.base import TENANT, Listing, Paging, Time, api, listing
 from hookpost_core.manage import access
-from hookpost_core.model import credentials
-from hookpost_core.model.credentials import Scope
+from hookpost_core.model.access import credentials
+from hookpost_core.model.access.credentials import Scope
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import rfc3339
 from hookpost_core.web.api import Call, Shape, Who

@@ -7,8 +7,8 @@ from msgspec import Meta
 from api_routes import shapes
 from api_routes.base import DELIVERY, ENDPOINT, Listing, api, endpoint_of, listing
 from hookpost_core.manage import history
-from hookpost_core.model.attempts import MOST_REPLY_HEADERS, AttemptError, Outcome
-from hookpost_core.model.deliveries import LEASE
+from hookpost_core.model.attempt.attempts import MOST_REPLY_HEADERS, AttemptError, Outcome
+from hookpost_core.model.delivery.deliveries import LEASE
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import SECOND

@@ -9,7 +9,9 @@ from typing import Any, get_args
 import msgspec
 
 from hookpost_core import __version__
-from hookpost_core.model import credentials, events, ids
+from hookpost_core.model import ids
+from hookpost_core.model.access import credentials
+from hookpost_core.model.event import events
 from hookpost_core.runtime.settings import settings
 from hookpost_core.web.api import Answer, Api, Operation, Problem, Who
 

@@ -5,12 +5,17 @@ from typing import Literal
 from msgspec.structs import asdict
 
 from api_routes.base import Time
-from hookpost_core.model import attempts, deliveries, endpoint_fields, endpoints, jobs, read_only
-from hookpost_core.model.attempts import AttemptError, Trigger
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.counters import Counters
-from hookpost_core.model.endpoint_fields import ShownFields
-from hookpost_core.model.endpoints import DisabledReason
+from hookpost_core.manage import endpoint_fields
+from hookpost_core.manage.endpoint_fields import ShownFields
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.attempt import attempts
+from hookpost_core.model.attempt.attempts import AttemptError, Trigger
+from hookpost_core.model.attempt.counters import Counters
+from hookpost_core.model.delivery import deliveries
+from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.endpoint.endpoints import DisabledReason
+from hookpost_core.model.history import read_only
+from hookpost_core.model.job import jobs
 from hookpost_core.model.times import Millis, rfc3339
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings

@@ -9,7 +9,8 @@ from api_routes.base import Listing, Paging, api, listing
 from api_routes.endpoints import Recovery
 from hookpost_core import __version__
 from hookpost_core.jobs import stack_recovery
-from hookpost_core.model import retries, times
+from hookpost_core.model import times
+from hookpost_core.model.attempt import retries
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import stack_store

@@ -3,9 +3,9 @@
 from api_routes import shapes
 from api_routes.base import TENANT, Listing, Paging, SearchText, Time, api, listing
 from hookpost_core.manage import search, tenant_actions
-from hookpost_core.model import tenants
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.structs import Input
+from hookpost_core.model.tenant import tenants
 from hookpost_core.model.times import rfc3339
 from hookpost_core.store import tenant_store
 from hookpost_core.web.api import Call, Shape, Who

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dashboard_pages import paging
 from dashboard_pages.site import TENANT, page
 from dashboard_pages.visits import Visit
-from hookpost_core.model import type_patterns
-from hookpost_core.model.event_types import Summary
+from hookpost_core.model.event.event_types import Summary
+from hookpost_core.model.filtering import type_patterns
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.store import event_type_store
 from hookpost_core.web.gateway import Response

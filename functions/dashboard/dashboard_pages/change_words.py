@@ -10,7 +10,7 @@ from msgspec import Raw
 
 from dashboard_pages import filter_rows
 from hookpost_core.model import times
-from hookpost_core.model.changes import Action, Change, Difference
+from hookpost_core.model.history.changes import Action, Change, Difference
 from hookpost_core.model.request.headers import MASK
 from hookpost_core.runtime.settings import settings
 

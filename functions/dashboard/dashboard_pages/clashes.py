@@ -12,9 +12,9 @@ from msgspec import UNSET, Raw, structs
 
 from dashboard_pages import change_words, typed_endpoint
 from dashboard_pages.typed_endpoint import CHANGED_AT, Typed
-from hookpost_core.model import endpoint_fields
-from hookpost_core.model.endpoint_fields import EndpointFields
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage import endpoint_fields
+from hookpost_core.manage.endpoint_fields import EndpointFields
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request.headers import MASK
 from hookpost_core.runtime.settings import settings

@@ -13,10 +13,10 @@ from dashboard_pages.rendering import (
 from dashboard_pages.site import DELIVERY, page, plain_text, redirect
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import history, resending
-from hookpost_core.model import signed_requests
-from hookpost_core.model.attempts import Attempt
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.attempt.attempts import Attempt
+from hookpost_core.model.delivery import signed_requests
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.request.headers import MASK
 from hookpost_core.model.times import SECOND

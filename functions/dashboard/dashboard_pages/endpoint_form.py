@@ -20,14 +20,14 @@ from dashboard_pages.sessions import HOME, Session
 from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
 from dashboard_pages.typed_endpoint import Typed, as_typed, words
 from dashboard_pages.visits import Visit
-from hookpost_core.manage import endpoint_actions, trials
-from hookpost_core.model import endpoint_fields, ids
-from hookpost_core.model.endpoint_fields import NewEndpoint
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage import endpoint_actions, endpoint_fields, trials
+from hookpost_core.manage.endpoint_fields import NewEndpoint
+from hookpost_core.model import ids
+from hookpost_core.model.attempt.retries import POLICIES
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict, Forbidden, Invalid, Refusal, Unauthorized
 from hookpost_core.model.request.headers import MASK
-from hookpost_core.model.retries import POLICIES
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.runtime.settings import settings
 from hookpost_core.web.gateway import Response
 

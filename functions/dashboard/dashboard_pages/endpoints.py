@@ -15,9 +15,9 @@ from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import endpoint_actions, history, line_actions, request_limits, resending
 from hookpost_core.model import ids, times
-from hookpost_core.model.changes import Change
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.history.changes import Change
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Span

@@ -7,9 +7,9 @@ from dashboard_pages.rendering import delivery_path, refresh_seconds, tenant_pat
 from dashboard_pages.site import TENANT, page, plain_text, redirect
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import endpoint_actions, history, misses, resending, search
-from hookpost_core.model.events import Event
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId, TenantId
-from hookpost_core.model.search_text import Excerpt
+from hookpost_core.model.json_text.search_text import Excerpt
 from hookpost_core.store import data_store, event_scans, event_store
 from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from dashboard_pages.visits import Visit
 from hookpost_core.manage.history import Filter
 from hookpost_core.model import times
-from hookpost_core.model.deliveries import Status
+from hookpost_core.model.delivery.deliveries import Status
 from hookpost_core.model.refusals import Invalid
 
 RESEND_FAILED = "resendFailed"

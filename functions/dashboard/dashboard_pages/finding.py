@@ -22,12 +22,12 @@ from hookpost_core.manage import history, search, stack_search
 from hookpost_core.manage.history import Filter
 from hookpost_core.manage.stack_search import Progress, TenantName
 from hookpost_core.model import ids
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.structs import Value
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import DAY, MINUTE
 from hookpost_core.runtime import clock
 from hookpost_core.store import tenant_store

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hookpost_core.manage import line_actions
-from hookpost_core.model.counters import Counters
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.attempt.counters import Counters
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.ids import EndpointId
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import counter_store

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from dashboard_pages.filtering import RESEND_FAILED
 from hookpost_core.jobs.recovering import STOP_AFTER_FAILURES
 from hookpost_core.manage import history
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.jobs import Job, JobState
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.job.jobs import Job, JobState
 from hookpost_core.model.times import DAY
 from hookpost_core.runtime import clock
 

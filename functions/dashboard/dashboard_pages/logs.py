@@ -8,8 +8,8 @@ from dashboard_pages import paging
 from dashboard_pages.paging import Rows, Source
 from dashboard_pages.site import Moved
 from dashboard_pages.visits import Visit
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.events import Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.times import Millis
 
 T = TypeVar("T", Event, Delivery)

@@ -7,11 +7,11 @@ from dashboard_pages.rendering import MOST_COUNTED, endpoint_path, refresh_secon
 from dashboard_pages.site import ENDPOINT, page, redirect
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import access, line_actions, mail_link_actions
-from hookpost_core.model import emails
-from hookpost_core.model.credentials import Credential, Purpose
-from hookpost_core.model.deliveries import Status
+from hookpost_core.model.access.credentials import Credential, Purpose
+from hookpost_core.model.delivery.deliveries import Status
+from hookpost_core.model.job.replays import Include
+from hookpost_core.model.mail import emails
 from hookpost_core.model.refusals import Forbidden
-from hookpost_core.model.replays import Include
 from hookpost_core.store import delivery_store
 from hookpost_core.web.gateway import Response
 

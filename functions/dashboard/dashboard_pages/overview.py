@@ -9,9 +9,9 @@ from dashboard_pages.sessions import HOME
 from dashboard_pages.site import page, redirect
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import line_actions
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import counter_store, endpoint_store, tenant_store
 from hookpost_core.store.endpoint_store import State

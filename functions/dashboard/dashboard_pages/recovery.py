@@ -9,9 +9,10 @@ from dashboard_pages.rendering import MOST_COUNTED, endpoint_path
 from dashboard_pages.site import ENDPOINT, page, redirect
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import endpoint_actions, recoverable, request_limits
-from hookpost_core.model import replays, times
+from hookpost_core.model import times
+from hookpost_core.model.job import replays
+from hookpost_core.model.job.replays import Include, Replay
 from hookpost_core.model.refusals import Invalid
-from hookpost_core.model.replays import Include, Replay
 from hookpost_core.runtime import clock
 from hookpost_core.web.gateway import Response
 

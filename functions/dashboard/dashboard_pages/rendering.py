@@ -11,10 +11,11 @@ import jinja2
 from markupsafe import Markup, escape
 
 from dashboard_pages import change_words, filter_rows
-from hookpost_core.model import raw_json, times
-from hookpost_core.model.brands import Brand
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model import times
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.json_text import raw_json
+from hookpost_core.model.mail.brands import Brand
 from hookpost_core.model.times import DAY, HOUR, MINUTE, SECOND, Millis
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from hookpost_core.manage import access
 from hookpost_core.model import ids
-from hookpost_core.model.credentials import Credential, Purpose
+from hookpost_core.model.access.credentials import Credential, Purpose
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import Unauthorized
 from hookpost_core.model.times import DAY, SECOND

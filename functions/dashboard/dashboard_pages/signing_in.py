@@ -10,7 +10,7 @@ from dashboard_pages.sessions import HOME
 from dashboard_pages.site import page, redirect, signed_out
 from dashboard_pages.visits import Visit
 from hookpost_core.manage import access
-from hookpost_core.model.credentials import Credential, Purpose
+from hookpost_core.model.access.credentials import Credential, Purpose
 from hookpost_core.model.refusals import Forbidden, NotFound, Unauthorized
 from hookpost_core.web.gateway import Response
 

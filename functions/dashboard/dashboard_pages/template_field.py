@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import msgspec
 from msgspec import Raw
 
-from hookpost_core.model import events, raw_json
+from hookpost_core.model.event import events
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
 
 # Typed templates that a starter has replaced are kept in hidden inputs, named so and numbered.

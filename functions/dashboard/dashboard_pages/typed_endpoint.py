@@ -8,14 +8,14 @@ from msgspec import Raw, structs, to_builtins
 from msgspec.structs import asdict
 
 from dashboard_pages import filter_rows, template_field
-from hookpost_core.model import endpoint_fields
-from hookpost_core.model.endpoint_fields import MAX_RATE_LIMIT, EndpointFields
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage import endpoint_fields
+from hookpost_core.manage.endpoint_fields import MAX_RATE_LIMIT, EndpointFields
+from hookpost_core.model.attempt.retries import POLICIES, Policy
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Invalid, Refusal
 from hookpost_core.model.request import oauth2, urls
 from hookpost_core.model.request.headers import MASK
 from hookpost_core.model.request.oauth2 import OAuth2
-from hookpost_core.model.retries import POLICIES, Policy
 from hookpost_core.runtime.settings import settings
 
 Typed = Mapping[str, str]

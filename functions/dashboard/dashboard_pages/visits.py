@@ -9,10 +9,12 @@ from urllib.parse import parse_qsl, quote, urlencode
 from dashboard_pages import rendering, sessions
 from dashboard_pages.sessions import Session
 from hookpost_core.manage import endpoint_actions, search
-from hookpost_core.model import ids, locks, read_only
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.credentials import Credential
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model import ids
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.access.credentials import Credential
+from hookpost_core.model.endpoint import locks
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.history import read_only
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import Forbidden
 from hookpost_core.store import event_type_store, tenant_store

@@ -10,7 +10,7 @@ from msgspec import DecodeError, Raw
 
 from hookpost import transport
 from hookpost.cli import options
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
 
 _NULLS = ("null", "none", "nil", "nan")

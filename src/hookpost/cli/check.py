@@ -16,14 +16,16 @@ from hookpost.cli import options, output
 from hookpost.cli.options import AsJson, Insecure
 from hookpost.cli.output import Failure, out
 from hookpost.cli.receiver import Receiver
-from hookpost_core.model import events, ids, signed_requests, transitions
-from hookpost_core.model.attempts import Outcome, is_success
-from hookpost_core.model.endpoints import Endpoint, Rotation
-from hookpost_core.model.events import Event
+from hookpost_core.model import ids
+from hookpost_core.model.attempt.attempts import Outcome, is_success
+from hookpost_core.model.delivery import signed_requests, transitions
+from hookpost_core.model.delivery.signed_requests import SignedRequest
+from hookpost_core.model.endpoint.endpoints import Endpoint, Rotation
+from hookpost_core.model.event import events
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.refusals import Refusal
 from hookpost_core.model.request import ed25519, signatures
 from hookpost_core.model.request.signatures import NamedSignature
-from hookpost_core.model.signed_requests import SignedRequest
 from hookpost_core.model.times import END_OF_TIME, HOUR, Millis
 from hookpost_core.runtime.concurrency import map_concurrently
 

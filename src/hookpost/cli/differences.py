@@ -10,9 +10,14 @@ from msgspec import UNSET, Struct, UnsetType
 from hookpost.cli.endpoint_rows import Row
 from hookpost.resources import Endpoint
 from hookpost.transport import encoder, exact_number
-from hookpost_core.model import endpoint_fields, endpoints, ids, raw_json, retries
-from hookpost_core.model.endpoint_fields import Constraints, EndpointFields
+from hookpost_core.manage import endpoint_fields
+from hookpost_core.manage.endpoint_fields import EndpointFields
+from hookpost_core.model import ids
+from hookpost_core.model.attempt import retries
+from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.endpoint.constraints import Constraints
 from hookpost_core.model.filtering.filter_patterns import LITERAL
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.request import urls
 from hookpost_core.model.request.headers import MASK, replacing
 from hookpost_core.model.request.oauth2 import OAuth2

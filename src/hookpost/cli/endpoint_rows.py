@@ -9,8 +9,8 @@ from msgspec import DecodeError, Raw, UnsetType, structs
 
 from hookpost.cli import cells, files
 from hookpost.cli.files import Refused
-from hookpost_core.model import raw_json
-from hookpost_core.model.endpoint_fields import NewEndpoint
+from hookpost_core.manage.endpoint_fields import NewEndpoint
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
 
 _TYPES = {field.encode_name: field.type for field in structs.fields(NewEndpoint)}

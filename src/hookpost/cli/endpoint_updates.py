@@ -14,7 +14,7 @@ from hookpost.cli.output import counted, err
 from hookpost.client import Client, path
 from hookpost.resources import Endpoint, Page
 from hookpost.transport import ApiError
-from hookpost_core.model import endpoint_secrets
+from hookpost_core.model.endpoint import endpoint_secrets
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request import signatures, urls
 from hookpost_core.model.request.headers import MASK

@@ -8,7 +8,7 @@ from hookpost.cli import documents, files, openapi_webhooks, yaml_documents
 from hookpost.cli.files import Lines, Refused
 from hookpost.cli.openapi_webhooks import Entry
 from hookpost.cli.output import Failure
-from hookpost_core.model.event_types import EventTypeFields
+from hookpost_core.model.event.event_types import EventTypeFields
 from hookpost_core.model.refusals import Refusal
 from hookpost_core.web import decoding
 

@@ -13,8 +13,8 @@ from hookpost.cli.openapi_webhooks import Entry
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client
-from hookpost_core.model import event_types
-from hookpost_core.model.event_types import MAX_DESCRIPTION_LENGTH, EventType, EventTypeFields
+from hookpost_core.model.event import event_types
+from hookpost_core.model.event.event_types import MAX_DESCRIPTION_LENGTH, EventType, EventTypeFields
 from hookpost_core.model.refusals import Invalid, Refusal
 
 _Outcome = Literal["added", "changed", "unchanged", "repeated", "refused"]

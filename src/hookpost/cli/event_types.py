@@ -10,7 +10,7 @@ from hookpost.cli import event_type_import, output
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import out
 from hookpost.client import Client
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.text import printable
 
 app = typer.Typer(help="List, show, import and delete event types.")

@@ -15,7 +15,7 @@ from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client
 from hookpost.resources import Event, EventInFull
 from hookpost.transport import ApiError
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.text import printable
 
 # Events that an export fetches at once, which is also how many it holds in memory.

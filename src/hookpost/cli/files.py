@@ -16,7 +16,7 @@ from msgspec import Raw
 from rich.progress import Progress, TaskID
 
 from hookpost.cli.output import Failure
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 
 Lines = Iterator[tuple[int, str]]
 

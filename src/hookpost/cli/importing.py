@@ -18,7 +18,7 @@ from hookpost.client import Client, path
 from hookpost.resources import Endpoint
 from hookpost.transport import ApiError
 from hookpost_core.model import ids
-from hookpost_core.model.endpoints import MAX_PER_TENANT
+from hookpost_core.model.endpoint.endpoints import MAX_PER_TENANT
 from hookpost_core.model.refusals import Invalid, Refusal
 from hookpost_core.model.request import signatures, urls
 from hookpost_core.model.text import printable

@@ -20,9 +20,9 @@ from hookpost.cli.receiver import Receiver
 from hookpost.client import Client, path
 from hookpost.resources import Delivery, EndpointWithSecret, Page, Resource
 from hookpost.transport import ApiError, Unreachable
-from hookpost_core.model import attempts
+from hookpost_core.model.attempt import attempts
+from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.model.request import urls
-from hookpost_core.model.signed_requests import SignedRequest
 
 _POLL_SECONDS = 20
 # A claim older than this slept with the laptop. The stack will offer it again, freshly signed.

@@ -14,7 +14,7 @@ from hookpost.cli.output import Failure
 from hookpost.cli.references import BrokenReference, References
 from hookpost.cli.schema_fields import SchemaFields
 from hookpost.cli.webhook_names import Names, Naming, TypeField, spells
-from hookpost_core.model.event_types import EventTypeFields
+from hookpost_core.model.event.event_types import EventTypeFields
 
 SECTIONS = ("webhooks", "x-webhooks")
 

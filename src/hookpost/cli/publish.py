@@ -22,7 +22,7 @@ from hookpost.cli.runs import Run
 from hookpost.client import Client
 from hookpost.resources import NewEvent
 from hookpost.transport import ApiError, passing
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.structs import Input
 
 _FIELDS = "tenant, type, data, idempotencyKey, channels and tags"

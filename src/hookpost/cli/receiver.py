@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hookpost_core.adapters.post import CERTIFICATE_REFUSED, post
-from hookpost_core.model.attempts import Outcome
-from hookpost_core.model.signed_requests import SignedRequest
+from hookpost_core.model.attempt.attempts import Outcome
+from hookpost_core.model.delivery.signed_requests import SignedRequest
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from msgspec import Struct
 from hookpost.cli.aws_access import calling_aws
 from hookpost.cli.output import Failure, err
 from hookpost.client import Client
-from hookpost_core.model import intake_messages
-from hookpost_core.model.intake_messages import KEY_ATTRIBUTE, REASON_ATTRIBUTE, IntakeMessage
+from hookpost_core.model.event import intake_messages
+from hookpost_core.model.event.intake_messages import KEY_ATTRIBUTE, REASON_ATTRIBUTE, IntakeMessage
 
 # Without a wait, SQS asks only some of its servers, and may call a queue empty that is not.
 WAIT_SECONDS = 2

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Raw
 
 from hookpost.resources import NewEvent
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 
 
 class Run:

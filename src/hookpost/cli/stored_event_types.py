@@ -3,7 +3,7 @@
 from msgspec import UNSET
 
 from hookpost.client import Client
-from hookpost_core.model.event_types import EventType
+from hookpost_core.model.event.event_types import EventType
 
 
 def get(client: Client, name: str) -> EventType:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hookpost.cli import envelopes
 from hookpost.cli.files import plain
-from hookpost_core.model.event_types import is_name
+from hookpost_core.model.event.event_types import is_name
 
 _DOTTED = re.compile(r"[A-Za-z][\w-]*(\.[\w-]+)+")
 _JOINED = re.compile(r"[A-Za-z][\w-]*([.:/][\w-]+)+")

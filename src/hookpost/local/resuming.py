@@ -5,8 +5,9 @@ import sys
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import deliveries, lines, transitions, wakeups
-from hookpost_core.model.deliveries import Delivery
+from hookpost_core.model import lines, wakeups
+from hookpost_core.model.delivery import deliveries, transitions
+from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.request import urls
 from hookpost_core.model.wakeups import JobWakeup, Lane, Wakeup
 from hookpost_core.runtime import clock

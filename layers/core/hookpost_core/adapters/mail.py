@@ -1,6 +1,6 @@
 """Sending an email through SES."""
 
-from hookpost_core.model.emails import Email
+from hookpost_core.model.mail.emails import Email
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings
 

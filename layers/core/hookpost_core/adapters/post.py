@@ -21,15 +21,15 @@ from requests.structures import CaseInsensitiveDict
 
 from hookpost_core.adapters import sockets
 from hookpost_core.adapters.sockets import Deadline
-from hookpost_core.model.attempts import (
+from hookpost_core.model.attempt.attempts import (
     FAILURE_EXCERPT_BYTES,
     REDIRECT_DETAIL,
     AttemptError,
     Outcome,
 )
+from hookpost_core.model.delivery.signed_requests import SignedRequest, wire_headers
 from hookpost_core.model.request import headers, urls
 from hookpost_core.model.request.addresses import Network
-from hookpost_core.model.signed_requests import SignedRequest, wire_headers
 
 # The status line decides the outcome. The rest of the reply only fills the excerpt, so we wait no
 # longer than this for it.

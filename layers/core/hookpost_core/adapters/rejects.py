@@ -1,6 +1,6 @@
 """The queue of intake messages that cannot be published."""
 
-from hookpost_core.model.intake_messages import KEY_ATTRIBUTE, REASON_ATTRIBUTE
+from hookpost_core.model.event.intake_messages import KEY_ATTRIBUTE, REASON_ATTRIBUTE
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings
 

@@ -9,13 +9,14 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 from hookpost_core.adapters.post import post
 from hookpost_core.adapters.sockets import Deadline
-from hookpost_core.model import attempts, signed_requests
-from hookpost_core.model.access_tokens import Grant, Method
-from hookpost_core.model.attempts import Outcome
+from hookpost_core.model.attempt import attempts
+from hookpost_core.model.attempt.access_tokens import Grant, Method
+from hookpost_core.model.attempt.attempts import Outcome
+from hookpost_core.model.delivery import signed_requests
+from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.model.request import headers, urls
 from hookpost_core.model.request.addresses import Network
 from hookpost_core.model.request.oauth2 import OAuth2
-from hookpost_core.model.signed_requests import SignedRequest
 from hookpost_core.model.times import HOUR, MINUTE, SECOND
 
 UNSTATED_LIFETIME = 5 * MINUTE

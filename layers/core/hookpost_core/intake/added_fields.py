@@ -11,7 +11,7 @@ from difflib import get_close_matches
 
 import msgspec
 
-from hookpost_core.model import intake_messages
+from hookpost_core.model.event import intake_messages
 
 # Tools keep clear of an application's names with one of these prefixes.
 _PREFIX = re.compile(r"[_$@]+|x[-_]", re.IGNORECASE)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from hookpost_core.adapters import rejects
 from hookpost_core.intake import added_fields
-from hookpost_core.model import events, intake_messages
-from hookpost_core.model.events import Draft
-from hookpost_core.model.intake_messages import IntakeMessage, Unwrapped
+from hookpost_core.model.event import events, intake_messages
+from hookpost_core.model.event.events import Draft
+from hookpost_core.model.event.intake_messages import IntakeMessage, Unwrapped
 from hookpost_core.model.refusals import Invalid, Malformed, Refusal, TryAgain
 from hookpost_core.publish import batches
 from hookpost_core.publish.publishing import Published, RepeatOfErased

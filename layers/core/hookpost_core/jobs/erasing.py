@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from hookpost_core.model import jobs, tenants
-from hookpost_core.model.jobs import Job
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import Job
+from hookpost_core.model.tenant import tenants
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
 from hookpost_core.store import erasure, event_store, tenant_store

@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
 from hookpost_core.manage import endpoint_actions, endpoint_writes
-from hookpost_core.model import jobs, transitions, wakeups
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model import wakeups
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.ids import EndpointId
-from hookpost_core.model.jobs import Job, JobKind, StackJobs
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import Job, JobKind, StackJobs
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.runtime import clock

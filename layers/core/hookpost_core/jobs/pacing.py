@@ -11,10 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import jobs, wakeups
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.jobs import Job
+from hookpost_core.model import wakeups
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import Job
 from hookpost_core.model.times import MINUTE, SECOND, Millis
 from hookpost_core.model.wakeups import Lane
 from hookpost_core.runtime import clock

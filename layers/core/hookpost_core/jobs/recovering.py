@@ -10,11 +10,13 @@ from hookpost_core.jobs import pacing
 from hookpost_core.jobs.pacing import Window
 from hookpost_core.manage import recoverable
 from hookpost_core.manage.recoverable import Found
-from hookpost_core.model import jobs, locks, recoveries, transitions
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
-from hookpost_core.model.jobs import Job, JobState
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint import locks
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.job import jobs, recoveries
+from hookpost_core.model.job.jobs import Job, JobState
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import delivery_store, tenant_store
@@ -54,7 +56,7 @@ def _url_is_locked(endpoint: Endpoint, job: Job) -> bool:
     """The operator may have locked another endpoint with this URL since the tenant asked."""
     if job.by_operator:
         return False
-    return locks.locked_twin(endpoint, tenant_store.roster(endpoint.tenant).endpoints) is not None
+    return locks.locked_twin(endpoint, tenant_store.snapshot(endpoint.tenant).endpoints) is not None
 
 
 def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:

@@ -7,10 +7,12 @@ job passes over them until it is sure that no late write has added one.
 from msgspec.structs import replace
 
 from hookpost_core.jobs import pacing
-from hookpost_core.model import jobs, retention, transitions
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.jobs import Job
+from hookpost_core.model import retention
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import Job
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
 from hookpost_core.send import endings

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
 from hookpost_core.manage import endpoint_actions, recoverable
-from hookpost_core.model import ids, jobs, recoveries, wakeups
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.jobs import Job, StackJobs
+from hookpost_core.model import ids, wakeups
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.job import jobs, recoveries
+from hookpost_core.model.job.jobs import Job, StackJobs
+from hookpost_core.model.job.replays import Replay
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.replays import Replay
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently

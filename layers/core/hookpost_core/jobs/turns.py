@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from hookpost_core.adapters import queues
 from hookpost_core.jobs import erasing, expiring, holding, recovering, releasing, stack_recovery
 from hookpost_core.manage import data_erasure
-from hookpost_core.model import jobs, wakeups
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
-from hookpost_core.model.jobs import Job, JobKind
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model import wakeups
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import Job, JobKind
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.wakeups import JobOwner, JobWakeup
 from hookpost_core.runtime import clock
 from hookpost_core.store import endpoint_store, event_store, stack_store, tenant_store

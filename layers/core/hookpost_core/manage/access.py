@@ -7,12 +7,13 @@ from itertools import compress
 from msgspec.structs import replace
 
 from hookpost_core.adapters import admin_secret
-from hookpost_core.model import credentials, ids, text
-from hookpost_core.model.credentials import Credential, Purpose, Scope
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model import ids, text
+from hookpost_core.model.access import credentials
+from hookpost_core.model.access.credentials import Credential, Purpose, Scope
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import Invalid, NotFound, TryAgain, Unauthorized
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import DAY, HOUR, SECOND, Millis
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently

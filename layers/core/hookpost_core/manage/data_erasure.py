@@ -10,13 +10,16 @@ from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
 from hookpost_core.manage import history
-from hookpost_core.model import changes, jobs, transitions, wakeups
-from hookpost_core.model.attempts import Attempt, without_reply
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.changes import Action, Deed
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.events import Event
-from hookpost_core.model.jobs import JobKind
+from hookpost_core.model import wakeups
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.attempt.attempts import Attempt, without_reply
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.history import changes
+from hookpost_core.model.history.changes import Action, AuditInfo
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import JobKind
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.send import endings
@@ -31,9 +34,11 @@ def erase(event: Event, caller: Caller) -> None:
         return replace(current, erased=True, packed=None, erasure=current.erasure or job)
 
     def history_entry(before: Event, _after: Event) -> dict[str, Any] | None:
-        deed = Deed(caller.actor, Action.DATA_ERASED, {"eventId": event.id})
+        audit = AuditInfo(caller.actor, Action.DATA_ERASED, {"eventId": event.id})
         return (
-            None if before.erased else change_store.put_request(changes.of(deed, event.tenant, now))
+            None
+            if before.erased
+            else change_store.put_request(changes.of(audit, event.tenant, now))
         )
 
     if (marked := event_store.records.update(event, erased, history_entry)) is None:
@@ -61,7 +66,9 @@ def erase_reply(delivery: Delivery, attempt: Attempt, caller: Caller) -> None:
     if (bare := without_reply(attempt)) == attempt:
         return
     asked = {"eventId": delivery.event, "attempt": attempt.number}
-    entry = changes.of(Deed(caller.actor, Action.REPLY_ERASED, asked), delivery.tenant, clock.now())
+    entry = changes.of(
+        AuditInfo(caller.actor, Action.REPLY_ERASED, asked), delivery.tenant, clock.now()
+    )
     change_store.add(replace(entry, endpoint=delivery.endpoint))
     delivery_store.replace_archived(delivery, bare)
     delivery_store.records.update(

@@ -5,35 +5,27 @@ from collections.abc import Sequence
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from hookpost_core.manage import endpoint_writes, request_limits
-from hookpost_core.model import (
-    changes,
-    endpoint_fields,
-    endpoint_secrets,
-    endpoints,
-    ids,
-    jobs,
-    locks,
-    replays,
-    tenants,
-    text,
-)
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.changes import Action, Deed
-from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
-from hookpost_core.model.endpoint_secrets import MAX_OVERLAP_SECONDS
-from hookpost_core.model.endpoints import DisabledReason, Endpoint, Notice, NoticeKind
+from hookpost_core.manage import endpoint_fields, endpoint_history, endpoint_writes, request_limits
+from hookpost_core.manage.endpoint_fields import EndpointFields, NewEndpoint
+from hookpost_core.model import ids, text
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.delivery.repeats import once
+from hookpost_core.model.endpoint import endpoint_secrets, endpoints, locks
+from hookpost_core.model.endpoint.endpoint_secrets import MAX_OVERLAP_SECONDS
+from hookpost_core.model.endpoint.endpoints import DisabledReason, Endpoint, Notice, NoticeKind
+from hookpost_core.model.history.changes import Action, AuditInfo
 from hookpost_core.model.ids import EndpointId, TenantId
-from hookpost_core.model.jobs import JobKind
+from hookpost_core.model.job import jobs, replays
+from hookpost_core.model.job.jobs import JobKind
+from hookpost_core.model.job.replays import Replay
 from hookpost_core.model.refusals import Conflict, Forbidden, Invalid, Unauthorized
-from hookpost_core.model.repeats import once
-from hookpost_core.model.replays import Replay
+from hookpost_core.model.tenant import tenants
 from hookpost_core.model.times import SECOND, Span
 from hookpost_core.publish import line_calls
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import change_store, endpoint_store, rate_store, table, tenant_store
-from hookpost_core.store.tenant_store import Roster
+from hookpost_core.store.tenant_store import TenantSnapshot
 
 DEFAULT_OVERLAP_SECONDS = 24 * 3600
 
@@ -49,36 +41,36 @@ def get(tenant: TenantId, id: str, *, or_deleted: bool = False) -> Endpoint:
 
 def of_tenant(tenant: TenantId) -> list[Endpoint]:
     """Newest first."""
-    return tenant_store.roster(tenant).endpoints[::-1]
+    return tenant_store.snapshot(tenant).endpoints[::-1]
 
 
 def check(tenant: TenantId, caller: Caller, fields: NewEndpoint) -> None:
     """Refuse what `create` would refuse, and store nothing."""
-    _new_or_existing(tenant_store.roster(tenant), caller, fields)
+    _new_or_existing(tenant_store.snapshot(tenant), caller, fields)
 
 
 def create(tenant: TenantId, caller: Caller, fields: NewEndpoint) -> tuple[Endpoint, bool]:
     """The endpoint, and whether this request added it. If the tenant already has one with the same
     `externalId`, that one is returned unchanged."""
     for _ in table.tries():
-        roster = tenant_store.roster(tenant)
-        endpoint = _new_or_existing(roster, caller, fields)
+        snapshot = tenant_store.snapshot(tenant)
+        endpoint = _new_or_existing(snapshot, caller, fields)
         if endpoint.version:
             return endpoint, caller.request in endpoint.requests
-        registered = tenants.registered(roster.tenant, clock.now())
+        registered = tenants.registered(snapshot.tenant, clock.now())
         if stored := endpoint_writes.save(registered, None, endpoint, caller.actor):
             return stored, True
     raise table.Contended
 
 
-def _new_or_existing(roster: Roster, caller: Caller, fields: NewEndpoint) -> Endpoint:
-    if not caller.operator and caller.key_created_at <= roster.tenant.erased_at:
+def _new_or_existing(snapshot: TenantSnapshot, caller: Caller, fields: NewEndpoint) -> Endpoint:
+    if not caller.operator and caller.key_created_at <= snapshot.tenant.erased_at:
         raise Unauthorized("This tenant has just been erased, with its keys.")
     now = clock.now()
     blank = Endpoint(
         id=ids.new_endpoint_id(now),
-        tenant=roster.tenant.id,
-        created_at=roster.tenant.creation_time(now),
+        tenant=snapshot.tenant.id,
+        created_at=snapshot.tenant.creation_time(now),
         kind=fields.kind,
         secret="",
         requests=(caller.request,),
@@ -92,11 +84,11 @@ def _new_or_existing(roster: Roster, caller: Caller, fields: NewEndpoint) -> End
     note = _checked_note("disabledNote", fields.disabled_note, caller)
     if fields.disabled:
         new = replace(endpoints.disabled_from_the_start(new, caller.actor, now), disabled_note=note)
-    for other in roster.endpoints:
+    for other in snapshot.endpoints:
         if caller.request in other.requests or _same_external_id(other, new):
             return other
-    locks.require_allowed_change(blank, new, roster.endpoints, caller)
-    if len(roster.endpoints) >= (limit := endpoints.MAX_PER_TENANT):
+    locks.require_allowed_change(blank, new, snapshot.endpoints, caller)
+    if len(snapshot.endpoints) >= (limit := endpoints.MAX_PER_TENANT):
         raise Invalid(
             "tenant",
             f"already has the limit of {limit} endpoints. Delete one first.",
@@ -110,8 +102,8 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         caller, lambda e: endpoint_fields.edited(e, fields, settings().constraints, clock.now())
     )
     for _ in table.tries():
-        roster = tenant_store.roster(endpoint.tenant)
-        others = {other.id: other for other in roster.endpoints}
+        snapshot = tenant_store.snapshot(endpoint.tenant)
+        others = {other.id: other for other in snapshot.endpoints}
         if (current := others.pop(endpoint.id, None)) is None:
             raise endpoint_writes.missing(endpoint.tenant)
         if (new := edited(current)) == current:
@@ -119,7 +111,7 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
                 line_calls.wake(current.tenant, current.id)
             return current
         _require_own_metadata(current, new, caller)
-        locks.require_allowed_change(current, new, roster.endpoints, caller)
+        locks.require_allowed_change(current, new, snapshot.endpoints, caller)
         for other in others.values():
             if _same_external_id(other, new):
                 raise Conflict(f"externalId belongs to {other.id}. Choose another.", "externalId")
@@ -128,7 +120,7 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
             new = endpoints.requeued(new, clock.now())
         if lets_line_go := current.ordered and not new.ordered:
             line_calls.call(new.tenant, new.id)
-        if stored := endpoint_writes.save(roster.tenant, current, new, caller.actor):
+        if stored := endpoint_writes.save(snapshot.tenant, current, new, caller.actor):
             # Otherwise its slots would count again if the limit were set back to the old value.
             if rate_state and rate_state.version:
                 rate_store.records.delete_if_unchanged(rate_state)
@@ -142,8 +134,8 @@ def read_secret(endpoint: Endpoint, caller: Caller) -> str:
     """Or its public key. The reading of a secret is recorded before it is given out."""
     caller.require_full_access()
     if not endpoint.signing:
-        deed = Deed(caller.actor, Action.SECRET_READ)
-        change_store.add(changes.to_endpoint(deed, endpoint, endpoint, clock.now()))
+        audit = AuditInfo(caller.actor, Action.SECRET_READ)
+        change_store.add(endpoint_history.entry(audit, endpoint, endpoint, clock.now()))
     return endpoint_secrets.for_receiver(endpoint)
 
 
@@ -154,8 +146,8 @@ def rotate_secret(
         raise Invalid("overlapSeconds", f"must be from 0 to {MAX_OVERLAP_SECONDS:,}, a year.")
     overlap = overlap_seconds * SECOND
     rotated = once(caller, lambda e: endpoint_secrets.rotated(e, secret, overlap, clock.now()))
-    deed = Deed(caller.actor, Action.SECRET_ROTATED, {"overlapSeconds": overlap_seconds})
-    return endpoint_writes.change(endpoint, rotated, deed)
+    audit = AuditInfo(caller.actor, Action.SECRET_ROTATED, {"overlapSeconds": overlap_seconds})
+    return endpoint_writes.change(endpoint, rotated, audit)
 
 
 def disable(
@@ -179,8 +171,8 @@ def disable(
             after, Notice(kind=NoticeKind.LOCKED, raised_at=now, due_at=now)
         )
 
-    deed = Deed(caller.actor, Action.DISABLED)
-    return endpoint_writes.change(endpoint, once(caller, disabled), deed)
+    audit = AuditInfo(caller.actor, Action.DISABLED)
+    return endpoint_writes.change(endpoint, once(caller, disabled), audit)
 
 
 def enable(
@@ -195,15 +187,15 @@ def enable(
         request_limits.require_unlocked(endpoint, caller)
     asked: dict[str, object] = {"held": "send" if drop is None else "cancel"}
     asked |= {} if recover is None else {"recover": recover}
-    deed = Deed(caller.actor, Action.ENABLED, asked)
-    return endpoint_writes.change(endpoint, once(caller, enabled), deed)
+    audit = AuditInfo(caller.actor, Action.ENABLED, asked)
+    return endpoint_writes.change(endpoint, once(caller, enabled), audit)
 
 
 def recover(endpoint: Endpoint, caller: Caller, asked: Sequence[Replay]) -> Endpoint:
     request_limits.admit(endpoint, caller)
     recovering = once(caller, lambda e: endpoints.recovering(e, caller, asked, clock.now()))
-    deed = Deed(caller.actor, Action.RECOVERY_STARTED, replays.described(asked))
-    return endpoint_writes.change(endpoint, recovering, deed)
+    audit = AuditInfo(caller.actor, Action.RECOVERY_STARTED, replays.described(asked))
+    return endpoint_writes.change(endpoint, recovering, audit)
 
 
 def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
@@ -215,8 +207,8 @@ def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
         running = job is not None and job.running and job.id == job_id
         return endpoints.with_recovery_stopped(current) if running else current
 
-    deed = Deed(caller.actor, Action.RECOVERY_STOPPED)
-    return endpoint_writes.change(endpoint, stopped, deed)
+    audit = AuditInfo(caller.actor, Action.RECOVERY_STOPPED)
+    return endpoint_writes.change(endpoint, stopped, audit)
 
 
 def delete(endpoint: Endpoint, caller: Caller) -> None:
@@ -224,7 +216,7 @@ def delete(endpoint: Endpoint, caller: Caller) -> None:
         current.require_unlocked(caller)
         return endpoints.tombstone(current, jobs.start(JobKind.CANCEL, clock.now()))
 
-    endpoint_writes.change(endpoint, deleted, Deed(caller.actor, Action.DELETED))
+    endpoint_writes.change(endpoint, deleted, AuditInfo(caller.actor, Action.DELETED))
 
 
 def _require_own_metadata(before: Endpoint, after: Endpoint, caller: Caller) -> None:

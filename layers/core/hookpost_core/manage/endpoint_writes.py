@@ -6,22 +6,23 @@ from typing import Any
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import changes, wakeups
-from hookpost_core.model.changes import Action, Deed
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage import endpoint_history
+from hookpost_core.model import wakeups
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.history.changes import Action, AuditInfo
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.runtime import clock
 from hookpost_core.store import change_store, endpoint_store, tenant_store
 
 
 def change(
-    endpoint: Endpoint, rule: Callable[[Endpoint], Endpoint], deed: Deed | None = None
+    endpoint: Endpoint, rule: Callable[[Endpoint], Endpoint], audit: AuditInfo | None = None
 ) -> Endpoint:
     """Apply a rule to an endpoint that is not deleted, and wake the jobs that it started.
 
-    Only housekeeping comes without a deed.
+    Only housekeeping comes without a audit.
     """
 
     def applied(current: Endpoint) -> Endpoint | None:
@@ -35,10 +36,10 @@ def change(
         return new if state[0] == state[1] else replace(new, updated_at=clock.now())
 
     def entry(old: Endpoint, new: Endpoint) -> dict[str, Any] | None:
-        # The monitor's review names a deed in case it disables, and mostly does not.
-        if deed is None or (deed.action is Action.DISABLED and new.enabled):
+        # The monitor's review names a audit in case it disables, and mostly does not.
+        if audit is None or (audit.action is Action.DISABLED and new.enabled):
             return None
-        return change_store.put_request(changes.to_endpoint(deed, old, new, clock.now()))
+        return change_store.put_request(endpoint_history.entry(audit, old, new, clock.now()))
 
     if (after := endpoint_store.records.update(endpoint, applied, entry)) is None:
         raise missing(endpoint.tenant)
@@ -48,9 +49,9 @@ def change(
 
 def save(tenant: Tenant, old: Endpoint | None, new: Endpoint, actor: str) -> Endpoint | None:
     """Add an endpoint or change its settings. None if another writer came first."""
-    deed, now = Deed(actor, Action.UPDATED if old else Action.CREATED), clock.now()
+    audit, now = AuditInfo(actor, Action.UPDATED if old else Action.CREATED), clock.now()
     new = replace(new, updated_at=now) if old else new
-    stored = tenant_store.save_endpoint(tenant, new, changes.to_endpoint(deed, old, new, now))
+    stored = tenant_store.save_endpoint(tenant, new, endpoint_history.entry(audit, old, new, now))
     if old and stored:
         _wake_new_jobs(old, stored)
     return stored

@@ -2,11 +2,11 @@
 
 from msgspec import Struct, structs
 
-from hookpost_core.manage import endpoint_actions
-from hookpost_core.model import endpoint_fields
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint, PreviousSecret
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage import endpoint_actions, endpoint_fields
+from hookpost_core.manage.endpoint_fields import EndpointFields, NewEndpoint
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.endpoint.endpoint_secrets import PreviousSecret
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.filtering import filter_mistakes
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.request import signatures, urls

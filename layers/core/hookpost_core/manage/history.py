@@ -7,13 +7,16 @@ from functools import partial
 from msgspec import Struct
 
 from hookpost_core.manage import endpoint_actions
-from hookpost_core.model import ids, read_only, retention, signed_requests, type_patterns
-from hookpost_core.model.attempts import Attempt
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.changes import Change
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
+from hookpost_core.model import ids, retention
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.attempt.attempts import Attempt
+from hookpost_core.model.delivery import signed_requests
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.filtering import type_patterns
+from hookpost_core.model.history import read_only
+from hookpost_core.model.history.changes import Change
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Millis, Span

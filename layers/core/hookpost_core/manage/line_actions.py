@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.store import delivery_store, line_store
 

@@ -12,14 +12,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookpost_core.model import json_paths, raw_json, routing, type_patterns
-from hookpost_core.model.changes import Action, Change
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
-from hookpost_core.model.filtering import filter_requirements
+from hookpost_core.model.endpoint import routing
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.filtering import filter_requirements, type_patterns
 from hookpost_core.model.filtering.filter_patterns import Path
 from hookpost_core.model.filtering.filter_requirements import Requirement
 from hookpost_core.model.filtering.filters import Subject
+from hookpost_core.model.history.changes import Action, Change
+from hookpost_core.model.json_text import json_paths, raw_json
 from hookpost_core.store import change_store
 
 # The most entries of the history that are read.

@@ -2,12 +2,14 @@
 
 from msgspec import Struct
 
-from hookpost_core.model import recoveries, retention, routing
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
-from hookpost_core.model.jobs import Job
-from hookpost_core.model.replays import Include, Replay
+from hookpost_core.model import retention
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.endpoint import routing
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.job import recoveries
+from hookpost_core.model.job.jobs import Job
+from hookpost_core.model.job.replays import Include, Replay
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock

@@ -1,13 +1,14 @@
 """What a tenant's own keys may have sent: nothing to a locked URL, and only so many tests, resends
 and recoveries."""
 
-from hookpost_core.model import loads, locks
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.loads import Load
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.endpoint import locks
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.tenant import loads
+from hookpost_core.model.tenant.loads import Load
 from hookpost_core.runtime import clock
 from hookpost_core.store import load_store, tenant_store
-from hookpost_core.store.tenant_store import Roster
+from hookpost_core.store.tenant_store import TenantSnapshot
 
 
 def require_unlocked(endpoint: Endpoint, caller: Caller) -> None:
@@ -26,8 +27,8 @@ def admit(endpoint: Endpoint, caller: Caller) -> Load:
     return load_store.records.update(load, lambda old: loads.requested(old, clock.now())) or load
 
 
-def _roster_unless_locked(endpoint: Endpoint, caller: Caller) -> Roster:
+def _roster_unless_locked(endpoint: Endpoint, caller: Caller) -> TenantSnapshot:
     endpoint.require_unlocked(caller)
-    roster = tenant_store.roster(endpoint.tenant)
-    locks.require_no_locked_twin(endpoint, roster.endpoints)
-    return roster
+    snapshot = tenant_store.snapshot(endpoint.tenant)
+    locks.require_no_locked_twin(endpoint, snapshot.endpoints)
+    return snapshot

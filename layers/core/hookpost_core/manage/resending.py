@@ -4,14 +4,16 @@ import msgspec
 
 from hookpost_core.adapters import queues
 from hookpost_core.manage import history, request_limits
-from hookpost_core.model import events, ids, transitions, wakeups
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.deliveries import Delivery, Status
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Draft
-from hookpost_core.model.loads import Load
+from hookpost_core.model import ids, wakeups
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.delivery.repeats import once
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event import events
+from hookpost_core.model.event.events import Draft
 from hookpost_core.model.refusals import Conflict, Invalid, NotFound
-from hookpost_core.model.repeats import once
+from hookpost_core.model.tenant.loads import Load
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
 from hookpost_core.send import endings

@@ -10,13 +10,13 @@ from contextlib import suppress
 from hookpost_core.manage import endpoint_actions, history
 from hookpost_core.manage.history import Filter
 from hookpost_core.model import ids
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
+from hookpost_core.model.json_text.search_text import Excerpt, Needle
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.search_text import Excerpt, Needle
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Span
 from hookpost_core.publish import publishing
 from hookpost_core.store import (

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from hookpost_core.manage import search
 from hookpost_core.manage.history import Filter
 from hookpost_core.model import ids
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.events import Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId, TenantId
 from hookpost_core.model.structs import Value
 from hookpost_core.model.times import DAY, END_OF_TIME, HOUR, Millis, Span

@@ -3,10 +3,11 @@
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import labels, tenants, text, wakeups
+from hookpost_core.model import labels, text, wakeups
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import NotFound, TryAgain
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant import tenants
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.runtime import clock
 from hookpost_core.store import erasure, tenant_store
 

@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 from hookpost_core.manage import search
 from hookpost_core.manage.history import Filter
-from hookpost_core.model import events, ids, routing, signed_requests, type_patterns
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
+from hookpost_core.model import ids
+from hookpost_core.model.delivery import signed_requests
+from hookpost_core.model.endpoint import routing
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event import events
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.filtering import type_patterns
 from hookpost_core.runtime import clock
 from hookpost_core.store import event_scans, event_type_store
 

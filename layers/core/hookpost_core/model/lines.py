@@ -7,9 +7,9 @@ place, so waiting costs the same for any number of them.
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookpost_core.model.deliveries import LEASE, Delivery, Place
+from hookpost_core.model.delivery.deliveries import LEASE, Delivery, Place
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
-from hookpost_core.model.jobs import OVERDUE_AFTER, snooze_length
+from hookpost_core.model.job.jobs import OVERDUE_AFTER, snooze_length
 from hookpost_core.model.structs import Record
 from hookpost_core.model.times import Millis
 from hookpost_core.model.wakeups import Lane, Wakeup

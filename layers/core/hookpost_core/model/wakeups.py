@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from enum import StrEnum
 
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
-from hookpost_core.model.jobs import StackJobs
-from hookpost_core.model.loads import Load
+from hookpost_core.model.job.jobs import StackJobs
 from hookpost_core.model.structs import Value
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.loads import Load
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Millis
 
 JobOwner = Endpoint | Event | Tenant | StackJobs

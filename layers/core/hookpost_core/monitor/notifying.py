@@ -9,13 +9,15 @@ from msgspec.structs import replace
 
 from hookpost_core.adapters import mail
 from hookpost_core.manage import access, history, line_actions
-from hookpost_core.model import emails, streaks, tenants
-from hookpost_core.model.brands import Brand
-from hookpost_core.model.deliveries import Status
-from hookpost_core.model.emails import Email
-from hookpost_core.model.endpoints import Endpoint, Notice
+from hookpost_core.model.delivery.deliveries import Status
+from hookpost_core.model.endpoint import streaks
+from hookpost_core.model.endpoint.endpoints import Endpoint, Notice
 from hookpost_core.model.ids import TenantId
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.mail import emails
+from hookpost_core.model.mail.brands import Brand
+from hookpost_core.model.mail.emails import Email
+from hookpost_core.model.tenant import tenants
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import HOUR, SECOND, Millis
 from hookpost_core.publish import operator_events
 from hookpost_core.runtime import aws, clock
@@ -34,9 +36,9 @@ class _Leased(Struct, frozen=True):
 
 
 def send_notices(id: TenantId, stop_at: Millis) -> None:
-    roster, now = tenant_store.roster(id), clock.now()
-    tenant = roster.tenant
-    due = [(e, notice) for e in roster.endpoints for notice in e.notices if notice.due_at <= now]
+    snapshot, now = tenant_store.snapshot(id), clock.now()
+    tenant = snapshot.tenant
+    due = [(e, notice) for e in snapshot.endpoints for notice in e.notices if notice.due_at <= now]
     due.sort(key=lambda pair: pair[1].raised_at)
     leased = [found for endpoint, notice in due if (found := _take(endpoint, notice))]
     for group in _one_to_an_email(leased, tenant):

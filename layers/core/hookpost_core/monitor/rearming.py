@@ -5,9 +5,11 @@ It catches a failed send to a queue, a lost schedule, a crashed function and a d
 
 from hookpost_core.adapters import queues
 from hookpost_core.jobs import expiring
-from hookpost_core.model import jobs, lines, transitions, wakeups
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model import lines, wakeups
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.job import jobs
 from hookpost_core.model.times import MINUTE, Millis
 from hookpost_core.model.wakeups import JobWakeup, Lane, Wakeup
 from hookpost_core.runtime import clock

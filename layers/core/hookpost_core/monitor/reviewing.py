@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from hookpost_core.manage import endpoint_writes
-from hookpost_core.model import streaks
-from hookpost_core.model.callers import MONITOR
-from hookpost_core.model.changes import Action, Deed
-from hookpost_core.model.counters import Counters
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.access.callers import MONITOR
+from hookpost_core.model.attempt.counters import Counters
+from hookpost_core.model.endpoint import streaks
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.history.changes import Action, AuditInfo
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import HOUR, MINUTE, Millis
 from hookpost_core.runtime import clock
@@ -53,7 +53,7 @@ def _review(endpoint: Endpoint, counters: Counters) -> Endpoint:
 
     try:
         with suppress(NotFound):
-            return endpoint_writes.change(endpoint, reviewed, Deed(MONITOR, Action.DISABLED))
+            return endpoint_writes.change(endpoint, reviewed, AuditInfo(MONITOR, Action.DISABLED))
     except Exception:  # noqa: BLE001 - one endpoint must not stop the review
         fault("reviewing", endpoint=endpoint.id)
     return endpoint

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from hookpost_core.model import routing
-from hookpost_core.model.deliveries import Delivery, Place
-from hookpost_core.model.events import Draft
+from hookpost_core.model.delivery.deliveries import Delivery, Place
+from hookpost_core.model.endpoint import routing
+from hookpost_core.model.event.events import Draft
 from hookpost_core.model.ids import EndpointId, TenantId
 from hookpost_core.model.refusals import Refusal, TryAgain
 from hookpost_core.model.times import SECOND, Millis
@@ -15,7 +15,7 @@ from hookpost_core.publish.publishing import Published
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.observability import fault
-from hookpost_core.store.tenant_store import Roster
+from hookpost_core.store.tenant_store import TenantSnapshot
 
 T = TypeVar("T")
 
@@ -34,11 +34,16 @@ class BatchRun:
     def __init__(
         self,
         drafts: Sequence[Draft],
-        rosters: Mapping[TenantId, Roster],
+        snapshots: Mapping[TenantId, TenantSnapshot],
         results: dict[int, Published | Refusal],
         began_at: Millis,
     ) -> None:
-        self.drafts, self.rosters, self.results, self.began_at = drafts, rosters, results, began_at
+        self.drafts, self.snapshots, self.results, self.began_at = (
+            drafts,
+            snapshots,
+            results,
+            began_at,
+        )
         self.got_further = False
         # Tenants with an event that must be tried again. Their later events for ordered endpoints
         # must be too, or they would overtake that one.
@@ -46,9 +51,9 @@ class BatchRun:
 
     def run(self) -> list[Wakeup]:
         for_lines: list[Wakeup] = []
-        for positions in _rounds(self.drafts, self.rosters):
+        for positions in _rounds(self.drafts, self.snapshots):
             if self._out_of_time():
-                self.broken_off.update(self.rosters)
+                self.broken_off.update(self.snapshots)
             else:
                 self._store(positions)
             for_lines += self._line_up(positions)
@@ -61,13 +66,13 @@ class BatchRun:
     def _store(self, positions: Sequence[int]) -> None:
         def result(position: int, matched: tuple[EndpointId, ...]) -> Published | Refusal:
             draft = self.drafts[position]
-            roster = self.rosters[draft.tenant]
+            snapshot = self.snapshots[draft.tenant]
             return or_refusal(
-                lambda: publishing.store(draft, roster, matched, self.began_at, position)
+                lambda: publishing.store(draft, snapshot, matched, self.began_at, position)
             )
 
         left = {p: self.drafts[p] for p in positions if p not in self.results}
-        for wave in _waves(left, self.rosters):
+        for wave in _waves(left, self.snapshots):
             stored = map_concurrently(lambda routed: result(*routed), wave.items())
             self.results.update(zip(wave, stored, strict=True))
             self.got_further = True
@@ -90,7 +95,7 @@ class BatchRun:
             deliveries = [delivery for some in ready[tenant].values() for delivery in some]
             if any(delivery.place is Place.ARRIVING for delivery in deliveries):
                 self.got_further = True
-            wakeups = or_refusal(lambda: publishing.line_up(deliveries, self.rosters[tenant]))
+            wakeups = or_refusal(lambda: publishing.line_up(deliveries, self.snapshots[tenant]))
             if isinstance(wakeups, Refusal):
                 self.results.update(dict.fromkeys(ready[tenant], wakeups))
                 self.broken_off.add(tenant)
@@ -100,13 +105,15 @@ class BatchRun:
         return [wakeup for some in map_concurrently(of_tenant, ready) for wakeup in some]
 
 
-def _rounds(drafts: Sequence[Draft], rosters: Mapping[TenantId, Roster]) -> Iterable[list[int]]:
+def _rounds(
+    drafts: Sequence[Draft], snapshots: Mapping[TenantId, TenantSnapshot]
+) -> Iterable[list[int]]:
     """Groups of positions, in order. A batch with few ordered endpoints is one round."""
-    ordered = {id: sum(e.ordered for e in roster.endpoints) for id, roster in rosters.items()}
+    ordered = {id: sum(e.ordered for e in snapshot.endpoints) for id, snapshot in snapshots.items()}
     positions: list[int] = []
     deliveries = 0
     for position, draft in enumerate(drafts):
-        if draft.tenant in rosters:
+        if draft.tenant in snapshots:
             if deliveries + ordered[draft.tenant] > ROUND_DELIVERIES:
                 yield positions
                 positions, deliveries = [], 0
@@ -116,7 +123,7 @@ def _rounds(drafts: Sequence[Draft], rosters: Mapping[TenantId, Roster]) -> Iter
 
 
 def _waves(
-    drafts: Mapping[int, Draft], rosters: Mapping[TenantId, Roster]
+    drafts: Mapping[int, Draft], snapshots: Mapping[TenantId, TenantSnapshot]
 ) -> Iterable[dict[int, tuple[EndpointId, ...]]]:
     """Groups of positions to store concurrently, each with the endpoints that its event matches.
 
@@ -126,7 +133,7 @@ def _waves(
     keys: set[tuple[TenantId, str]] = set()
     writes = 0
     for position, draft in drafts.items():
-        matched = routing.matching(draft, rosters[draft.tenant].endpoints)
+        matched = routing.matching(draft, snapshots[draft.tenant].endpoints)
         if wave and (writes + 1 + len(matched) > WAVE_WRITES or (draft.tenant, draft.key) in keys):
             yield wave
             wave, keys, writes = {}, set(), 0

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from hookpost_core.adapters import queues
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.events import Draft, Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.event.events import Draft, Event
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import Conflict, Refusal, TryAgain
 from hookpost_core.model.times import SECOND
@@ -16,7 +16,7 @@ from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import batch_store, event_store, load_store, tenant_store
-from hookpost_core.store.tenant_store import Roster
+from hookpost_core.store.tenant_store import TenantSnapshot
 
 
 def reserve(key: str, fingerprint: str) -> None:
@@ -39,21 +39,21 @@ def reserve(key: str, fingerprint: str) -> None:
 def publish(drafts: Sequence[Draft]) -> list[Published | Refusal]:
     """A result for each, in order. One event's failure leaves the others alone."""
     now = clock.now()
-    rosters: dict[TenantId, Roster] = {}
+    snapshots: dict[TenantId, TenantSnapshot] = {}
     earlier: list[Event] = []
 
-    def read_roster(tenant: TenantId) -> None:
-        rosters[tenant] = publishing.with_tenant_listed(tenant_store.routing_roster(tenant))
+    def read_snapshot(tenant: TenantId) -> None:
+        snapshots[tenant] = publishing.with_tenant_listed(tenant_store.routing_snapshot(tenant))
 
     reads: list[Callable[[], None]] = [lambda: earlier.extend(_earlier_events(drafts))]
-    reads += (partial(read_roster, tenant) for tenant in {draft.tenant for draft in drafts})
+    reads += (partial(read_snapshot, tenant) for tenant in {draft.tenant for draft in drafts})
     map_concurrently(or_refusal, reads)
-    left = {position: draft for position, draft in enumerate(drafts) if draft.tenant in rosters}
-    finished = or_refusal(lambda: _finished(left, earlier, rosters))
+    left = {position: draft for position, draft in enumerate(drafts) if draft.tenant in snapshots}
+    finished = or_refusal(lambda: _finished(left, earlier, snapshots))
     results = {} if isinstance(finished, Refusal) else finished
 
-    wakeups = BatchRun(drafts, rosters, results, now).run()
-    if clock.now() - now > SECOND:  # a tenant may have turned out slow since its roster was read
+    wakeups = BatchRun(drafts, snapshots, results, now).run()
+    if clock.now() - now > SECOND:  # a tenant may have turned out slow since its snapshot was read
         rerouted = or_refusal(lambda: load_store.with_slow_lane(wakeups))
         wakeups = wakeups if isinstance(rerouted, Refusal) else rerouted
     queues.wake(wakeups)
@@ -71,7 +71,9 @@ def _earlier_events(drafts: Sequence[Draft]) -> list[Event]:
 
 
 def _finished(
-    drafts: Mapping[int, Draft], earlier: Sequence[Event], rosters: Mapping[TenantId, Roster]
+    drafts: Mapping[int, Draft],
+    earlier: Sequence[Event],
+    snapshots: Mapping[TenantId, TenantSnapshot],
 ) -> dict[int, Published | Refusal]:
     """Results for what an earlier publish stored whole. Reading that takes a fraction of the time
     that writing it again would, which leaves the time for the rest."""
@@ -79,12 +81,12 @@ def _finished(
 
     def repeated(draft: Draft, event: Event, opened: list[Delivery]) -> Published:
         publishing.require_same(event, draft)
-        return publishing.stored(event, opened, rosters[draft.tenant], repeat=True)
+        return publishing.stored(event, opened, snapshots[draft.tenant], repeat=True)
 
     repeats = {
         position: partial(repeated, draft, *found)
         for position, draft in drafts.items()
         if (found := whole.get(draft.event_id))
-        and publishing.visible(found[0], rosters[draft.tenant].tenant)
+        and publishing.visible(found[0], snapshots[draft.tenant].tenant)
     }
     return dict(zip(repeats, map_concurrently(or_refusal, repeats.values()), strict=True))

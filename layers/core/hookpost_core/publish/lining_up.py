@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from hookpost_core.model import lines
-from hookpost_core.model.deliveries import Delivery, Place
+from hookpost_core.model.delivery.deliveries import Delivery, Place
 from hookpost_core.model.ids import EndpointId
 from hookpost_core.model.lines import Line
 from hookpost_core.model.wakeups import Wakeup, lane_for
@@ -16,12 +16,12 @@ from hookpost_core.publish import line_calls
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import delivery_store, line_store
-from hookpost_core.store.tenant_store import Roster
+from hookpost_core.store.tenant_store import TenantSnapshot
 
 
-def line_up(deliveries: Iterable[Delivery], roster: Roster) -> list[Wakeup]:
+def line_up(deliveries: Iterable[Delivery], snapshot: TenantSnapshot) -> list[Wakeup]:
     """For one tenant's new deliveries, in their order. The caller sends the wake-ups."""
-    current = {endpoint.id: endpoint for endpoint in roster.endpoints}
+    current = {endpoint.id: endpoint for endpoint in snapshot.endpoints}
     by_endpoint: defaultdict[EndpointId, list[Delivery]] = defaultdict(list)
     for delivery in deliveries:
         by_endpoint[delivery.endpoint].append(delivery)
@@ -29,7 +29,7 @@ def line_up(deliveries: Iterable[Delivery], roster: Roster) -> list[Wakeup]:
         wakeup
         for line in map_concurrently(join, by_endpoint.values())
         for wakeup in line_calls.wakeups_for(
-            line, lane_for(current.get(line.endpoint), roster.load, clock.now())
+            line, lane_for(current.get(line.endpoint), snapshot.load, clock.now())
         )
     ]
 

@@ -5,10 +5,10 @@ They outlive the erasure of the tenant that they are about, so they hold no URL,
 
 import msgspec
 
-from hookpost_core.model import routing
-from hookpost_core.model.deliveries import Delivery, Loss
-from hookpost_core.model.endpoints import Endpoint, Notice, NoticeKind
-from hookpost_core.model.events import Draft
+from hookpost_core.model.delivery.deliveries import Delivery, Loss
+from hookpost_core.model.endpoint import routing
+from hookpost_core.model.endpoint.endpoints import Endpoint, Notice, NoticeKind
+from hookpost_core.model.event.events import Draft
 from hookpost_core.model.ids import OPERATOR
 from hookpost_core.model.times import rfc3339
 from hookpost_core.publish import publishing
@@ -41,9 +41,9 @@ def announce_notice(notice: Notice, endpoint: Endpoint) -> None:
 
 
 def _publish(type: str, subject: str, data: dict[str, str]) -> None:
-    roster = tenant_store.routing_roster(OPERATOR)
+    snapshot = tenant_store.routing_snapshot(OPERATOR)
     # Without an envelope the type is only in a header, which no signature covers.
     signed = msgspec.json.encode({"operatorEvent": type} | data)
     draft = Draft(OPERATOR, type, signed, f"{type}:{subject}")
-    if routing.matching(draft, roster.endpoints):
-        publishing.publish(draft, roster)
+    if routing.matching(draft, snapshot.endpoints):
+        publishing.publish(draft, snapshot)

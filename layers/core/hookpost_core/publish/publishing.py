@@ -11,12 +11,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import ids, retention, routing, tenants, transitions, wakeups
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.events import Draft, Event
+from hookpost_core.model import ids, retention, wakeups
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint import routing
+from hookpost_core.model.event.events import Draft, Event
 from hookpost_core.model.ids import EndpointId
 from hookpost_core.model.refusals import Conflict
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant import tenants
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Millis
 from hookpost_core.model.wakeups import Wakeup
 from hookpost_core.runtime import clock
@@ -24,7 +27,7 @@ from hookpost_core.runtime.concurrency import run_concurrently
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import data_store, delivery_store, event_store, table, tenant_store
 from hookpost_core.store.records import WriteConflict
-from hookpost_core.store.tenant_store import Roster
+from hookpost_core.store.tenant_store import TenantSnapshot
 
 
 class KeyInUse(Conflict):
@@ -46,31 +49,35 @@ class Published(Struct, frozen=True):
     to_line_up: list[Delivery]  # those for ordered endpoints
 
 
-def publish(draft: Draft, roster: Roster | None = None) -> Published:
+def publish(draft: Draft, snapshot: TenantSnapshot | None = None) -> Published:
     now = clock.now()
-    roster = with_tenant_listed(roster or tenant_store.routing_roster(draft.tenant))
-    published = store(draft, roster, routing.matching(draft, roster.endpoints), now)
-    queues.wake(published.wakeups + line_up(published.to_line_up, roster))
+    snapshot = with_tenant_listed(snapshot or tenant_store.routing_snapshot(draft.tenant))
+    published = store(draft, snapshot, routing.matching(draft, snapshot.endpoints), now)
+    queues.wake(published.wakeups + line_up(published.to_line_up, snapshot))
     return published
 
 
-def with_tenant_listed(roster: Roster) -> Roster:
+def with_tenant_listed(snapshot: TenantSnapshot) -> TenantSnapshot:
     """Call it before anything of an event is stored, so that all data has a tenant in the list.
     Only a tenant's first event makes a call to AWS here."""
-    tenant = roster.tenant
+    tenant = snapshot.tenant
     for _ in table.tries():
         if listed := tenant_store.records.update(tenant, lambda t: tenants.listed(t, clock.now())):
-            return replace(roster, tenant=listed)
+            return replace(snapshot, tenant=listed)
         tenant = tenant_store.get(tenant.id)  # an erasure has just deleted its record
     raise table.Contended
 
 
 def store(
-    draft: Draft, roster: Roster, matched: tuple[EndpointId, ...], now: Millis, position: int = 0
+    draft: Draft,
+    snapshot: TenantSnapshot,
+    matched: tuple[EndpointId, ...],
+    now: Millis,
+    position: int = 0,
 ) -> Published:
     """Store the event and its deliveries. The caller lines them up and sends the wake-ups."""
-    event, repeat = store_event(draft, roster.tenant, matched, now, position)
-    current = {endpoint.id: endpoint for endpoint in roster.endpoints}
+    event, repeat = store_event(draft, snapshot.tenant, matched, now, position)
+    current = {endpoint.id: endpoint for endpoint in snapshot.endpoints}
     opened: list[Delivery] = []
 
     def open_delivery(id: EndpointId) -> None:
@@ -79,30 +86,32 @@ def store(
 
     opening = (partial(open_delivery, id) for id in event.endpoints)
     run_concurrently(partial(event_store.add_to_log, event), *opening)
-    return stored(event, opened, roster, repeat=repeat)
+    return stored(event, opened, snapshot, repeat=repeat)
 
 
-def stored(event: Event, opened: Sequence[Delivery], roster: Roster, *, repeat: bool) -> Published:
+def stored(
+    event: Event, opened: Sequence[Delivery], snapshot: TenantSnapshot, *, repeat: bool
+) -> Published:
     free = [delivery for delivery in opened if not delivery.in_line]
-    return Published(event, repeat, _wakeups_for(free, roster), [d for d in opened if d.in_line])
+    return Published(event, repeat, _wakeups_for(free, snapshot), [d for d in opened if d.in_line])
 
 
-def line_up(deliveries: Sequence[Delivery], roster: Roster) -> list[Wakeup]:
+def line_up(deliveries: Sequence[Delivery], snapshot: TenantSnapshot) -> list[Wakeup]:
     if not deliveries:
         return []
     from hookpost_core.publish import lining_up  # noqa: PLC0415 - few use it
 
-    return lining_up.line_up(deliveries, roster)
+    return lining_up.line_up(deliveries, snapshot)
 
 
-def _wakeups_for(opened: Sequence[Delivery], roster: Roster) -> list[Wakeup]:
-    current, now = {endpoint.id: endpoint for endpoint in roster.endpoints}, clock.now()
+def _wakeups_for(opened: Sequence[Delivery], snapshot: TenantSnapshot) -> list[Wakeup]:
+    current, now = {endpoint.id: endpoint for endpoint in snapshot.endpoints}, clock.now()
     return [
         wakeup
         for delivery in opened
         if delivery.ready(now)
         for wakeup in wakeups.for_deliveries(
-            [delivery], wakeups.lane_for(current.get(delivery.endpoint), roster.load, now)
+            [delivery], wakeups.lane_for(current.get(delivery.endpoint), snapshot.load, now)
         )
     ]
 

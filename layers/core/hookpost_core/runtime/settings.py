@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from hookpost_core.model import retries
-from hookpost_core.model.endpoint_fields import Constraints
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.attempt import retries
+from hookpost_core.model.endpoint.constraints import Constraints
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.request.addresses import Network
 from hookpost_core.model.request.signatures import NamedSignature
 from hookpost_core.model.times import DAY, SECOND, Millis

@@ -11,15 +11,16 @@ from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
 from hookpost_core.adapters.post import post
-from hookpost_core.model import ids, retention, signed_requests, transitions, wakeups
-from hookpost_core.model.attempts import AttemptError, Outcome
-from hookpost_core.model.counters import Result
-from hookpost_core.model.deliveries import Delivery, Lease, Status
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
+from hookpost_core.model import ids, retention, wakeups
+from hookpost_core.model.attempt.attempts import AttemptError, Outcome
+from hookpost_core.model.attempt.counters import Result
+from hookpost_core.model.delivery import signed_requests, transitions
+from hookpost_core.model.delivery.deliveries import Delivery, Lease, Status
+from hookpost_core.model.delivery.signed_requests import SignedRequest
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.request import urls
-from hookpost_core.model.signed_requests import SignedRequest
 from hookpost_core.model.wakeups import Lane
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.observability import logger

@@ -13,12 +13,13 @@ from hookpost_core.adapters import token_server
 from hookpost_core.adapters.post import post
 from hookpost_core.adapters.sockets import Deadline
 from hookpost_core.adapters.token_server import NoToken
-from hookpost_core.model import access_tokens, signed_requests
-from hookpost_core.model.access_tokens import SharedToken
-from hookpost_core.model.attempts import AttemptError, Outcome
-from hookpost_core.model.deliveries import Delivery
+from hookpost_core.model.attempt import access_tokens
+from hookpost_core.model.attempt.access_tokens import SharedToken
+from hookpost_core.model.attempt.attempts import AttemptError, Outcome
+from hookpost_core.model.delivery import signed_requests
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.model.request.oauth2 import OAuth2
-from hookpost_core.model.signed_requests import SignedRequest
 from hookpost_core.model.times import SECOND
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.observability import fault

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from hookpost_core.model import counters
-from hookpost_core.model.counters import Counters
-from hookpost_core.model.deliveries import Delivery, Loss
+from hookpost_core.model.attempt import counters
+from hookpost_core.model.attempt.counters import Counters
+from hookpost_core.model.delivery.deliveries import Delivery, Loss
 from hookpost_core.publish import line_calls
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently

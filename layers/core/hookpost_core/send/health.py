@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from hookpost_core.model import counters, streaks
-from hookpost_core.model.counters import Result
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.jobs import OVERDUE_AFTER
+from hookpost_core.model.attempt import counters
+from hookpost_core.model.attempt.counters import Result
+from hookpost_core.model.endpoint import streaks
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.job.jobs import OVERDUE_AFTER
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.observability import LEAD_PERIOD, Metric, count
 from hookpost_core.runtime.settings import settings

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import loads
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.ids import EndpointId, TenantId
+from hookpost_core.model.tenant import loads
 from hookpost_core.model.times import SECOND, Millis
 from hookpost_core.model.wakeups import Lane, Wakeup
 from hookpost_core.runtime import clock

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from hookpost_core.adapters import queues
 from hookpost_core.model import ids, lines, wakeups
-from hookpost_core.model.counters import Result
-from hookpost_core.model.deliveries import LEASE, Delivery, Place
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.attempt.counters import Result
+from hookpost_core.model.delivery.deliveries import LEASE, Delivery, Place
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.lines import Entry, Line
 from hookpost_core.model.times import HOUR, MINUTE, SECOND, Millis
 from hookpost_core.model.wakeups import Lane, Wakeup

@@ -4,9 +4,9 @@ Waiting and claiming are separate calls. A laptop that falls asleep during the l
 no lease, and gets a fresh signature when it wakes.
 """
 
-from hookpost_core.model.attempts import Outcome
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.attempt.attempts import Outcome
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.times import SECOND, Millis
 from hookpost_core.runtime import clock

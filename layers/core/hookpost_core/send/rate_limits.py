@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import token_bucket, transitions, wakeups
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model import wakeups
+from hookpost_core.model.delivery import token_bucket, transitions
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.delivery.token_bucket import Permit, RateState
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.ids import DeliveryId
-from hookpost_core.model.token_bucket import Permit, RateState
 from hookpost_core.model.wakeups import Lane
 from hookpost_core.runtime import clock
 from hookpost_core.store import delivery_store, rate_store

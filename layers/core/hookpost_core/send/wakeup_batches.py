@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from functools import partial
 
 from hookpost_core.adapters import queues
-from hookpost_core.model.counters import Result
-from hookpost_core.model.deliveries import Delivery
+from hookpost_core.model.attempt.counters import Result
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.delivery.token_bucket import Permit
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.times import Millis
-from hookpost_core.model.token_bucket import Permit
 from hookpost_core.model.wakeups import Wakeup
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import run_concurrently

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hookpost_core.model import ids, retention
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.events import Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId
 from hookpost_core.model.structs import Record
 from hookpost_core.model.times import Millis

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from hookpost_core.model.changes import Action, Change
+from hookpost_core.model.history.changes import Action, Change
 from hookpost_core.model.ids import EndpointId, TenantId
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings

@@ -5,8 +5,8 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from hookpost_core.model.counters import Counters
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.attempt.counters import Counters
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.ids import EndpointId
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings

@@ -1,6 +1,6 @@
 """Credentials, by the start of their hash."""
 
-from hookpost_core.model.credentials import Credential, Purpose
+from hookpost_core.model.access.credentials import Credential, Purpose
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.times import Millis
 from hookpost_core.store import endpoint_store, table

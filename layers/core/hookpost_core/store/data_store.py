@@ -10,11 +10,12 @@ from collections.abc import Sequence
 
 from botocore.exceptions import ClientError
 
-from hookpost_core.model import events, retention
-from hookpost_core.model.events import Event
+from hookpost_core.model import retention
+from hookpost_core.model.event import events
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId, TenantId
 from hookpost_core.model.refusals import Conflict, NotFound
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import DAY, Millis
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.concurrency import map_concurrently

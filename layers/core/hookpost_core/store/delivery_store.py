@@ -8,8 +8,8 @@ from botocore.exceptions import ClientError
 from msgspec.structs import replace
 
 from hookpost_core.model import ids
-from hookpost_core.model.attempts import Attempt, without_reply
-from hookpost_core.model.deliveries import Delivery, Status
+from hookpost_core.model.attempt.attempts import Attempt, without_reply
+from hookpost_core.model.delivery.deliveries import Delivery, Status
 from hookpost_core.model.ids import DeliveryId, EndpointId
 from hookpost_core.model.times import SECOND, Span
 from hookpost_core.runtime import aws, clock

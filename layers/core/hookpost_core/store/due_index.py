@@ -3,12 +3,12 @@
 from collections import defaultdict
 from itertools import count
 
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
-from hookpost_core.model.jobs import StackJobs
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.job.jobs import StackJobs
 from hookpost_core.model.lines import Line
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Millis
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import (

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from hookpost_core.model import endpoints
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import table
 from hookpost_core.store.table import Item, ItemKey

@@ -7,9 +7,10 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from hookpost_core.model import endpoints, jobs
-from hookpost_core.model.endpoints import Endpoint, EndpointStatus
+from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.endpoint.endpoints import Endpoint, EndpointStatus
 from hookpost_core.model.ids import EndpointId, TenantId
+from hookpost_core.model.job import jobs
 from hookpost_core.model.times import Millis
 from hookpost_core.store import endpoint_settings_store, table
 from hookpost_core.store.records import Records

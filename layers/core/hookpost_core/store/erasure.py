@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from hookpost_core.model.ids import EndpointId
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Span
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import (
@@ -36,7 +36,9 @@ Step = tuple[int, str | None]
 def remove_endpoints(tenant: Tenant) -> Step:
     """Take away the tenant's endpoints, which is what stops all traffic."""
     old = [
-        e for e in tenant_store.routing_roster(tenant.id).stored if e.created_at <= tenant.erased_at
+        e
+        for e in tenant_store.routing_snapshot(tenant.id).stored
+        if e.created_at <= tenant.erased_at
     ]
     map_concurrently(endpoint_store.move_to_tombstone, old)
     return _again(len(old))

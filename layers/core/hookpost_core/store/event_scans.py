@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
-from hookpost_core.model.events import Event
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId
 from hookpost_core.runtime.concurrency import chunks
 from hookpost_core.store import data_store, event_store

@@ -5,9 +5,10 @@ import re
 import msgspec
 from msgspec.structs import replace
 
-from hookpost_core.model import ids, jobs
-from hookpost_core.model.events import Event
+from hookpost_core.model import ids
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId, TenantId
+from hookpost_core.model.job import jobs
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.store import table
 from hookpost_core.store.records import Records

@@ -11,8 +11,8 @@ from itertools import accumulate
 import msgspec
 from botocore.exceptions import ClientError
 
-from hookpost_core.model import event_types
-from hookpost_core.model.event_types import EventType, Summary
+from hookpost_core.model.event import event_types
+from hookpost_core.model.event.event_types import EventType, Summary
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import table

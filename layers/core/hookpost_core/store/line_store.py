@@ -1,6 +1,6 @@
 """An ordered endpoint's line and its entries. They have a partition, because an index would lag."""
 
-from hookpost_core.model.deliveries import Delivery
+from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.lines import Entry, Line
 from hookpost_core.store import table

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from hookpost_core.model.ids import TenantId
-from hookpost_core.model.loads import Load
+from hookpost_core.model.tenant.loads import Load
 from hookpost_core.model.wakeups import Lane, Wakeup
 from hookpost_core.runtime import clock
 from hookpost_core.store import endpoint_store

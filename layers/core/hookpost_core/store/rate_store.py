@@ -1,7 +1,7 @@
 """The state of each endpoint's rate limit."""
 
+from hookpost_core.model.delivery.token_bucket import RateState
 from hookpost_core.model.ids import EndpointId
-from hookpost_core.model.token_bucket import RateState
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import ItemKey
 

@@ -1,7 +1,7 @@
 """What belongs to no tenant: the stack's own jobs, and the monitor's place in its review."""
 
-from hookpost_core.model import jobs
-from hookpost_core.model.jobs import StackJobs
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import StackJobs
 from hookpost_core.store import table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey

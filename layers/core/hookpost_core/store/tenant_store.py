@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hookpost_core.model import jobs
-from hookpost_core.model.changes import Change
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.history.changes import Change
 from hookpost_core.model.ids import TenantId
-from hookpost_core.model.loads import Load
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.job import jobs
+from hookpost_core.model.tenant.loads import Load
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.store import (
     change_store,
     endpoint_settings_store,
@@ -50,7 +50,7 @@ class _Tenants(Records[Tenant]):
 records = _Tenants()
 
 
-class Roster(Struct, frozen=True):
+class TenantSnapshot(Struct, frozen=True):
     """A tenant with its endpoints, as one query reads them."""
 
     tenant: Tenant
@@ -73,18 +73,20 @@ def get_many(these: Iterable[TenantId]) -> dict[TenantId, Tenant]:
     return blank | {tenant.id: tenant for tenant in records.load_many(map(key, blank))}
 
 
-def routing_roster(id: TenantId) -> Roster:
+def routing_snapshot(id: TenantId) -> TenantSnapshot:
     """For publishing. Its endpoints may lack the settings that routing does not need."""
     found = Range(endpoint_store.partition(id), endpoint_store.PREFIX, load_store.SORT_KEY)
     items = {ItemKey.of(item): item for item in found.everything()}
     tenant = records.pick(items, key(id)) or Tenant(id=id)
     load = load_store.records.pick(items, load_store.key(id)) or Load(tenant=id)
     endpoints = (item for at, item in items.items() if at.sk.startswith(endpoint_store.PREFIX))
-    return Roster(tenant, load, list(map(endpoint_store.records.read_for_routing, endpoints)))
+    return TenantSnapshot(
+        tenant, load, list(map(endpoint_store.records.read_for_routing, endpoints))
+    )
 
 
-def roster(id: TenantId) -> Roster:
-    found = routing_roster(id)
+def snapshot(id: TenantId) -> TenantSnapshot:
+    found = routing_snapshot(id)
     return replace(found, stored=endpoint_settings_store.completed(found.stored))
 
 

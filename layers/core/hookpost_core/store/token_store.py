@@ -1,6 +1,6 @@
 """The access token of each endpoint with `oauth2`."""
 
-from hookpost_core.model.access_tokens import SharedToken
+from hookpost_core.model.attempt.access_tokens import SharedToken
 from hookpost_core.model.ids import EndpointId
 from hookpost_core.model.times import DAY
 from hookpost_core.store import table

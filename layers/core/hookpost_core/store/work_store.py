@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import DecodeError, Struct
 
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.endpoints import Endpoint
-from hookpost_core.model.events import Event
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.wakeups import Wakeup
 from hookpost_core.runtime.observability import fault

@@ -10,7 +10,7 @@ from hookpost_core.model import ids
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import Invalid, NotFound
 from hookpost_core.model.structs import Input
-from hookpost_core.model.tenants import Tenant
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import rfc3339
 from hookpost_core.store import tenant_store
 from hookpost_core.svix import dialect

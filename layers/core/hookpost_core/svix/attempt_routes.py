@@ -8,11 +8,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from hookpost_core.manage import data_erasure, endpoint_actions, history
-from hookpost_core.model import type_patterns
-from hookpost_core.model.attempts import Attempt, Trigger
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.deliveries import Delivery
-from hookpost_core.model.events import Event
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.attempt.attempts import Attempt, Trigger
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.filtering import type_patterns
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Span, rfc3339
 from hookpost_core.runtime.concurrency import chunks, map_concurrently

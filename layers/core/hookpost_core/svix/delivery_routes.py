@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from hookpost_core.manage import endpoint_actions, history
 from hookpost_core.model import times
-from hookpost_core.model.deliveries import Delivery, Status
+from hookpost_core.model.delivery.deliveries import Delivery, Status
 from hookpost_core.model.times import DAY, Span, rfc3339
 from hookpost_core.runtime import clock
 from hookpost_core.store import event_store

@@ -10,9 +10,10 @@ import msgspec
 from msgspec import Meta, Raw
 from msgspec.structs import replace
 
-from hookpost_core.model import ids, times, type_patterns
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.events import Event
+from hookpost_core.model import ids, times
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.filtering import type_patterns
 from hookpost_core.model.refusals import Invalid, NotFound, Refusal
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import END_OF_TIME, Span

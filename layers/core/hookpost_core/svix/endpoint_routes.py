@@ -6,10 +6,11 @@ from typing import Literal
 from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
-from hookpost_core.manage import endpoint_actions, request_limits
-from hookpost_core.model import endpoint_fields, endpoint_secrets, ids
-from hookpost_core.model.endpoint_fields import EndpointFields, NewEndpoint
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage import endpoint_actions, endpoint_fields, request_limits
+from hookpost_core.manage.endpoint_fields import EndpointFields, NewEndpoint
+from hookpost_core.model import ids
+from hookpost_core.model.endpoint import endpoint_secrets
+from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict, Invalid, NotFound
 from hookpost_core.model.request import signatures
 from hookpost_core.model.request.headers import MASK, replacing

@@ -4,10 +4,10 @@ from typing import TypeVar
 
 from msgspec import UNSET, UnsetType
 
-from hookpost_core.model import read_only
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.endpoint_fields import EndpointFields
-from hookpost_core.model.endpoints import Endpoint
+from hookpost_core.manage.endpoint_fields import EndpointFields
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.history import read_only
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import rfc3339

@@ -5,8 +5,8 @@ from typing import Literal
 from msgspec import UNSET, Raw, UnsetType
 from msgspec.structs import replace
 
-from hookpost_core.model import event_types
-from hookpost_core.model.event_types import EventType, EventTypeFields
+from hookpost_core.model.event import event_types
+from hookpost_core.model.event.event_types import EventType, EventTypeFields
 from hookpost_core.model.refusals import Conflict, NotFound
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import rfc3339

@@ -4,7 +4,8 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from hookpost_core.model import events, raw_json
+from hookpost_core.model.event import events
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Conflict, Invalid
 from hookpost_core.model.structs import Input
 from hookpost_core.publish import publishing
@@ -55,10 +56,10 @@ def create_message(call: Call, body: MessageIn, query: Content) -> MessageOut:
         # As the spare key, the header fixes the event's id without showing as its eventId. The
         # prefix keeps it from meeting an eventId with the same text.
         draft = replace(draft, spare_key=f"idempotency-key\n{header}")
-    roster = tenant_store.routing_roster(tenant)
-    roster = replace(roster, tenant=applications.existing(roster.tenant, body.application))
+    snapshot = tenant_store.routing_snapshot(tenant)
+    snapshot = replace(snapshot, tenant=applications.existing(snapshot.tenant, body.application))
     try:
-        event = publishing.publish(draft, roster).event
+        event = publishing.publish(draft, snapshot).event
     except publishing.KeyInUse as refusal:
         name = "The idempotency-key header" if body.event_id is None else "eventId"
         raise Conflict(refusal.detail.replace("idempotencyKey", name, 1)) from None

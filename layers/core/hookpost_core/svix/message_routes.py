@@ -1,7 +1,7 @@
 """Reading and expunging messages."""
 
 from hookpost_core.manage import data_erasure, history, search
-from hookpost_core.model import type_patterns
+from hookpost_core.model.filtering import type_patterns
 from hookpost_core.store import event_store
 from hookpost_core.store.table import Page
 from hookpost_core.svix import applications, messages

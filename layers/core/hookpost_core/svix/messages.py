@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from hookpost_core.manage import history
 from hookpost_core.model import ids
-from hookpost_core.model.events import MAX_DATA_BYTES, Event
+from hookpost_core.model.event.events import MAX_DATA_BYTES, Event
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import rfc3339
 from hookpost_core.store import event_scans

@@ -1,7 +1,7 @@
 """Making and ending links to an application's portal."""
 
 from hookpost_core.manage import access
-from hookpost_core.model.credentials import Purpose
+from hookpost_core.model.access.credentials import Purpose
 from hookpost_core.model.refusals import Forbidden
 from hookpost_core.model.structs import Input
 from hookpost_core.svix import applications, dialect

@@ -5,11 +5,12 @@ import re
 from contextlib import suppress
 
 from hookpost_core.manage import endpoint_actions, history, resending
-from hookpost_core.model import ids, replays, times
+from hookpost_core.model import ids, times
 from hookpost_core.model.ids import TenantId
-from hookpost_core.model.jobs import Job, JobState
+from hookpost_core.model.job import replays
+from hookpost_core.model.job.jobs import Job, JobState
+from hookpost_core.model.job.replays import Include
 from hookpost_core.model.refusals import Invalid, NotFound
-from hookpost_core.model.replays import Include
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import rfc3339
 from hookpost_core.store import delivery_store

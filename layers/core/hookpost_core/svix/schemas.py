@@ -3,7 +3,7 @@
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 
 
 class _WithExamples(Struct):

@@ -11,8 +11,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from hookpost_core.manage import access
 from hookpost_core.model import ids
-from hookpost_core.model.callers import Caller
-from hookpost_core.model.credentials import Credential
+from hookpost_core.model.access.callers import Caller
+from hookpost_core.model.access.credentials import Credential
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import Refusal, TooLarge, TooManyRequests, TryAgain, Unauthorized
 from hookpost_core.model.structs import Input

@@ -8,7 +8,8 @@ from typing import TypeVar
 import msgspec
 from msgspec import inspect
 
-from hookpost_core.model import events, raw_json
+from hookpost_core.model.event import events
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid, Malformed, TooLarge
 
 T = TypeVar("T")

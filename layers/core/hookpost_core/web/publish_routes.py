@@ -6,8 +6,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Raw
 
-from hookpost_core.model import events
-from hookpost_core.model.events import Draft
+from hookpost_core.model.event import events
+from hookpost_core.model.event.events import Draft
 from hookpost_core.model.refusals import Invalid, Refusal, TryAgain
 from hookpost_core.model.structs import Input
 from hookpost_core.model.times import rfc3339

@@ -7,8 +7,9 @@ from hookpost.cli.from_svix.endpoint_copying import EndpointCopier
 from hookpost.cli.from_svix.runs import Copied, Note, Run
 from hookpost.cli.from_svix.source import Application, EventType
 from hookpost.transport import ApiError
-from hookpost_core.model import event_types, ids, labels, text
-from hookpost_core.model.event_types import EventTypeFields
+from hookpost_core.model import ids, labels, text
+from hookpost_core.model.event import event_types
+from hookpost_core.model.event.event_types import EventTypeFields
 from hookpost_core.model.refusals import Refusal
 from hookpost_core.svix import schemas
 

@@ -14,8 +14,8 @@ from hookpost.cli.from_svix.runs import Copied, Run, Verdict
 from hookpost.cli.from_svix.source import Application, Endpoint
 from hookpost.client import path
 from hookpost.transport import ApiError
-from hookpost_core.model import locks
-from hookpost_core.model.endpoints import MAX_PER_TENANT
+from hookpost_core.model.endpoint import locks
+from hookpost_core.model.endpoint.endpoints import MAX_PER_TENANT
 from hookpost_core.model.refusals import Refusal
 from hookpost_core.model.request import urls
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from hookpost import resources
 from hookpost.cli.endpoint_rows import Row
 from hookpost.cli.from_svix.source import Details, Endpoint, Headers
-from hookpost_core.model import endpoint_secrets
-from hookpost_core.model.endpoint_fields import MAX_RATE_LIMIT
-from hookpost_core.model.endpoints import MAX_NOTE_LENGTH
+from hookpost_core.manage.endpoint_fields import MAX_RATE_LIMIT
+from hookpost_core.model.endpoint import endpoint_secrets
+from hookpost_core.model.endpoint.endpoints import MAX_NOTE_LENGTH
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request import headers, signatures
 from hookpost_core.model.text import printable

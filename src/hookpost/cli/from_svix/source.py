@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 
 from hookpost import transport
 from hookpost.cli.output import Failure
-from hookpost_core.model import raw_json
+from hookpost_core.model.json_text import raw_json
 
 T = TypeVar("T")
 

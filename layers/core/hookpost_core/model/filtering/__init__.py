@@ -1,1 +1,1 @@
-"""EventBridge event patterns. `filters` is the way in; it is loaded only once a filter is used."""
+"""Choosing events by patterns of their type, and by EventBridge event patterns (`filters`)."""

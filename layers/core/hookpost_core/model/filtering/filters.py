@@ -5,11 +5,11 @@ from functools import cached_property, lru_cache
 
 import msgspec
 
-from hookpost_core.model import raw_json
 from hookpost_core.model.filtering import filter_mistakes, filter_patterns, filter_plans
 from hookpost_core.model.filtering.filter_index import Field, Scope, WholeEvent
 from hookpost_core.model.filtering.filter_patterns import EXAMPLE, MAX_PATH, Leaf, Path
 from hookpost_core.model.filtering.filter_plans import AllOf, AnyOf, Inside, Plan
+from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
 
 MAX_BYTES = 4096

@@ -1,1 +1,1 @@
-"""The placeholders of body templates: reading them, modifying values, and finding mistakes."""
+"""Body templates, which reshape an event's JSON for one endpoint. Start at `body_templates`."""

@@ -11,8 +11,8 @@ from functools import cache
 
 from msgspec import Raw
 
-from hookpost_core.model import raw_json
-from hookpost_core.model.json_paths import Path
+from hookpost_core.model.json_text import raw_json
+from hookpost_core.model.json_text.json_paths import Path
 from hookpost_core.model.templating.placeholders import (
     Default,
     Escape,

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Raw, Struct
 
-from hookpost_core.model.json_paths import Path
+from hookpost_core.model.json_text.json_paths import Path
 from hookpost_core.model.refusals import Invalid
 
 FIELD = "bodyTemplate"

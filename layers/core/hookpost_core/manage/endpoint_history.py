@@ -1,0 +1,61 @@
+"""Making the change history's entry for a change to an endpoint."""
+
+from msgspec import structs
+
+from hookpost_core.manage import endpoint_fields
+from hookpost_core.manage.endpoint_fields import EndpointFields
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.history import changes
+from hookpost_core.model.history.changes import Action, AuditInfo, Change
+from hookpost_core.model.request import urls
+from hookpost_core.model.request.headers import MASK
+from hookpost_core.model.times import Millis
+
+
+def entry(audit: AuditInfo, before: Endpoint | None, after: Endpoint, now: Millis) -> Change:
+    # An erasure of the tenant hides what is not later than itself, and this endpoint is later.
+    change = changes.of(audit, after.tenant, max(now, after.created_at))
+    old, new = _compared(before), _compared(after)
+    found = {
+        name: changes.difference(old.get(name, (None, None))[1], new.get(name, (None, None))[1])
+        for name in old | new
+        if old.get(name) != new.get(name)
+    }
+    if audit.action is Action.ENABLED and after.recovery and after.recovery.running:
+        found["recover"] = changes.difference(None, True)
+    secrets = _new_secrets(before, after) if before and audit.action is Action.UPDATED else ()
+    return structs.replace(
+        change, endpoint=after.id, changes=found | change.changes, new_secrets=secrets
+    )
+
+
+def _new_secrets(before: Endpoint, after: Endpoint) -> tuple[str, ...]:
+    old, new = _masked_values(before), _masked_values(after)
+    earlier = {name.lower(): value for name, value in old.items()}
+    return tuple(name for name, value in new.items() if earlier.get(name.lower()) != value)
+
+
+def _masked_values(endpoint: Endpoint) -> dict[str, str]:
+    values = {f"headers.{name}": value for name, value in endpoint.headers.items()}
+    if credentials := urls.userinfo(endpoint.url):
+        values["url"] = credentials
+    if endpoint.oauth2:
+        values["oauth2"] = endpoint.oauth2.client_secret
+    return values
+
+
+def _compared(endpoint: Endpoint | None) -> dict[str, tuple[object, object]]:
+    """Each field that is set, as it is and as it may be shown."""
+    if endpoint is None or endpoint.deleted:
+        return {}
+    masked = endpoint_fields.shown(endpoint, "")
+    fields: dict[str, tuple[object, object]] = {
+        field.encode_name: (getattr(endpoint, field.name), getattr(masked, field.name))
+        for field in structs.fields(EndpointFields)
+    }
+    fields["secret"] = (endpoint.secret, MASK)
+    fields["publicKey"] = (endpoint.public_key, endpoint.public_key)
+    fields["status"] = (endpoint.status, endpoint.status)
+    fields["disabledReason"] = (endpoint.disabled_reason, endpoint.disabled_reason)
+    fields["disabledNote"] = (endpoint.disabled_note, endpoint.disabled_note)
+    return {name: pair for name, pair in fields.items() if pair[0]}

@@ -1,0 +1,1 @@
+"""Who is making a request, and what their key, link or session allows."""

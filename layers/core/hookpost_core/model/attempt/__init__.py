@@ -1,0 +1,1 @@
+"""Attempts: their outcomes, retry policies, counters and OAuth access tokens."""

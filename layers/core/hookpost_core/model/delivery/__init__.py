@@ -1,0 +1,1 @@
+"""Deliveries: their records, their changes of state, rate limits and signed requests."""

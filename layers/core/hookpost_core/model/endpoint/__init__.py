@@ -1,0 +1,1 @@
+"""Endpoints: their records, their changes of state, and which events they receive."""

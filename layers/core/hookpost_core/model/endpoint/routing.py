@@ -1,0 +1,33 @@
+"""Which endpoints an event goes to: those whose types, channels and filter all match it."""
+
+from collections.abc import Sequence
+
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Draft, Event
+from hookpost_core.model.filtering import type_patterns
+from hookpost_core.model.ids import EndpointId
+
+
+def matching(draft: Draft, endpoints: Sequence[Endpoint]) -> tuple[EndpointId, ...]:
+    listening = [endpoint for endpoint in endpoints if listens_to(endpoint, draft)]
+    return tuple(endpoint.id for endpoint in passing(listening, draft.type, draft.data))
+
+
+def listens_to(endpoint: Endpoint, event: Draft | Event) -> bool:
+    """All but the filter, which needs the data."""
+    takes_the_type = type_patterns.matches(endpoint.event_types, event.type)
+    return takes_the_type and takes_a_channel(endpoint, event)
+
+
+def takes_a_channel(endpoint: Endpoint, event: Draft | Event) -> bool:
+    return not endpoint.channels or not set(endpoint.channels).isdisjoint(event.channels)
+
+
+def passing(endpoints: Sequence[Endpoint], type: str, data: bytes) -> Sequence[Endpoint]:
+    """Those whose filter lets the event through. Its data is parsed once at most."""
+    if not any(endpoint.filter for endpoint in endpoints):
+        return endpoints
+    from hookpost_core.model.filtering import filters  # noqa: PLC0415 - few use it
+
+    subject = filters.Subject(type, data)
+    return [e for e in endpoints if e.filter is None or subject.matches(e.filter)]

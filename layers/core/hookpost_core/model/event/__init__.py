@@ -1,0 +1,1 @@
+"""Published events, the catalogue of event types, and the messages of the intake queue."""

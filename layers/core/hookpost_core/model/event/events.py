@@ -1,0 +1,119 @@
+"""Events: what may be published, who gets it, and the body that is sent."""
+
+import re
+import secrets
+from collections.abc import Sequence
+
+import msgspec
+
+from hookpost_core.model import ids, labels
+from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
+from hookpost_core.model.job.jobs import Job
+from hookpost_core.model.json_text import raw_json
+from hookpost_core.model.refusals import Invalid, Malformed, TooLarge
+from hookpost_core.model.structs import Record
+from hookpost_core.model.times import Millis, rfc3339
+
+MAX_DATA_BYTES = 1_048_576
+MAX_DEPTH = 100
+MAX_BATCH_EVENTS = 100
+MAX_BATCH_BYTES = 4 * 1_048_576
+MAX_KEY_LENGTH = 256
+
+TYPE = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")
+TEST_TYPE = "hookpost.test"
+
+
+class Draft(msgspec.Struct, frozen=True):
+    """An event that has passed its checks and is not stored yet."""
+
+    tenant: TenantId
+    type: str
+    data: bytes
+    idempotency_key: str | None = None
+    channels: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    test: bool = False
+    bare: bool = False  # it has no envelope, whatever the stack's setting
+    # Used for the event id when no key was given, so that a 503 can still name a key to retry
+    # under.
+    spare_key: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+
+    @property
+    def key(self) -> str:
+        return self.spare_key if self.idempotency_key is None else self.idempotency_key
+
+    @property
+    def event_id(self) -> EventId:
+        return ids.event_id(self.tenant, self.key)
+
+
+class Event(Record, frozen=True, kw_only=True):
+    id: EventId
+    tenant: TenantId
+    type: str
+    created_at: Millis
+    position: int = 0  # in its batch, which orders the events of one millisecond
+    endpoints: tuple[EndpointId, ...] = ()  # those that matched when it was published
+    idempotency_key: str | None = None
+    channels: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    test: bool = False
+    erased: bool = False  # its data has been erased
+    erasure: Job | None = None  # finishes erasing its data, if the request has broken off
+    envelope: bool = True
+    expires_at: Millis | None = None
+    # Small data is stored here, compressed. Large data is in the bucket, and `upload` is a random
+    # part of its object's name. So of two concurrent publishes with one idempotency key, the loser
+    # cannot overwrite the winner's object.
+    packed: bytes | None = None
+    upload: str | None = None
+    filed_by_expiry: bool = False  # whether that name starts with `expires_at`
+
+    @property
+    def replayable(self) -> bool:
+        """Tests that release 0.1.0 stored are known by their type alone."""
+        return not (self.test or self.type == TEST_TYPE or self.erased)
+
+    def delivery_id(self, endpoint: EndpointId) -> DeliveryId:
+        return ids.delivery_id(self.id, endpoint, self.created_at, self.position)
+
+
+def draft(
+    tenant: str,
+    type: str,
+    data: bytes,
+    idempotency_key: str | None,
+    *,
+    channels: Sequence[str] | None = None,
+    tags: Sequence[str] | None = None,
+) -> Draft:
+    """Check an event from outside. `data` has been through a JSON parser, but was not decoded."""
+    tenant_id = ids.tenant_id(tenant, or_operator=False)
+    if not TYPE.fullmatch(type):
+        raise Invalid("type", "must be 1 to 128 of A-Z a-z 0-9 _ . : / -, like invoice.paid.")
+    if idempotency_key is not None and not 1 <= len(idempotency_key) <= MAX_KEY_LENGTH:
+        raise Invalid("idempotencyKey", f"must be 1 to {MAX_KEY_LENGTH} characters, or left out.")
+    if len(data) > MAX_DATA_BYTES:
+        raise TooLarge(
+            f"data is {len(data):,} bytes, over the limit of {MAX_DATA_BYTES:,}. "
+            "Send a reference to large content instead.",
+            "data",
+        )
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        raise Malformed("data is not UTF-8, which JSON must be.", "data") from None
+    if raw_json.deeper_than(data, MAX_DEPTH):
+        raise Invalid("data", f"is nested deeper than the limit of {MAX_DEPTH} levels.")
+    return Draft(
+        tenant_id, type, data, idempotency_key, labels.channels(channels), labels.tags(tags)
+    )
+
+
+def body(event: Event, data: bytes) -> bytes:
+    if not event.envelope:
+        return data
+    # Ids, types and times hold nothing that JSON would escape.
+    head = f'{{"id":"{event.id}","type":"{event.type}","timestamp":"{rfc3339(event.created_at)}"'
+    return b"".join((head.encode(), b',"data":', data, b"}"))

@@ -1,0 +1,1 @@
+"""Background jobs: their records, their progress, and what a recovery is asked to send."""

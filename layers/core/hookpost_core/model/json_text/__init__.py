@@ -1,0 +1,1 @@
+"""Reading and searching JSON as text, so that an event's data is passed on unchanged."""

@@ -1,0 +1,1 @@
+"""The emails that warn of a failing endpoint, and the operator's branding."""

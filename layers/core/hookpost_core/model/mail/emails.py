@@ -1,0 +1,148 @@
+"""The warning and the notice of disabling, as text and as HTML.
+
+A tenant can have these sent to any address, under the operator's name. So they hold nothing that a
+tenant chose: no URL, host name or description, and of an error only its kind.
+"""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+
+from msgspec import Struct
+
+from hookpost_core.model.endpoint.endpoints import Notice, NoticeKind
+from hookpost_core.model.ids import EndpointId, TenantId
+from hookpost_core.model.mail.brands import Brand
+from hookpost_core.model.times import Millis, period, readable
+
+# Counting a backlog reads all of it, so an email stops at this.
+MOST_COUNTED = 10_000
+
+_BUTTON = "padding:10px 16px;border-radius:6px;text-decoration:none"
+_STATES = {
+    NoticeKind.FAILING: "Failing",
+    NoticeKind.DISABLED: "Disabled",
+    NoticeKind.LOCKED: "Disabled by us. Please get in touch.",
+}
+
+
+class Email(Struct, frozen=True):
+    subject: str
+    text: str
+    html: str
+
+
+class Trouble(Struct, frozen=True):
+    tenant: TenantId
+    endpoint: EndpointId
+    link: str
+    notice: Notice
+
+
+class Backlog(Struct, frozen=True, kw_only=True):
+    exhausted: int
+    waiting: int  # held, or due for a retry
+    expiry: Millis | None  # when the oldest delivery that waits will expire
+
+
+class _Block(Struct, frozen=True):
+    text: str
+    html: str
+
+
+def about_one(trouble: Trouble, backlog: Backlog, brand: Brand, disable_after: Millis) -> Email:
+    if trouble.notice.kind is NoticeKind.FAILING:
+        subject = f"Webhooks to your endpoint {trouble.endpoint} are failing"
+        lead = (
+            "Our webhooks to your endpoint keep failing. If that goes on for "
+            f"{period(disable_after)} in all, we will disable it."
+        )
+        cure = (
+            "Once it works again, press Recover to get the deliveries that used up their retries."
+        )
+    elif trouble.notice.kind is NoticeKind.LOCKED:
+        subject = f"We have disabled your webhook endpoint {trouble.endpoint}"
+        lead = "We have stopped sending webhooks to your endpoint. New events are held for you."
+        cure = "Only we can enable it again, so please get in touch."
+    else:
+        subject = f"Your webhook endpoint {trouble.endpoint} has been disabled"
+        lead = (
+            f"Our webhooks to your endpoint failed for {period(disable_after)}, "
+            "so we have disabled it. New events are held for you."
+        )
+        cure = "Once it works again, press Re-enable to get every event that you missed."
+    if backlog.expiry is not None:
+        cure += f" Deliveries start to expire on {readable(backlog.expiry)}."
+    waiting = {"Waiting to be recovered": _deliveries(backlog.exhausted)}
+    waiting |= {"Still to be sent": _deliveries(backlog.waiting)} if backlog.waiting else {}
+    blocks = [
+        _paragraph(lead),
+        _table(_facts(trouble) | waiting),
+        _paragraph(cure),
+        _link(trouble, brand),
+    ]
+    return _email(brand, subject, blocks)
+
+
+def about_several(troubles: Sequence[Trouble], brand: Brand, disable_after: Millis) -> Email:
+    lead = (
+        "Our webhooks do not reach these endpoints. One that has failed for "
+        f"{period(disable_after)} is disabled, and its events are held for you. Once it works "
+        "again, press Recover or Re-enable to get what it missed."
+    )
+    blocks = [_paragraph(lead)]
+    for trouble in troubles:
+        state = _STATES[trouble.notice.kind]
+        blocks += [_table(_facts(trouble) | {"State": state}), _link(trouble, brand)]
+    return _email(brand, "Webhooks to several of your endpoints are failing", blocks)
+
+
+def _facts(trouble: Trouble) -> dict[str, str]:
+    facts: dict[str, str] = {"Account": trouble.tenant, "Endpoint": trouble.endpoint}
+    if trouble.notice.kind is not NoticeKind.LOCKED:
+        facts["Failing since"] = readable(trouble.notice.failing_since)
+        facts["Last error"] = error_kind(trouble.notice.last_error)
+    return facts
+
+
+def error_kind(last_error: str) -> str:
+    """Without its detail, in which a tenant could put words of its own."""
+    return last_error.partition(" (")[0]
+
+
+def _deliveries(count: int) -> str:
+    if count > MOST_COUNTED:
+        return f"more than {MOST_COUNTED:,} deliveries"
+    return "1 delivery" if count == 1 else f"{count:,} deliveries"
+
+
+def _paragraph(text: str) -> _Block:
+    return _Block(text, f"<p>{escape(text)}</p>")
+
+
+def _table(facts: Mapping[str, str]) -> _Block:
+    rows = "".join(
+        f'<tr><td style="padding:4px 16px 4px 0;color:#596273;vertical-align:top">{name}</td>'
+        f'<td style="padding:4px 0;word-break:break-word">{escape(value)}</td></tr>'
+        for name, value in facts.items()
+    )
+    lines = "\n".join(f"{name}: {value}" for name, value in facts.items())
+    return _Block(lines, f'<table role="presentation">{rows}</table>')
+
+
+def _link(trouble: Trouble, brand: Brand) -> _Block:
+    disabled = trouble.notice.kind is NoticeKind.DISABLED
+    action = "Re-enable the endpoint" if disabled else "See the endpoint"
+    style = f"background:{brand.color};color:{brand.text_color};{_BUTTON}"
+    button = f'<a href="{escape(trouble.link)}" style="{style}">{action}</a>'
+    return _Block(f"{action}: {trouble.link}", f'<p style="margin:24px 0">{button}</p>')
+
+
+def _email(brand: Brand, subject: str, blocks: Sequence[_Block]) -> Email:
+    html = (
+        '<!doctype html><html lang="en"><body style="font:15px/1.5 system-ui,sans-serif;'
+        'color:#171b24;max-width:600px;margin:0 auto;padding:24px">'
+        f"{''.join(block.html for block in blocks)}"
+        f'<p style="color:#596273">{escape(brand.name)}</p></body></html>'
+    )
+    text = "\n\n".join([*(block.text for block in blocks), brand.name])
+    return Email(f"[{brand.name}] {subject}", f"{text}\n", html)

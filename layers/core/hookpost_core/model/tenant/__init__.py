@@ -1,0 +1,1 @@
+"""Tenants, and the load that each puts on the senders."""
