@@ -103,8 +103,8 @@ def test_no_mix_of_cookies_gives_a_tab_more_than_its_own_sessions_rights(world, 
     def allowed(tab, tokens):
         browser.tab = tab
         return {
-            audit
-            for audit, (method, target) in deeds.items()
+            deed
+            for deed, (method, target) in deeds.items()
             for token in (tokens if method == "POST" else tokens[:1])
             if browser.send(method, target, {"csrf": token}).status == 200
         }
