@@ -13,8 +13,8 @@ from benchmarks.metering import Usage
 from benchmarks.rig import Figure, Rig, metered, orders
 from hookpost import NewEvent
 from hookpost.local.template import Template
+from hookpost_core.fairness import lanes
 from hookpost_core.runtime.concurrency import chunks
-from hookpost_core.send import lanes
 
 MILLION = 1_000_000
 TENANTS, ROUNDS = 200, 3

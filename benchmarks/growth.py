@@ -9,7 +9,7 @@ from benchmarks.rig import Figure, Rig, metered, orders
 from hookpost_core.manage import access, endpoint_actions
 from hookpost_core.model import ids, times
 from hookpost_core.model.access.credentials import Purpose
-from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.delivery.deliveries import Delivery, Schedule, Status
 from hookpost_core.model.event.events import Event
 from hookpost_core.runtime.concurrency import chunks
 from hookpost_core.store import delivery_store, event_store
@@ -82,7 +82,7 @@ def _deliveries(model: Delivery, numbers: range) -> Iterator[Item]:
         at = model.created_at - number
         status = Status.EXHAUSTED if number % 10 < 6 else Status.SUCCEEDED
         id = ids.delivery_id(model.event, model.endpoint, at, 0)
-        ended = replace(model, id=id, created_at=at, status=status, scheduled_at=None)
+        ended = replace(model, id=id, created_at=at, status=status, schedule=Schedule())
         yield delivery_store.records.item(ended)
 
 

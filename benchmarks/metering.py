@@ -23,11 +23,11 @@ from botocore.exceptions import ClientError
 from hookpost.local.gateway import Handler
 from hookpost.local.template import Function, document
 from hookpost_core.adapters.post import post
+from hookpost_core.destinations import http
 from hookpost_core.model.attempt.attempts import Outcome
 from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.runtime import concurrency, observability
 from hookpost_core.runtime.observability import logger
-from hookpost_core.send import attempt
 from hookpost_core.store.table import Item, ItemKey
 
 ROUND_TRIP_MS = 6
@@ -146,7 +146,7 @@ class Meter(logging.Handler):
         with ExitStack() as patches:
             patches.enter_context(mock.patch.object(BaseClient, "_make_api_call", call))
             patches.enter_context(mock.patch.object(concurrency, "ThreadPoolExecutor", _TimedPool))
-            patches.enter_context(mock.patch.object(attempt, "post", self._post))
+            patches.enter_context(mock.patch.object(http, "post", self._post))
             patches.enter_context(mock.patch.object(observability, "is_metrics_disabled", bool))
             patches.enter_context(mock.patch.object(observability, "_write_line", self._log))
             logging.getLogger("hookpost").addHandler(self)

@@ -20,7 +20,7 @@ from hookpost.local import gateway, stack
 from hookpost.local.stack import LocalStack
 from hookpost.publishing import encoded
 from hookpost_core.adapters import queues
-from hookpost_core.model.wakeups import Wakeup
+from hookpost_core.model.wakeups import read_for_sender
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import chunks
 
@@ -120,7 +120,7 @@ class Rig:
         """Serve all wake-ups, moving the clock to each. Scheduler's come early, as they do."""
         now, real = clock.now(), clock.now
         while self.meter.outbox:
-            due = max(msgspec.json.decode(body, type=Wakeup).due_at for body in self.meter.outbox)
+            due = max(read_for_sender(body).due_at for body in self.meter.outbox)
             now = due - queues.SCHEDULER_LEAD if due - now > queues.LONGEST_DELAY else due
             with mock.patch.object(clock, "now", partial(_ahead, real, max(now - real(), 0))):
                 for event in self.batches(batch):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from hookpost.local.template import ROOT, BadParameter, Template, document, parameters
+from hookpost_core.model import overdue
 from hookpost_core.model.attempt import retries
 from hookpost_core.model.delivery import deliveries
 from hookpost_core.model.job import jobs
@@ -66,7 +67,7 @@ def test_no_function_outlives_its_lease(functions):
     sender, backlog, monitor, ingest = (
         timeout(functions[f"{n}Function"]) for n in ("Sender", "Backlog", "Monitor", "Ingest")
     )
-    assert retries.MAX_TIMEOUT_SECONDS * SECOND < sender < deliveries.LEASE < jobs.OVERDUE_AFTER
+    assert retries.MAX_TIMEOUT_SECONDS * SECOND < sender < deliveries.LEASE < overdue.OVERDUE_AFTER
     assert backlog < jobs.TURN_LEASE
     assert monitoring.NOTICE_BUDGET < monitor < notifying.LEASE
     assert batch_runs.BATCH_BUDGET < ingest < 30 * SECOND

@@ -2,10 +2,8 @@ import base64
 import json
 
 import pytest
-from msgspec.structs import replace
 
-from hookpost_core.store import endpoint_store
-from tests.world.earlier_release import endpoint_with
+from tests.world.earlier_release import endpoint_with, store_secret
 from tests.world.stack import DAY, HOUR
 
 URL = "https://shop.example/hook"
@@ -108,8 +106,7 @@ def test_a_disabled_endpoint_stays_disabled_and_a_lock_is_named(world, export):
 
 
 def test_a_private_key_that_was_stored_as_a_shared_secret_stays_one(world, export):
-    stored = endpoint_store.get("acme", (endpoint := world.endpoint()).id)
-    endpoint_store.records.compare_and_swap(stored, replace(stored, secret="whsk_" + "A" * 43))
+    store_secret(endpoint := world.endpoint(), "whsk_" + "A" * 43)
     ran = export()
     assert rows(ran)[0]["secret"] == endpoint.get("/secret")["secret"]
     assert "not given: the text of its secret" in ran.err

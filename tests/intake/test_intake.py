@@ -8,7 +8,7 @@ import pytest
 from hookpost.local.template import Template, document, parameters
 from hookpost_core.model.endpoint import routing
 from hookpost_core.model.event import intake_messages
-from tests.send.test_fairness import lanes, take_up
+from tests.fairness.test_fairness import lanes, take_up
 from tests.world import faults
 from tests.world.stack import DAY, HOUR, MINUTE
 

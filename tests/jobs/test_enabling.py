@@ -145,7 +145,8 @@ def test_an_outage_that_was_declined_does_not_come_back_with_a_later_one(world, 
 def test_an_outage_that_format_1_noted_outlasts_the_end_of_its_streak(world, down, ended_by):
     endpoint, ids, _ = down
     stored = endpoint_store.get("acme", endpoint.id)
-    endpoint_store.records.compare_and_swap(stored, replace(stored, outage_since=None))
+    past = replace(stored.past_streaks, outage_since=None)
+    endpoint_store.records.compare_and_swap(stored, replace(stored, past_streaks=past))
     if ended_by == "a test":
         ids.append(endpoint.post("/test")["eventId"])
     else:

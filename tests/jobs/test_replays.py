@@ -279,7 +279,7 @@ def test_a_turn_that_is_overtaken_by_a_request_is_counted(world, include, action
     world.aws.interceptor = ask_meanwhile
     world.run(MINUTE)
     job = endpoint_store.get("acme", endpoint.id).recovery  # the hold is shown in its place
-    assert job.delivered == len(endpoint.requests) == (14 if action == "recover" else 5)
+    assert job.results.delivered == len(endpoint.requests) == (14 if action == "recover" else 5)
 
 
 @pytest.mark.parametrize("include", ["exhausted", "missed", "all"])

@@ -106,7 +106,7 @@ def test_what_expires_during_a_pause_is_counted(world):
 
 
 def test_a_large_backlog_expires_at_the_pace_of_a_job_and_not_of_the_monitor(world, monkeypatch):
-    monkeypatch.setattr("hookpost_core.monitor.rearming.PER_SHARD", 3)
+    monkeypatch.setattr("hookpost_core.monitor.overdue_work.PER_SHARD", 3)
     monkeypatch.setattr(expiring, "PAGE", 4)
     world.configure(RetentionDays="14")
     operator, endpoint = world.endpoint(tenant="_operator"), world.endpoint()

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.manage.test_data_erasure import ECHO, LARGE, traces
-from tests.send.test_fairness import take_up
+from tests.erasure.test_data_erasure import ECHO, LARGE, traces
+from tests.fairness.test_fairness import take_up
 from tests.world.stack import DAY, HOUR, MINUTE, SECOND, Killed
 
 ONCE = {"delays": [], "maxAttempts": 1}

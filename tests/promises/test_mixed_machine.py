@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from msgspec import structs
 
-from hookpost_core.model import lines
 from hookpost_core.model.delivery import transitions
+from hookpost_core.ordering import lines
 from hookpost_core.runtime import concurrency
 from tests.promises.endpoint_model import EndpointModel, Publish
 from tests.world import thoroughness

@@ -8,10 +8,9 @@ import pytest
 import standardwebhooks
 import stripe
 import svix
-from msgspec.structs import replace
 
 from hookpost.local.template import ROOT
-from hookpost_core.store import endpoint_store
+from tests.world.earlier_release import store_secret
 from tests.world.stack import MINUTE
 
 
@@ -212,8 +211,7 @@ def test_what_is_no_shared_secret_is_refused_when_adding_and_rotating(world, sec
 
 def with_stored_secret(world, secret, **fields):
     endpoint = world.endpoint(**fields)
-    stored = endpoint_store.get("acme", endpoint.id)
-    endpoint_store.records.compare_and_swap(stored, replace(stored, secret=secret))
+    store_secret(endpoint, secret)
     return endpoint
 
 

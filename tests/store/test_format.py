@@ -10,14 +10,14 @@ import boto3
 import msgspec
 import pytest
 
-from hookpost_core.model.wakeups import JobWakeup, Wakeup
+from hookpost_core.model.wakeups import DeliveryWakeup, JobWakeup, LineWakeup, read_for_sender
+from hookpost_core.ordering import line_store
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import (
     credential_store,
     delivery_store,
     endpoint_store,
     event_store,
-    line_store,
     load_store,
     rate_store,
     stack_store,
@@ -108,11 +108,20 @@ def test_the_api_answers_what_it_answered(restored, saved):
 
 @EVERY_FORMAT
 def test_wakeups_that_were_on_their_way_can_be_read(saved):
+    texts = [text for text in saved["wakeups"] if "forLine" not in text]
     read = [
-        msgspec.json.decode(w, type=JobWakeup if "slot" in w else Wakeup) for w in saved["wakeups"]
+        msgspec.json.decode(w, type=JobWakeup) if "slot" in w else read_for_sender(w) for w in texts
     ]
-    assert [msgspec.json.encode(wakeup).decode() for wakeup in read] == saved["wakeups"]
-    assert set(map(type, read)) == {Wakeup, JobWakeup}
+    assert [msgspec.json.encode(wakeup).decode() for wakeup in read] == texts
+    assert set(map(type, read)) == {DeliveryWakeup, JobWakeup}
+
+
+@pytest.mark.parametrize("saved", [2], indirect=True)
+def test_a_lines_wakeup_is_read_without_the_ids_that_format_2_made_up(saved):
+    (text,) = (text for text in saved["wakeups"] if "forLine" in text)
+    old, read = json.loads(text), read_for_sender(text)
+    del old["event"], old["delivery"]
+    assert (type(read), msgspec.to_builtins(read)) == (LineWakeup, old)
 
 
 def test_format_1s_events_can_be_searched_replayed_and_erased(restored):

@@ -13,9 +13,10 @@ from api_routes.base import (
     endpoint_of,
     listing,
 )
-from hookpost_core.manage import history, line_actions, resending
+from hookpost_core.manage import history, resending
 from hookpost_core.model.delivery.deliveries import Status
 from hookpost_core.model.structs import Input
+from hookpost_core.ordering import summaries
 from hookpost_core.web.api import Call, Shape, Who
 
 
@@ -60,7 +61,7 @@ def get_line(call: Call) -> Line:
 
     `waiting` is 1001 for more than 1,000. To skip the first, cancel it.
     """
-    found = line_actions.standing(endpoint_of(call))
+    found = summaries.of(endpoint_of(call))
     return Line(shapes.Delivery.of(found.first) if found.first else None, found.behind)
 
 

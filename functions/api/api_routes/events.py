@@ -7,7 +7,8 @@ from msgspec.structs import asdict
 
 from api_routes import shapes
 from api_routes.base import TENANT, Listing, PagingInTime, SearchText, Time, api, listing
-from hookpost_core.manage import data_erasure, history, search
+from hookpost_core.erasure import data_erasure
+from hookpost_core.manage import history, search
 from hookpost_core.model.event import events
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import rfc3339

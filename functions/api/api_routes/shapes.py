@@ -38,8 +38,12 @@ class Job(Shape, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, job: jobs.Job) -> "Job":
-        failed = job.failed if job.failed or job.delivered is not None else None
-        return cls(job.kind, job.state, job.done, job.total, job.delivered, failed, job.waiting)
+        failed = (
+            job.results.failed if job.results.failed or job.results.delivered is not None else None
+        )
+        return cls(
+            job.kind, job.state, job.done, job.total, job.results.delivered, failed, job.waiting
+        )
 
 
 class DeliveryStats(Shape, frozen=True, omit_defaults=True):
@@ -67,9 +71,9 @@ class Endpoint(ShownFields, frozen=True):
         return cls(
             **asdict(endpoint_fields.shown(endpoint, settings().default_policy_name)),
             status="enabled" if endpoint.enabled else "disabled",
-            disabled_reason=endpoint.disabled_reason,
-            disabled_note=endpoint.disabled_note,
-            failing_since=time(endpoint.failing_since),
+            disabled_reason=endpoint.disabling.reason,
+            disabled_note=endpoint.disabling.note,
+            failing_since=time(endpoint.streak.since),
             success_rate=counters.success_rate(clock.now()),
             delivery_stats=DeliveryStats(
                 total_attempts=counters.total_attempts,

@@ -2,6 +2,7 @@
 
 from api_routes import shapes
 from api_routes.base import TENANT, Listing, Paging, SearchText, Time, api, listing
+from hookpost_core.erasure import tenant_erasure
 from hookpost_core.manage import search, tenant_actions
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.structs import Input
@@ -63,7 +64,7 @@ def erase_tenant(call: Call) -> shapes.Job:
 
     It is out of reach at once, and a job deletes it.
     """
-    return _job(tenant_actions.erase(call.tenant))
+    return _job(tenant_erasure.erase(call.tenant))
 
 
 @api.route("GET", TENANT + "/job", Who.ADMIN)

@@ -36,7 +36,7 @@ def show_delivery(visit: Visit) -> Response:
     delivery = history.delivery(endpoint, visit.path["delivery"])
     attempts = history.attempts(delivery, visit.caller, paging.cursor(visit))
     body, rendered, overgrown = history.body_if_kept(delivery), None, None
-    if body is not None and endpoint.body_template:
+    if body is not None and endpoint.config.body_template:
         try:
             rendered = history.body_to_send(endpoint, delivery)
         except Conflict as refusal:

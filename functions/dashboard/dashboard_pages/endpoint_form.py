@@ -24,6 +24,7 @@ from hookpost_core.manage import endpoint_actions, endpoint_fields, trials
 from hookpost_core.manage.endpoint_fields import NewEndpoint
 from hookpost_core.model import ids
 from hookpost_core.model.attempt.retries import POLICIES
+from hookpost_core.model.endpoint import endpoints
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict, Forbidden, Invalid, Refusal, Unauthorized
 from hookpost_core.model.request.headers import MASK
@@ -75,7 +76,7 @@ def new(visit: Visit) -> Response:
 @page(TENANT + "/new-endpoint", "POST", retyper=_retyped)
 def create(visit: Visit) -> Response:
     form = replace(Form.sent(visit), shown={})
-    blank = Endpoint(id=ids.EndpointId(""), tenant=visit.tenant, created_at=0, secret="")
+    blank = endpoints.blank(visit.tenant)
     if "preview" in visit.form:
         return _preview(visit, form, blank)
     try:
@@ -122,7 +123,9 @@ def _checked(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
     mistakes = typed_endpoint.mistakes(form.shown, form.typed, endpoint)
     errors = {name: text for name, text in mistakes.items() if _field_of(name) not in given_up}
     errors |= clashes.secrets_to_retype(found, form.typed)
-    new_patterns = [p for p in words(form.typed["eventTypes"]) if p not in endpoint.event_types]
+    new_patterns = [
+        p for p in words(form.typed["eventTypes"]) if p not in endpoint.config.event_types
+    ]
     # The operator's own events are not in the catalogue.
     to_check = new_patterns and visit.tenant != ids.OPERATOR and "eventTypes" not in given_up
     unmatched = catalogue.unmatched(new_patterns) if to_check else []

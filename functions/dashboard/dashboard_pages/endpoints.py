@@ -13,16 +13,17 @@ from dashboard_pages.rendering import (
 )
 from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
 from dashboard_pages.visits import Visit
-from hookpost_core.manage import endpoint_actions, history, line_actions, request_limits, resending
+from hookpost_core.manage import endpoint_actions, history, request_limits, resending, undelivered
 from hookpost_core.model import ids, times
-from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.history.changes import Change
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Span
+from hookpost_core.ordering import summaries
 from hookpost_core.runtime import clock
-from hookpost_core.store import change_store, delivery_store, event_scans
+from hookpost_core.store import change_store, event_scans
 from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response
 
@@ -35,7 +36,7 @@ def list_endpoints(visit: Visit) -> Response:
     healths = health.of(visit.endpoints)
 
     def works(endpoint: Endpoint) -> bool:
-        return endpoint.enabled and not endpoint.failing_since and healths[endpoint.id].sound
+        return endpoint.enabled and not endpoint.streak.since and healths[endpoint.id].sound
 
     troubled_first = sorted(visit.endpoints, key=works)
     return visit.show(
@@ -48,7 +49,7 @@ def show_endpoint(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
     wanted, errors = filtering.wanted(visit)
     view = logs.view(visit, _deliveries(endpoint, wanted))
-    troubled = not endpoint.enabled or endpoint.failing_since or endpoint.fresh_since
+    troubled = not endpoint.enabled or endpoint.streak.since or endpoint.past_streaks.ignored_before
     return visit.show(
         "endpoint",
         endpoint=endpoint,
@@ -59,10 +60,10 @@ def show_endpoint(visit: Visit) -> Response:
         glimpses=event_scans.glimpses(delivery.event for delivery in view.rows.items),
         errors=errors,
         statuses=filtering.STATUSES,
-        exhausted=delivery_store.count(endpoint.id, Status.EXHAUSTED, MOST_COUNTED),
-        waiting=line_actions.count_waiting(endpoint, MOST_COUNTED) if troubled else 0,
-        line=line_actions.standing(endpoint) if endpoint.ordered else None,
-        expiry=history.first_expiry(endpoint),
+        exhausted=undelivered.count_exhausted(endpoint, MOST_COUNTED),
+        waiting=undelivered.count_waiting(endpoint, MOST_COUNTED) if troubled else 0,
+        line=summaries.of(endpoint) if endpoint.config.ordered else None,
+        expiry=undelivered.first_expiry(endpoint),
         recovery=job_reports.recovery(endpoint),
         backlog=job_reports.backlog(endpoint),
         changes=history.latest_changes(endpoint, visit.caller, LATEST_CHANGES),
@@ -128,7 +129,7 @@ def confirm_drop(visit: Visit) -> Response:
         "drop",
         endpoint=endpoint,
         counting=counting,
-        held=line_actions.count_waiting(endpoint, MOST_COUNTED),
+        held=undelivered.count_waiting(endpoint, MOST_COUNTED),
         until=now,
         refresh=1 if counting else None,
     )

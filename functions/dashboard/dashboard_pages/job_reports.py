@@ -26,7 +26,10 @@ class Report(NamedTuple):
     def kept_failing(self) -> bool:
         """Whether it stopped by itself."""
         job = self.job
-        failures = max(job.failures_in_a_row, job.failed if job.failed >= job.done else 0)
+        failures = max(
+            job.results.failures_in_a_row,
+            job.results.failed if job.results.failed >= job.done else 0,
+        )
         return job.state is JobState.STOPPED and failures >= STOP_AFTER_FAILURES
 
 
@@ -47,15 +50,15 @@ def backlog(endpoint: Endpoint) -> Report | None:
 
 
 def _ended_lately(job: Job) -> bool:
-    has_results = job.delivered is not None
-    return has_results and (job.moved_at or job.started_at) > clock.now() - SHOWN_FOR
+    has_results = job.results.delivered is not None
+    return has_results and (job.in_flight.changed_at or job.started_at) > clock.now() - SHOWN_FOR
 
 
 def _report(endpoint: Endpoint, job: Job) -> Report:
-    if len(job.failed_ids) != job.failed:
+    if len(job.results.failed_ids) != job.results.failed:
         listed = history.delivery_page(endpoint, history.Filter(resend_failed=True), 1, None).items
         return Report(job, lists=(RESEND_FAILED,) if listed else ())
-    failures = history.deliveries_named(endpoint, job.failed_ids)
+    failures = history.deliveries_named(endpoint, job.results.failed_ids)
     unsent = [delivery for delivery in failures if not _delivered(delivery)]
     sendable = [d for d in unsent if d.status is not Status.CANCELLED and not d.erased]
     lists = {RESEND_FAILED if d.status is Status.SUCCEEDED else d.status.value for d in sendable}

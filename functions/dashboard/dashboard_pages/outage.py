@@ -6,13 +6,11 @@ from dashboard_pages import health, job_reports
 from dashboard_pages.rendering import MOST_COUNTED, endpoint_path, refresh_seconds
 from dashboard_pages.site import ENDPOINT, page, redirect
 from dashboard_pages.visits import Visit
-from hookpost_core.manage import access, line_actions, mail_link_actions
+from hookpost_core.manage import access, mail_link_actions, undelivered
 from hookpost_core.model.access.credentials import Credential, Purpose
-from hookpost_core.model.delivery.deliveries import Status
 from hookpost_core.model.job.replays import Include
 from hookpost_core.model.mail import emails
 from hookpost_core.model.refusals import Forbidden
-from hookpost_core.store import delivery_store
 from hookpost_core.web.gateway import Response
 
 # By the form's `action`. Any other enables the endpoint.
@@ -28,10 +26,10 @@ def show(visit: Visit) -> Response:
         "outage",
         endpoint=endpoint,
         health=state,
-        host=urlsplit(endpoint.url).hostname,  # the rest of a URL may be a secret
+        host=urlsplit(endpoint.config.url).hostname,  # the rest of a URL may be a secret
         last_error=emails.error_kind(state.counters.last_error or ""),
-        exhausted=delivery_store.count(endpoint.id, Status.EXHAUSTED, MOST_COUNTED),
-        waiting=line_actions.count_waiting(endpoint, MOST_COUNTED),
+        exhausted=undelivered.count_exhausted(endpoint, MOST_COUNTED),
+        waiting=undelivered.count_waiting(endpoint, MOST_COUNTED),
         recovery=job_reports.recovery(endpoint),
         backlog=job_reports.backlog(endpoint),
         expires_at=link.expires_at,

@@ -8,7 +8,7 @@ from dashboard_pages.rendering import MOST_COUNTED, tenant_path
 from dashboard_pages.sessions import HOME
 from dashboard_pages.site import page, redirect
 from dashboard_pages.visits import Visit
-from hookpost_core.manage import line_actions
+from hookpost_core.manage import undelivered
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.tenant.tenants import Tenant
@@ -69,7 +69,7 @@ def in_state(visit: Visit) -> Response:
 def _troubles(endpoints: Sequence[Endpoint]) -> dict[str, Trouble]:
     counters = counter_store.of_endpoints(endpoints)
     tenants = tenant_store.get_many(endpoint.tenant for endpoint in endpoints)
-    waiting = map_concurrently(lambda e: line_actions.count_waiting(e, MOST_COUNTED), endpoints)
+    waiting = map_concurrently(lambda e: undelivered.count_waiting(e, MOST_COUNTED), endpoints)
     return {
         e.id: Trouble(tenants[e.tenant].name or e.tenant, counters[e.id].last_error, count)
         for e, count in zip(endpoints, waiting, strict=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from msgspec import Raw, structs, to_builtins
+from msgspec import Raw, to_builtins
 from msgspec.structs import asdict
 
 from dashboard_pages import filter_rows, template_field
@@ -90,8 +90,8 @@ def mistakes(shown: Typed, typed: Typed, endpoint: Endpoint) -> dict[str, str]:
 def _without_rivals(endpoint: Endpoint, name: str) -> Endpoint:
     """One save may swap an Authorization header for OAuth 2, or back. Saving checks the whole."""
     if name == "oauth2":
-        return structs.replace(endpoint, url="", headers={})
-    return structs.replace(endpoint, oauth2=None)
+        return endpoint.with_config(url="", headers={})
+    return endpoint.with_config(oauth2=None)
 
 
 def as_sent(form: Typed) -> dict[str, str]:
@@ -102,7 +102,7 @@ def as_sent(form: Typed) -> dict[str, str]:
 
 
 def as_typed(endpoint: Endpoint | None) -> dict[str, str]:
-    choice = endpoint and endpoint.retry_policy
+    choice = endpoint and endpoint.config.retry_policy
     policy = settings().policy(endpoint) if endpoint else POLICIES[settings().default_policy_name]
     typed = dict.fromkeys(LABELS, "") | {
         "retryPolicy": "custom" if isinstance(choice, Policy) else str(choice or ""),
@@ -113,22 +113,22 @@ def as_typed(endpoint: Endpoint | None) -> dict[str, str]:
     }
     if endpoint is None:
         return typed
-    client = to_builtins(oauth2.masked(endpoint.oauth2)) or {}
+    client = to_builtins(oauth2.masked(endpoint.config.oauth2)) or {}
     client["params"] = "\n".join(map("=".join, client.get("params", {}).items()))
     return typed | {
         **{f"oauth2.{name}": value for name, value in client.items()},
         CHANGED_AT: str(endpoint.updated_at or endpoint.created_at),
-        "url": urls.masked(endpoint.url),
-        "description": re.sub(r"\r\n?", "\n", endpoint.description or ""),
-        "eventTypes": ", ".join(endpoint.event_types),
-        "channels": ", ".join(endpoint.channels),
-        **filter_rows.as_typed(endpoint.filter),
-        "email": endpoint.email or "",
-        "headers": "\n".join(f"{name}: {MASK}" for name in endpoint.headers),
-        "signing": endpoint.signing or "",
-        "bodyTemplate": template_field.as_typed(endpoint.body_template),
-        "rateLimit": str(endpoint.rate_limit or ""),
-        "ordered": "on" if endpoint.ordered else "",
+        "url": urls.masked(endpoint.config.url),
+        "description": re.sub(r"\r\n?", "\n", endpoint.config.description or ""),
+        "eventTypes": ", ".join(endpoint.config.event_types),
+        "channels": ", ".join(endpoint.config.channels),
+        **filter_rows.as_typed(endpoint.config.filter),
+        "email": endpoint.config.email or "",
+        "headers": "\n".join(f"{name}: {MASK}" for name in endpoint.config.headers),
+        "signing": endpoint.config.signing or "",
+        "bodyTemplate": template_field.as_typed(endpoint.config.body_template),
+        "rateLimit": str(endpoint.config.rate_limit or ""),
+        "ordered": "on" if endpoint.config.ordered else "",
     }
 
 

@@ -20,7 +20,7 @@ from hookpost_core.model import ids
 from hookpost_core.model.attempt.attempts import Outcome, is_success
 from hookpost_core.model.delivery import signed_requests, transitions
 from hookpost_core.model.delivery.signed_requests import SignedRequest
-from hookpost_core.model.endpoint.endpoints import Endpoint, Rotation
+from hookpost_core.model.endpoint.endpoints import Config, Endpoint, Rotation, SigningKeys
 from hookpost_core.model.event import events
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.refusals import Refusal
@@ -204,19 +204,20 @@ class _Prober:
             id=ids.EndpointId(self.endpoint_id),
             tenant=tenant,
             created_at=now,
-            url=self.receiver.url,
-            secret=secret,
-            rotation=Rotation(old[0], END_OF_TIME) if old else None,
+            config=Config(url=self.receiver.url),
+            keys=SigningKeys(
+                secret=secret, rotation=Rotation(old[0], END_OF_TIME) if old else None
+            ),
         )
         if self.public_key:
             # Only Svix's receivers get `v1a`, so that any other must show that it verifies `v2a`.
             pairs = (ed25519.given_or_new(key) for key in (secret, *old))
-            endpoint = replace(
-                endpoint,
-                signing="ed25519",
+            keys = SigningKeys(
+                secret=secret,
                 key_pairs=tuple(replace(pair, imported=self.scheme == "svix") for pair in pairs),
                 old_key_until=END_OF_TIME,
             )
+            endpoint = replace(endpoint.with_config(signing="ed25519"), keys=keys)
         event = Event(
             id=ids.event_id(tenant, None), tenant=tenant, type=events.TEST_TYPE, created_at=now
         )

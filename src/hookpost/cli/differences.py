@@ -12,7 +12,6 @@ from hookpost.resources import Endpoint
 from hookpost.transport import encoder, exact_number
 from hookpost_core.manage import endpoint_fields
 from hookpost_core.manage.endpoint_fields import EndpointFields
-from hookpost_core.model import ids
 from hookpost_core.model.attempt import retries
 from hookpost_core.model.endpoint import endpoints
 from hookpost_core.model.endpoint.constraints import Constraints
@@ -46,7 +45,7 @@ class Difference(Struct, frozen=True):
 
 def of_fields(found: Endpoint, row: Row, default_policy: Callable[[], str]) -> list[Difference]:
     stored = _as_stored(found, row)
-    follows_default = stored.retry_policy is None and "retryPolicy" in row
+    follows_default = stored.config.retry_policy is None and "retryPolicy" in row
     shown = endpoint_fields.shown(stored, default_policy() if follows_default else "")
     current, wanted = (
         raw_json.decode(encoder.encode(fields), dict[str, Any], exact_number)
@@ -85,12 +84,8 @@ def as_change(found: Endpoint, row: Row) -> Row:
 
 def _as_stored(found: Endpoint, row: Row) -> endpoints.Endpoint:
     """By the stack's own rules, so that a spelling which it tidies is no difference."""
-    before = endpoints.Endpoint(
-        id=ids.EndpointId(found.id),
-        tenant=ids.TenantId(found.tenant),
-        created_at=0,
+    before = endpoints.blank(found.tenant).with_config(
         url=found.url,
-        secret="",
         headers=found.headers,
         oauth2=msgspec.convert(found.oauth2, OAuth2 | None),
         # An unchanged one is accepted even if it would be refused as new.

@@ -5,28 +5,30 @@ import sys
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.model import lines, wakeups
+from hookpost_core.destinations import registry
+from hookpost_core.model import wakeups
 from hookpost_core.model.delivery import deliveries, transitions
 from hookpost_core.model.delivery.deliveries import Delivery
-from hookpost_core.model.request import urls
-from hookpost_core.model.wakeups import JobWakeup, Lane, Wakeup
+from hookpost_core.model.wakeups import JobWakeup, Lane, SenderWakeup
+from hookpost_core.monitor import overdue_work
+from hookpost_core.ordering import line_store, lines
 from hookpost_core.runtime import clock
-from hookpost_core.store import delivery_store, due_index, endpoint_store, line_store
+from hookpost_core.store import delivery_store, due_index, endpoint_store
 
 _ALL = 2**31 - 1  # the largest limit that a query takes
 
 
 def wake_all() -> None:
     """Call it before any sender runs. The monitor would find the same work, but minutes later."""
-    owed: list[Wakeup | JobWakeup] = []
+    owed: list[SenderWakeup | JobWakeup] = []
     for item in due_index.items(now=sys.maxsize, per_shard=_ALL):
-        owing = due_index.read(item)
+        owing = overdue_work.read_record(item)
         if isinstance(owing, lines.Line):
-            owed += lines.wakeup(_unlocked(owing), Lane.RETRY)
+            owed += lines.wakeups(_unlocked(owing), Lane.RETRY)
         elif not isinstance(owing, Delivery):
             owed += wakeups.for_jobs(owing)
         elif delivery := _without_lease(owing):
-            lane = Lane.RETRY if delivery.failures else Lane.FIRST
+            lane = Lane.RETRY if delivery.schedule.failures else Lane.FIRST
             owed += wakeups.for_deliveries([delivery], lane)
     queues.wake(sorted(owed, key=lambda wakeup: wakeup.due_at), in_order=True)
 
@@ -42,7 +44,7 @@ def _without_lease(delivery: Delivery) -> Delivery | None:
     if delivery.lease is None or not delivery.traits.pushed:
         return delivery
     endpoint = endpoint_store.get(delivery.tenant, delivery.endpoint)
-    url = urls.masked(endpoint.url) if endpoint else ""
+    url = registry.address(endpoint)
     expiry = clock.now() + deliveries.LEASE
     return delivery_store.records.update(
         delivery, lambda d: transitions.interrupted_if_lease_expired(d, url, expiry)

@@ -8,7 +8,7 @@ import msgspec
 from botocore.exceptions import BotoCoreError, ClientError
 
 from hookpost_core.model.times import MINUTE, SECOND, Millis, to_datetime
-from hookpost_core.model.wakeups import JobWakeup, Wakeup
+from hookpost_core.model.wakeups import JobWakeup, SenderWakeup
 from hookpost_core.runtime import aws, clock
 from hookpost_core.runtime.concurrency import chunks, map_concurrently
 from hookpost_core.runtime.observability import fault
@@ -26,14 +26,14 @@ class NotQueued(Exception):
     pass
 
 
-def wake(wakeups: Sequence[Wakeup | JobWakeup], *, in_order: bool = False) -> None:
+def wake(wakeups: Sequence[SenderWakeup | JobWakeup], *, in_order: bool = False) -> None:
     """Queue each for its time. A failure is reported and not raised: the work is already in the
     table, where the monitor will find it overdue."""
     now = clock.now()
-    queues: dict[str, list[Wakeup | JobWakeup]] = {}
-    distant: list[Wakeup] = []
+    queues: dict[str, list[SenderWakeup | JobWakeup]] = {}
+    distant: list[SenderWakeup] = []
     for wakeup in wakeups:
-        if isinstance(wakeup, Wakeup) and wakeup.due_at - now > LONGEST_DELAY:
+        if isinstance(wakeup, SenderWakeup) and wakeup.due_at - now > LONGEST_DELAY:
             distant.append(wakeup)
         else:
             queues.setdefault(_queue_url(wakeup), []).append(wakeup)
@@ -46,13 +46,13 @@ def wake(wakeups: Sequence[Wakeup | JobWakeup], *, in_order: bool = False) -> No
     map_concurrently(_schedule, distant)
 
 
-def _queue_url(wakeup: Wakeup | JobWakeup) -> str:
+def _queue_url(wakeup: SenderWakeup | JobWakeup) -> str:
     if isinstance(wakeup, JobWakeup):
         return settings().jobs_queue_url
     return settings().lane_urls[wakeup.lane]
 
 
-def _send(batch: Sequence[Wakeup | JobWakeup]) -> None:
+def _send(batch: Sequence[SenderWakeup | JobWakeup]) -> None:
     entries = [_entry(str(n), wakeup, clock.now()) for n, wakeup in enumerate(batch)]
     try:
         _send_entries(_queue_url(batch[0]), entries)
@@ -69,7 +69,7 @@ def _send_entries(url: str, entries: list[dict[str, Any]]) -> None:
     raise NotQueued(failed[0]["Code"])
 
 
-def _entry(id: str, wakeup: Wakeup | JobWakeup, now: Millis) -> dict[str, Any]:
+def _entry(id: str, wakeup: SenderWakeup | JobWakeup, now: Millis) -> dict[str, Any]:
     return {
         "Id": id,
         "MessageBody": msgspec.json.encode(wakeup).decode(),
@@ -79,11 +79,11 @@ def _entry(id: str, wakeup: Wakeup | JobWakeup, now: Millis) -> dict[str, Any]:
     }
 
 
-def _schedule(wakeup: Wakeup) -> None:
+def _schedule(wakeup: SenderWakeup) -> None:
     at = to_datetime(wakeup.due_at - SCHEDULER_LEAD)
     try:
         aws.client("scheduler").create_schedule(
-            Name=f"{wakeup.delivery}-{wakeup.due_at}",
+            Name=f"{wakeup.subject}-{wakeup.due_at}",
             GroupName=settings().schedule_group,
             ScheduleExpression=f"at({at:%Y-%m-%dT%H:%M:%S})",
             FlexibleTimeWindow={"Mode": "OFF"},
@@ -97,4 +97,4 @@ def _schedule(wakeup: Wakeup) -> None:
         )
     except (BotoCoreError, ClientError) as error:
         if aws.error_code(error) != "ConflictException":  # which means that it exists already
-            fault("scheduling a wake-up", delivery=wakeup.delivery)
+            fault("scheduling a wake-up", delivery=wakeup.subject)

@@ -1,5 +1,8 @@
-"""Ending what has run out of time: deliveries that expire unsent or that no listener collects,
-and expired data in the bucket."""
+"""The `expire` jobs, which clean up what has run out of time.
+
+An endpoint's job cancels deliveries that have expired while held, or that no listener has
+collected. The stack's daily job, the sweep, deletes expired event data from the bucket.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,14 +30,15 @@ from hookpost_core.store import data_store, delivery_store, stack_store
 # Ending and announcing one delivery can take eight calls, so pages are small.
 PAGE = 100
 
+# The stages of an endpoint's job: which list of deliveries it reads.
 _HELD, _AWAITING_LISTENER = 0, 1
 
 
 def end_lapsed(found: Sequence[Delivery], stop_at: Millis) -> None:
     """Cancel and announce these deliveries, which the monitor has found.
 
-    An endpoint with several may have more than the monitor could keep up with, so a job is started
-    for its rest.
+    If several belong to one endpoint, it may have more than the monitor could keep up with. A job
+    is then started for the rest.
     """
     by_endpoint: defaultdict[EndpointId, list[Delivery]] = defaultdict(list)
     for delivery in sorted(found, key=lambda delivery: delivery.id):
@@ -47,7 +51,7 @@ def end_lapsed(found: Sequence[Delivery], stop_at: Millis) -> None:
             for delivery in these:
                 if clock.now() < stop_at:
                     _end(delivery)
-        except Exception:  # noqa: BLE001 - one endpoint must not stop the run
+        except Exception:  # noqa: BLE001 - the other endpoints must still be dealt with
             fault("expiring", endpoint=these[0].endpoint)
 
     map_concurrently(end, by_endpoint.values())
@@ -62,7 +66,8 @@ def _start_job(oldest: Delivery) -> None:
 
 
 def step(endpoint: Endpoint, job: Job) -> Job | None:
-    """None when it has ended. Nobody asked for this job, so nothing of it is kept to show."""
+    """Cancel one page of deliveries. Return None at the end, which removes the job: nobody has
+    asked for it, so there is nothing to show."""
     if job.stage == _HELD:
         page = delivery_store.with_status(
             endpoint.id, Status.HELD, Span(), PAGE, job.cursor, oldest_first=True
@@ -70,23 +75,29 @@ def step(endpoint: Endpoint, job: Job) -> Job | None:
     else:
         page = delivery_store.awaiting_listener(endpoint.id, PAGE, job.cursor)
     now = clock.now()
-    lapsed = [delivery for delivery in page.items if transitions.lapsed(delivery, now) != delivery]
+    lapsed = [
+        delivery
+        for delivery in page.items
+        if transitions.cancelled_if_lapsed(delivery, now) != delivery
+    ]
     map_concurrently(_end, lapsed)
     caught_up = page.cursor is None or (page.items and not lapsed)
     return None if caught_up else replace(job, cursor=page.cursor, due_at=clock.now())
 
 
 def _end(delivery: Delivery) -> None:
-    endings.update(delivery, lambda d: transitions.lapsed(d, clock.now()))
+    endings.update(delivery, lambda d: transitions.cancelled_if_lapsed(d, clock.now()))
 
 
 def start_sweep() -> None:
+    """Start the daily sweep of the bucket, unless the last one is still running."""
+
     def started(current: StackJobs) -> StackJobs | None:
         job = jobs.start(JobKind.EXPIRE, clock.now())
         return None if current.sweep else replace(current, sweep=job)
 
     if after := stack_store.records.update(stack_store.get(), started):
-        queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.slot == "sweep"])
+        queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.job_field == "sweep"])
 
 
 def step_sweep(job: Job) -> Job | None:

@@ -1,9 +1,11 @@
-"""The jobs `hold` and `cancel`: making deliveries follow an endpoint that is disabled or deleted,
-or whose backlog is dropped.
+"""The jobs `hold` and `cancel`.
 
-A sender holds or cancels any delivery that it is woken for, so a pending one that these jobs miss
-is still never sent. A held one has no wake-up, so `cancel` passes over those until it is sure that
-no late write has added one.
+`hold` holds the pending deliveries of an endpoint that has been disabled. `cancel` cancels the open
+deliveries of an endpoint that has been deleted, or whose backlog has been dropped.
+
+A sender checks the endpoint before every attempt, so a pending delivery that these jobs miss is
+still never sent. A held delivery has no wake-up and would stay held. So `cancel` makes further
+passes over the held deliveries, until it is sure that no late write has added one.
 """
 
 from msgspec.structs import replace
@@ -29,8 +31,8 @@ def step(endpoint: Endpoint, job: Job) -> Job:
     job = _cancel_held(endpoint, job)
     if endpoint.deleted and job.due_at is None:
         endpoint_store.move_to_tombstone(replace(endpoint, backlog=job))
-    # With a span, only what was published up to some time was dropped. The rest is now sent.
-    return jobs.start_release(clock.now()) if job.spans and not job.running else job
+    # A cancel with a span drops only the older deliveries. The newer ones must now be sent.
+    return jobs.start_release(clock.now()) if job.request.spans and not job.running else job
 
 
 def _sync_newest(endpoint: Endpoint, job: Job) -> Job:
@@ -54,12 +56,12 @@ def _synced(endpoint: Endpoint, job: Job, found: list[Delivery]) -> Job:
 
 def _cancel_held(endpoint: Endpoint, job: Job) -> Job:
     def dropped(delivery: Delivery) -> Delivery:
-        # If the endpoint has been disabled again since the drop, what it holds anew must stay.
+        # The endpoint may have been disabled again since the drop. Newer events must stay held.
         if delivery.status is Status.HELD and delivery.created_at <= job.started_at:
             return transitions.cancelled(delivery)
         return transitions.synced(delivery, endpoint)
 
-    span = job.spans[0] if job.spans else Span()
+    span = job.request.spans[0] if job.request.spans else Span()
     page = delivery_store.with_status(endpoint.id, Status.HELD, span, PAGE, job.cursor)
     changed = endings.update_all(page.items, dropped)
     job = replace(jobs.progressed(job, len(changed)), cursor=page.cursor, due_at=clock.now())

@@ -1,7 +1,8 @@
-"""The job `recover`: sending, once each, what `manage/recoverable.py` finds for an endpoint.
+"""The job `recover`: resending an endpoint's failed deliveries, and replaying earlier events.
 
-The index may not yet show a delivery that was exhausted just before the request. So a job that
-reads the index makes more passes, until it is sure that it has missed none.
+`manage/recoverable.py` finds what to send, and this job sends each of those once. An index may not
+yet show a delivery that was exhausted just before the request. So a job that reads an index makes
+further passes, until it is sure that it has missed nothing.
 """
 
 from msgspec.structs import replace
@@ -22,22 +23,25 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import delivery_store, tenant_store
 from hookpost_core.store.table import Page
 
-# This many failed attempts with no success among them stop a recovery.
+# A recovery stops after this many failed attempts with no success among them.
 STOP_AFTER_FAILURES = 10
-# The rows that a turn reads at most for sending. It reads as many again for counting ahead.
+# One turn reads at most this many rows to find what to send, and as many again to count ahead.
 ROWS = 500
+# The job's stages.
 _SENDING, _AWAITING_RESULTS = 0, 1
 
 
 def step(endpoint: Endpoint, job: Job) -> Job:
     window = pacing.window(endpoint, job)
-    # Only a delivery's first recovery counts towards stopping. The receiver may refuse some for
-    # good, and if those counted each time, every recovery would stop at the same place.
-    first_time = sum(delivery.recoveries <= 1 for delivery in window.failed)
-    in_a_row = 0 if window.delivered else job.failures_in_a_row + first_time
-    job = replace(pacing.with_results(job, window), failures_in_a_row=in_a_row)
+    # A failure counts towards stopping only in a delivery's first recovery. The receiver may reject
+    # some events for good, and if those counted each time, every recovery would stop at them.
+    first_time = sum(delivery.recovered.times <= 1 for delivery in window.failed)
+    in_a_row = 0 if window.delivered else job.results.failures_in_a_row + first_time
+    job = pacing.with_results(job, window)
+    job = replace(job, results=replace(job.results, failures_in_a_row=in_a_row))
     if not recoverable.reads_the_log(job):
-        # Those that failed for the job which this one took over are counted when it resends them.
+        # If this job has taken over from another, that job's last deliveries may just have failed.
+        # This job is going to resend them, and will count them then.
         retried = [delivery.id for delivery in window.failed if recoverable.wants(job, delivery)]
         job = recoveries.without_failures(job, retried)
     if _url_is_locked(endpoint, job):
@@ -53,48 +57,52 @@ def step(endpoint: Endpoint, job: Job) -> Job:
 
 
 def _url_is_locked(endpoint: Endpoint, job: Job) -> bool:
-    """The operator may have locked another endpoint with this URL since the tenant asked."""
-    if job.by_operator:
+    """Whether a tenant started the job, and the operator has since locked another endpoint that has
+    the same URL."""
+    if job.request.by_operator:
         return False
     return locks.locked_twin(endpoint, tenant_store.snapshot(endpoint.tenant).endpoints) is not None
 
 
 def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
-    # One that is in flight may need a second attempt, and is in the figures already.
+    # A delivery in flight may be wanted again, for a second attempt. It has been counted already.
     in_flight = {delivery.id for delivery in window.in_flight}
-    if not job.all_counted:
-        ahead = recoverable.page(endpoint, job, ROWS, job.count_cursor)
+    if not job.count.complete:
+        ahead = recoverable.page(endpoint, job, ROWS, job.count.cursor)
         job = jobs.counted(job, sum(f.item.id not in in_flight for f in ahead.items), ahead.cursor)
     if not window.room:
         return pacing.hand_over(job, window, [])
-    page = _next(endpoint, job, window.room)
-    taken = map_concurrently(lambda found: _take(endpoint, job, found.item), page.items)
-    queued = [delivery for delivery in taken if delivery and delivery.recovered_by == job.id]
-    # A later request may ask for what failed earlier in this job. Each delivery counts once.
-    job = recoveries.without_failures(job, [d.id for d in queued if d.id in job.failed_ids])
+    page = _next_wanted(endpoint, job, window.room)
+    taken = map_concurrently(lambda found: _queue(endpoint, job, found.item), page.items)
+    queued = [d for d in taken if d and d.recovered.latest_job_id == job.id]
+    # A later request may ask again for what failed earlier in this job. Each delivery counts once.
+    job = recoveries.without_failures(job, [d.id for d in queued if d.id in job.results.failed_ids])
     stage = _SENDING if page.cursor else _AWAITING_RESULTS
     added = sum(delivery.id not in in_flight for delivery in queued)
     job = replace(jobs.progressed(job, added), cursor=page.cursor, stage=stage)
     job = pacing.hand_over(job, window, queued)
-    if not page.cursor and not job.sent:
+    if not page.cursor and not job.in_flight.ids:
         return _after_pass(job)
-    # Pacing protects the receiver, so after a page that sent it nothing the next turn is now.
+    # Pacing is there to protect the receiver, so after a page that sent nothing the job goes on
+    # now.
     return job if queued else replace(job, due_at=clock.now())
 
 
 def _after_pass(job: Job) -> Job:
-    if job.failed >= max(job.done, STOP_AFTER_FAILURES):
+    if job.results.failed >= max(job.done, STOP_AFTER_FAILURES):
         return jobs.ended(job, JobState.STOPPED)
-    if recoverable.reads_the_log(job):  # which does not lag
+    if recoverable.reads_the_log(job):  # the event log does not lag, so one pass is enough
         return jobs.ended(job)
     now = clock.now()
-    if not job.done:  # the count, too, may have been too early for the index
-        job = replace(job, counted=0, all_counted=False)
-    return jobs.after_pass(replace(job, stage=_SENDING, sent=(), due_at=now), now)
+    if not job.done:  # the index may have been behind for the count too, so count again
+        job = replace(job, count=replace(job.count, so_far=0, complete=False))
+    job = replace(job, stage=_SENDING, in_flight=replace(job.in_flight, ids=()), due_at=now)
+    return jobs.after_pass(job, now)
 
 
-def _next(endpoint: Endpoint, job: Job, most: int) -> Page[Found]:
-    """Often all rows are wanted, so it reads just that many first."""
+def _next_wanted(endpoint: Endpoint, job: Job, most: int) -> Page[Found]:
+    """Find up to `most` things to send. Often every row is wanted, so only that many rows are read
+    at first, and a full page only if they were not enough."""
     page = recoverable.page(endpoint, job, most, job.cursor)
     if len(page.items) < most and page.cursor is not None:
         more = recoverable.page(endpoint, job, max(ROWS - most, 1), page.cursor)
@@ -102,15 +110,18 @@ def _next(endpoint: Endpoint, job: Job, most: int) -> Page[Found]:
     return page if len(page.items) <= most else Page(page.items[:most], page.items[most - 1].cursor)
 
 
-def _take(endpoint: Endpoint, job: Job, item: Delivery | Event) -> Delivery | None:
-    if isinstance(item, Event):  # its delivery is like any new one, with the endpoint's retries
-        new = transitions.new(item, endpoint.id, endpoint, clock.now())
-        return delivery_store.records.create(replace(new, recoveries=1, recovered_by=job.id))
+def _queue(endpoint: Endpoint, job: Job, item: Delivery | Event) -> Delivery | None:
+    """Queue a resend of a delivery, or create the delivery of an event that the endpoint missed."""
+    if isinstance(item, Event):
+        new = transitions.new_replayed(item, endpoint, job.id, clock.now())
+        return delivery_store.records.create(new)
 
     def resent(delivery: Delivery) -> Delivery:
         if not recoverable.wants(job, delivery):
             return delivery
-        again = transitions.resent(delivery, clock.now(), by_operator=job.by_operator)
-        return replace(again, recoveries=delivery.recoveries + 1, recovered_by=job.id)
+        by_operator = job.request.by_operator
+        return transitions.resent_by_recovery(
+            delivery, job.id, clock.now(), by_operator=by_operator
+        )
 
     return delivery_store.records.update(item, resent)

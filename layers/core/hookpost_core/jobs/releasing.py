@@ -1,7 +1,8 @@
-"""The job `release`: sending what is held, oldest first and paced.
+"""The job `release`: sending an endpoint's held deliveries, oldest first and at a steady rate.
 
-It runs after enabling, and after a change of the rate limit. A held delivery has no wake-up, so the
-job passes over them until it is sure that no late write has added one.
+It runs after the endpoint is enabled, and after a change of its rate limit. A held delivery has no
+wake-up, so nothing else would ever send one that this job missed. The job therefore makes further
+passes, until it is sure that no late write has added a held delivery.
 """
 
 from msgspec.structs import replace
@@ -19,7 +20,8 @@ from hookpost_core.send import endings
 from hookpost_core.store import delivery_store
 
 PAGE = 250
-COUNTED = 2000  # in one turn; counting reads the index alone
+# One turn counts this many held deliveries. It can be more than a page, as only the index is read.
+COUNTED = 2000
 
 
 def step(endpoint: Endpoint, job: Job) -> Job:
@@ -27,23 +29,25 @@ def step(endpoint: Endpoint, job: Job) -> Job:
 
 
 def _hold_rate_limited(endpoint: Endpoint, job: Job) -> Job:
-    """Their slots were given out at the old rate."""
+    """Hold the deliveries that were scheduled under the old rate limit, so that the next stage
+    schedules them again."""
     page, now = delivery_store.newest_open(endpoint.id, PAGE, job.cursor), clock.now()
     delivery_store.records.update_all(
         page.items, lambda d: transitions.held_if_rate_limited(d, now)
     )
-    # `started_at` moves, so that the passes go on until the index has caught up with these writes.
+    # Moving `started_at` makes the passes go on until the index has caught up with these writes.
     job = replace(job, started_at=now, cursor=page.cursor, due_at=now)
     return job if page.cursor else replace(job, stage=jobs.HELD)
 
 
 def _release(endpoint: Endpoint, job: Job) -> Job:
-    if not job.all_counted:
-        job = jobs.counted(job, *delivery_store.count_held(endpoint.id, COUNTED, job.count_cursor))
-    if endpoint.recovery and endpoint.recovery.running:  # what is exhausted is older: it goes first
+    if not job.count.complete:
+        job = jobs.counted(job, *delivery_store.count_held(endpoint.id, COUNTED, job.count.cursor))
+    # Exhausted deliveries are older than held ones, so a running recovery goes first.
+    if endpoint.recovery and endpoint.recovery.running:
         return replace(job, due_at=pacing.next_turn(endpoint.recovery, clock.now()))
     window = pacing.window(endpoint, job)
-    if job.delivered is not None:
+    if job.results.delivered is not None:
         job = pacing.with_results(job, window)
     if not window.room:
         return pacing.hand_over(job, window, [])
@@ -52,7 +56,7 @@ def _release(endpoint: Endpoint, job: Job) -> Job:
         if delivery.status is not Status.HELD:
             return delivery
         if retention.expired(delivery, now := clock.now()):
-            return transitions.lapsed(delivery, now)
+            return transitions.cancelled_if_lapsed(delivery, now)
         return transitions.synced(transitions.released(delivery, now), endpoint)
 
     page = delivery_store.with_status(
@@ -61,13 +65,13 @@ def _release(endpoint: Endpoint, job: Job) -> Job:
     changed = endings.update_all(page.items, released)
     pending = [delivery for delivery in changed if delivery.status is Status.PENDING]
     job = replace(jobs.progressed(job, len(pending)), cursor=page.cursor)
-    if endpoint.ordered or any(delivery.in_line for delivery in pending):
-        # It only hands them to the line, and does not see what becomes of them.
-        job = replace(job, delivered=None, failed=0, failed_ids=())
+    if endpoint.config.ordered or any(delivery.in_line for delivery in pending):
+        # The job only hands these deliveries to the line, and does not see their results.
+        job = replace(job, results=replace(job.results, delivered=None, failed=0, failed_ids=()))
     job = pacing.hand_over(job, window, pending)
     if page.cursor:
         return job
-    # It shows as done only once it knows what became of all that it has sent.
-    return jobs.after_pass(
-        replace(job, pass_found_work=job.pass_found_work or bool(job.sent)), clock.now()
-    )
+    # The job shows as done only once it has the results of everything that it has sent.
+    if job.in_flight.ids:
+        job = jobs.needing_another_pass(job)
+    return jobs.after_pass(job, clock.now())

@@ -1,6 +1,7 @@
-"""The recovery of all endpoints: a job that starts a recovery on each that needs one.
+"""The recovery of all endpoints: a job that starts a recovery on each endpoint that needs one.
 
-It finds those by the index, which may lag, so it goes through the tenants more than once.
+It finds exhausted deliveries in an index, which may lag, so it goes through the tenants more than
+once.
 """
 
 from contextlib import suppress
@@ -13,7 +14,7 @@ from hookpost_core.model import ids, wakeups
 from hookpost_core.model.access.callers import Caller
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.job import jobs, recoveries
-from hookpost_core.model.job.jobs import Job, StackJobs
+from hookpost_core.model.job.jobs import Job, Results, StackJobs
 from hookpost_core.model.job.replays import Replay
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.tenant.tenants import Tenant
@@ -23,19 +24,22 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import stack_store, tenant_store
 
 TENANTS_A_TURN = 20
-# So many exhausted deliveries of an endpoint are read to see whether it needs a recovery.
+# How many of an endpoint's exhausted deliveries are read to see whether it needs a recovery.
 _ROWS = 10
 
 
 def start(span: Span, caller: Caller) -> Job:
+    """Start the job for the events published in this span, or add the span to the running job."""
+
     def started(current: StackJobs) -> StackJobs:
         job = recoveries.start(current.job, [Replay(span=span)], clock.now(), by_operator=True)
-        # It goes through all tenants again, and sends nothing itself.
-        return replace(current, job=replace(job, done=0, delivered=None, actor=caller.actor))
+        # The job starts again from the first tenant. It sends nothing itself, so it has no results.
+        request, results = replace(job.request, actor=caller.actor), Results()
+        return replace(current, job=replace(job, done=0, request=request, results=results))
 
     after = stack_store.records.update(stack_store.get(), started)
     assert after and after.job  # nothing deletes this record
-    queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.slot == "job"])
+    queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.job_field == "job"])
     return after.job
 
 
@@ -52,22 +56,30 @@ def step(job: Job) -> Job:
 
 
 def _start_on(endpoint: Endpoint, job: Job) -> bool:
+    """Start a recovery on the endpoint if it needs one. Return whether to count the endpoint."""
     # Whoever switched an endpoint off by hand did not ask for a flood of old events.
     if endpoint.disabled_by_a_person or not endpoint.traits.monitored:
         return False
-    first_pass = job.pass_started_at is None
+    first_pass = job.current_pass.started_at is None
     recovery = endpoint.recovery
-    newer = recovery.spans if recovery and recovery.started_at >= job.started_at else ()
-    if newer and recoveries.covers(newer, job.spans):
-        return first_pass  # in the first pass, a turn that crashed has started it without counting
-    # Whoever has enabled it since the request has also chosen what to recover.
+    newer = recovery.request.spans if recovery and recovery.started_at >= job.started_at else ()
+    if newer and recoveries.covers(newer, job.request.spans):
+        # In the first pass, this means that a turn started the recovery and crashed before
+        # counting.
+        return first_pass
+    # Someone who has enabled the endpoint since the request has also chosen what to recover.
     if not first_pass and (endpoint.enabled_at or 0) >= job.started_at:
         return False
-    # A later pass only looks for what the index was too slow to show.
+    # If there are more rows than were read, the first pass starts a recovery to be safe. A later
+    # pass only looks for deliveries that the index was too slow to show.
     found = recoverable.page(endpoint, job, _ROWS, None)
     if not (found.items or (first_pass and found.cursor)):
         return False
     with suppress(NotFound):
-        operator = Caller(operator=True, actor=job.actor, key_created_at=0, request=ids.token())
-        endpoint_actions.recover(endpoint, operator, [Replay(span=span) for span in job.spans])
+        operator = Caller(
+            operator=True, actor=job.request.actor, key_created_at=0, request=ids.token()
+        )
+        endpoint_actions.recover(
+            endpoint, operator, [Replay(span=span) for span in job.request.spans]
+        )
     return True

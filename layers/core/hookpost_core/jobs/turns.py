@@ -1,4 +1,4 @@
-"""Running one turn of a job: take it, do a page, save the place, wake the next."""
+"""Running one turn of a job: lease it, do one page, save its position, and queue the next turn."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.jobs import erasing, expiring, holding, recovering, releasing, stack_recovery
-from hookpost_core.manage import data_erasure
+from hookpost_core.erasure import data_erasure, tenant_erasure
+from hookpost_core.jobs import expiring, holding, recovering, releasing, stack_recovery
 from hookpost_core.model import wakeups
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event.events import Event
@@ -19,7 +19,8 @@ from hookpost_core.runtime import clock
 from hookpost_core.store import endpoint_store, event_store, stack_store, tenant_store
 from hookpost_core.store.records import Records
 
-# A step does one page, and returns the job with its place and the time of its next turn.
+# A step does one page of work. It returns the job with its new position and the time of its next
+# turn, or None to remove the job. A turn can crash and run again, so a step must be safe to repeat.
 _ENDPOINT_STEPS: dict[JobKind, Callable[[Endpoint, Job], Job | None]] = {
     JobKind.HOLD: holding.step,
     JobKind.CANCEL: holding.step,
@@ -39,23 +40,27 @@ def run(wakeup: JobWakeup) -> None:
         return
 
     def taken(current: JobOwner) -> JobOwner | None:
-        job: Job | None = getattr(current, wakeup.slot)
+        # Moving the next turn into the future is the lease. If this turn crashes, that turn is soon
+        # overdue, and the monitor wakes it.
+        job: Job | None = getattr(current, wakeup.job_field)
         if job is None or job.due_at is None or job.due_at > now:
             return None
-        return replace(current, **{wakeup.slot: replace(job, due_at=now + jobs.TURN_LEASE)})
+        return replace(current, **{wakeup.job_field: replace(job, due_at=now + jobs.TURN_LEASE)})
 
     if (owner := records.update(owner, taken)) is None:
         return
-    leased: Job = getattr(owner, wakeup.slot)
+    leased: Job = getattr(owner, wakeup.job_field)
     after = _step(owner, leased)
 
     def saved(current: JobOwner) -> JobOwner | None:
-        found: Job | None = getattr(current, wakeup.slot)
+        found: Job | None = getattr(current, wakeup.job_field)
         job = jobs.after_turn(found, leased, after, clock.now())
-        return None if job is found else replace(current, **{wakeup.slot: job})
+        return None if job is found else replace(current, **{wakeup.job_field: job})
 
     if (owner := records.update(owner, saved)) is not None:
-        queues.wake([turn for turn in wakeups.for_jobs(owner) if turn.slot == wakeup.slot])
+        queues.wake(
+            [turn for turn in wakeups.for_jobs(owner) if turn.job_field == wakeup.job_field]
+        )
 
 
 def _load(wakeup: JobWakeup) -> tuple[Records[Any], JobOwner | None]:
@@ -71,7 +76,7 @@ def _load(wakeup: JobWakeup) -> tuple[Records[Any], JobOwner | None]:
 
 def _step(owner: JobOwner, job: Job) -> Job | None:
     if isinstance(owner, Tenant):
-        return erasing.step(owner, job)
+        return tenant_erasure.step(owner, job)
     if isinstance(owner, Event):
         data_erasure.remove_copies(owner)
         return None

@@ -10,9 +10,15 @@ from hookpost_core.manage.endpoint_fields import EndpointFields, NewEndpoint
 from hookpost_core.model import ids, text
 from hookpost_core.model.access.callers import Caller
 from hookpost_core.model.delivery.repeats import once
-from hookpost_core.model.endpoint import endpoint_secrets, endpoints, locks
+from hookpost_core.model.endpoint import endpoint_secrets, endpoints, lifecycle, locks
 from hookpost_core.model.endpoint.endpoint_secrets import MAX_OVERLAP_SECONDS
-from hookpost_core.model.endpoint.endpoints import DisabledReason, Endpoint, Notice, NoticeKind
+from hookpost_core.model.endpoint.endpoints import (
+    DisabledReason,
+    Endpoint,
+    Notice,
+    NoticeKind,
+    SigningKeys,
+)
 from hookpost_core.model.history.changes import Action, AuditInfo
 from hookpost_core.model.ids import EndpointId, TenantId
 from hookpost_core.model.job import jobs, replays
@@ -21,7 +27,7 @@ from hookpost_core.model.job.replays import Replay
 from hookpost_core.model.refusals import Conflict, Forbidden, Invalid, Unauthorized
 from hookpost_core.model.tenant import tenants
 from hookpost_core.model.times import SECOND, Span
-from hookpost_core.publish import line_calls
+from hookpost_core.ordering import waking
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import change_store, endpoint_store, rate_store, table, tenant_store
@@ -72,18 +78,18 @@ def _new_or_existing(snapshot: TenantSnapshot, caller: Caller, fields: NewEndpoi
         tenant=snapshot.tenant.id,
         created_at=snapshot.tenant.creation_time(now),
         kind=fields.kind,
-        secret="",
+        keys=SigningKeys(secret=""),
         requests=(caller.request,),
     )
     blank = endpoint_secrets.first(blank, fields.secret, fields.signing)
     if fields.previous_secret:
         blank = endpoint_secrets.with_previous(blank, fields.previous_secret, now)
-    fields = replace(fields, signing=blank.signing)
+    fields = replace(fields, signing=blank.config.signing)
     new = endpoint_fields.edited(blank, fields, settings().constraints, now)
     _require_own_metadata(blank, new, caller)
     note = _checked_note("disabledNote", fields.disabled_note, caller)
     if fields.disabled:
-        new = replace(endpoints.disabled_from_the_start(new, caller.actor, now), disabled_note=note)
+        new = lifecycle.with_note(lifecycle.disabled_from_the_start(new, caller.actor, now), note)
     for other in snapshot.endpoints:
         if caller.request in other.requests or _same_external_id(other, new):
             return other
@@ -108,24 +114,22 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
             raise endpoint_writes.missing(endpoint.tenant)
         if (new := edited(current)) == current:
             if fields.ordered in (False, None):  # this may repeat a request that broke off
-                line_calls.wake(current.tenant, current.id)
+                waking.wake(current.tenant, current.id)
             return current
         _require_own_metadata(current, new, caller)
         locks.require_allowed_change(current, new, snapshot.endpoints, caller)
         for other in others.values():
             if _same_external_id(other, new):
                 raise Conflict(f"externalId belongs to {other.id}. Choose another.", "externalId")
-        rate_state = rate_store.get(new.id) if new.rate_limit != current.rate_limit else None
+        rate_state = (
+            rate_store.get(new.id) if new.config.rate_limit != current.config.rate_limit else None
+        )
         if rate_state and rate_state.last_slot_at > clock.now():
-            new = endpoints.requeued(new, clock.now())
-        if lets_line_go := current.ordered and not new.ordered:
-            line_calls.call(new.tenant, new.id)
+            new = lifecycle.rescheduled(new, clock.now())
         if stored := endpoint_writes.save(snapshot.tenant, current, new, caller.actor):
             # Otherwise its slots would count again if the limit were set back to the old value.
             if rate_state and rate_state.version:
                 rate_store.records.delete_if_unchanged(rate_state)
-            if lets_line_go:
-                line_calls.wake(stored.tenant, stored.id)
             return stored
     raise table.Contended
 
@@ -133,7 +137,7 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
 def read_secret(endpoint: Endpoint, caller: Caller) -> str:
     """Or its public key. The reading of a secret is recorded before it is given out."""
     caller.require_full_access()
-    if not endpoint.signing:
+    if not endpoint.config.signing:
         audit = AuditInfo(caller.actor, Action.SECRET_READ)
         change_store.add(endpoint_history.entry(audit, endpoint, endpoint, clock.now()))
     return endpoint_secrets.for_receiver(endpoint)
@@ -157,17 +161,17 @@ def disable(
     it as its tenant would. A `note` replaces the one that it has."""
     locking = lock and caller.operator
     reason = DisabledReason.OPERATOR if locking else DisabledReason.TENANT
-    to_tell = locking and (endpoint.email or tenant_store.get(endpoint.tenant).email)
+    to_tell = locking and (endpoint.config.email or tenant_store.get(endpoint.tenant).email)
     if note is not UNSET:
         note = _checked_note("note", note or "", caller)
 
     def disabled(current: Endpoint) -> Endpoint:
-        after = endpoints.disabled(current, reason, caller.actor, now := clock.now())
+        after = lifecycle.disabled(current, reason, caller.actor, now := clock.now())
         if note is not UNSET:
-            after = replace(after, disabled_note=note)
+            after = lifecycle.with_note(after, note)
         if current.locked or not to_tell or not current.traits.monitored:
             return after
-        return endpoints.with_notice(
+        return lifecycle.with_notice(
             after, Notice(kind=NoticeKind.LOCKED, raised_at=now, due_at=now)
         )
 
@@ -179,7 +183,7 @@ def enable(
     endpoint: Endpoint, caller: Caller, *, drop: Span | None, recover: bool | None
 ) -> Endpoint:
     def enabled(current: Endpoint) -> Endpoint:
-        return endpoints.enabled(current, caller, clock.now(), drop=drop, recover=recover)
+        return lifecycle.enabled(current, caller, clock.now(), drop=drop, recover=recover)
 
     if recover:
         request_limits.admit(endpoint, caller)
@@ -193,7 +197,7 @@ def enable(
 
 def recover(endpoint: Endpoint, caller: Caller, asked: Sequence[Replay]) -> Endpoint:
     request_limits.admit(endpoint, caller)
-    recovering = once(caller, lambda e: endpoints.recovering(e, caller, asked, clock.now()))
+    recovering = once(caller, lambda e: lifecycle.recovering(e, caller, asked, clock.now()))
     audit = AuditInfo(caller.actor, Action.RECOVERY_STARTED, replays.described(asked))
     return endpoint_writes.change(endpoint, recovering, audit)
 
@@ -205,7 +209,7 @@ def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
         current.require_unlocked(caller)
         job = current.recovery
         running = job is not None and job.running and job.id == job_id
-        return endpoints.with_recovery_stopped(current) if running else current
+        return lifecycle.with_recovery_stopped(current) if running else current
 
     audit = AuditInfo(caller.actor, Action.RECOVERY_STOPPED)
     return endpoint_writes.change(endpoint, stopped, audit)
@@ -214,14 +218,14 @@ def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
 def delete(endpoint: Endpoint, caller: Caller) -> None:
     def deleted(current: Endpoint) -> Endpoint:
         current.require_unlocked(caller)
-        return endpoints.tombstone(current, jobs.start(JobKind.CANCEL, clock.now()))
+        return lifecycle.tombstone(current, jobs.start(JobKind.CANCEL, clock.now()))
 
     endpoint_writes.change(endpoint, deleted, AuditInfo(caller.actor, Action.DELETED))
 
 
 def _require_own_metadata(before: Endpoint, after: Endpoint, caller: Caller) -> None:
     """The operator's code may rely on it, say to know whose endpoint this is."""
-    if after.metadata != before.metadata:
+    if after.config.metadata != before.config.metadata:
         _require_operator("metadata", caller)
 
 
@@ -238,4 +242,4 @@ def _require_operator(field: str, caller: Caller) -> None:
 
 
 def _same_external_id(one: Endpoint, other: Endpoint) -> bool:
-    return one.external_id is not None and one.external_id == other.external_id
+    return one.config.external_id is not None and one.config.external_id == other.config.external_id

@@ -3,25 +3,25 @@
 The API, its OpenAPI document and the import take their fields from here.
 """
 
-from collections.abc import Callable
 from typing import Annotated, Any
-from urllib.parse import unquote
 
 from msgspec import UNSET, Meta, Raw, Struct, UnsetType
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from hookpost_core.destinations import registry
+from hookpost_core.destinations.interface import Check
 from hookpost_core.model import labels, text
 from hookpost_core.model.attempt import retries
 from hookpost_core.model.attempt.retries import Policy
-from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.endpoint import lifecycle
 from hookpost_core.model.endpoint.constraints import Constraints
 from hookpost_core.model.endpoint.endpoint_secrets import PreviousSecret
-from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.endpoint.endpoints import Config, Endpoint
 from hookpost_core.model.endpoint.kinds import EndpointKind
-from hookpost_core.model.filtering import type_patterns
+from hookpost_core.model.filtering import filters, type_patterns
 from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
-from hookpost_core.model.request import headers, oauth2, urls
+from hookpost_core.model.request import ed25519, headers, urls
 from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.model.request.signatures import (
     SVIX_HEADERS,
@@ -30,6 +30,7 @@ from hookpost_core.model.request.signatures import (
     Signing,
 )
 from hookpost_core.model.structs import Input
+from hookpost_core.model.templating import body_templates
 from hookpost_core.model.times import Millis
 
 MAX_RATE_LIMIT = 1000
@@ -70,7 +71,7 @@ class NewEndpoint(EndpointFields, frozen=True, kw_only=True):
 
 
 class ShownFields(Struct, frozen=True, rename="camel"):
-    """Each has the name of the `Endpoint` attribute that it shows."""
+    """An endpoint's fields as the API shows them. It has every field of `Config`."""
 
     id: str
     tenant: str
@@ -95,31 +96,37 @@ class ShownFields(Struct, frozen=True, rename="camel"):
 
 
 def shown(endpoint: Endpoint, default_policy: str) -> ShownFields:
-    """With its credentials masked."""
-    stored = {name: getattr(endpoint, name) for name in ShownFields.__struct_fields__}
-    return replace(
-        ShownFields(**stored),
-        url=urls.masked(endpoint.url),
-        headers=dict.fromkeys(endpoint.headers, headers.MASK),
-        retry_policy=endpoint.retry_policy or default_policy,
-        oauth2=oauth2.masked(endpoint.oauth2),
-        body_template=Raw((endpoint.body_template or "null").encode()),
-        signing=endpoint.signing or "hmac",
-        filter=Raw((endpoint.filter or "null").encode()),
+    """Return the endpoint's fields as the API shows them, with every credential masked."""
+    config = endpoint.config
+    converted: dict[str, Any] = {
+        "headers": dict.fromkeys(config.headers, headers.MASK),
+        "retry_policy": config.retry_policy or default_policy,
+        "body_template": Raw((config.body_template or "null").encode()),
+        "signing": config.signing or "hmac",
+        "filter": Raw((config.filter or "null").encode()),
+        **registry.ALL[endpoint.kind].shown(config),
+    }
+    return ShownFields(
+        id=endpoint.id,
+        tenant=endpoint.tenant,
+        kind=endpoint.kind,
+        public_key=endpoint.public_key,
+        **asdict(config) | converted,
     )
 
 
 def edited(
     endpoint: Endpoint, fields: EndpointFields, constraints: Constraints, now: Millis
 ) -> Endpoint:
-    # Each takes the value as it is given, and returns it as it is stored or raises `Invalid`.
-    checks: dict[str, Callable[[Any], object]] = {
-        "url": lambda url: _url(url, endpoint, constraints),
+    """Check the given fields and apply them to the endpoint, or raise `Invalid`."""
+    before = endpoint.config
+    checks: dict[str, Check] = {
+        **registry.ALL[endpoint.kind].checks(before, constraints),
         "external_id": lambda value: text.optional("externalId", value, 256),
         "description": lambda value: text.optional("description", value, 1000),
         "event_types": lambda patterns: type_patterns.checked(patterns or ()),
         "headers": lambda given: (
-            {} if given is None else headers.merged(endpoint.headers, given, constraints.brand)
+            {} if given is None else headers.merged(before.headers, given, constraints.brand)
         ),
         "retry_policy": lambda choice: None if choice is None else retries.checked(choice),
         "rate_limit": _rate_limit,
@@ -127,64 +134,32 @@ def edited(
         "email": text.email,
         "extra_signature": lambda scheme: _extra_signature(scheme, constraints.brand),
         "signing": lambda signing: signing if signing == "ed25519" else None,
-        "oauth2": lambda given: given and _oauth2(given, endpoint, constraints),
-        "body_template": lambda given: _body_template(given, endpoint.body_template),
+        "body_template": lambda given: _body_template(given, before.body_template),
         "channels": labels.channels,
-        "filter": lambda given: _filter(given, endpoint.filter),
+        "filter": lambda given: _filter(given, before.filter),
         "metadata": labels.metadata,
     }
     given = {name: getattr(fields, name) for name in EndpointFields.__struct_fields__}
-    after = replace(endpoint, **{k: checks[k](v) for k, v in given.items() if v is not UNSET})
-    _refuse_half_characters(after)
-    _refuse_clashing_headers(after, constraints.brand)
-    if after.signing and after.extra_signature not in (None, "svix"):
+    config = replace(before, **{k: checks[k](v) for k, v in given.items() if v is not UNSET})
+    _refuse_half_characters(config)
+    _refuse_clashing_headers(config, constraints.brand)
+    if config.signing and config.extra_signature not in (None, "svix"):
         raise Invalid(
             "extraSignature" if fields.signing is UNSET else "signing",
             "would put an extra signature, which is an HMAC, beside ed25519. Keep one.",
         )
-    if after.signing and not after.key_pairs:
-        from hookpost_core.model.request import ed25519  # noqa: PLC0415 - few use it
-
-        after = replace(after, key_pairs=(ed25519.given_or_new(None),))
-    return after if after.url == endpoint.url else endpoints.refreshed(after, now)
-
-
-def _url(given: str, endpoint: Endpoint, constraints: Constraints) -> str:
-    local = not endpoint.traits.pushed
-    url = urls.checked(
-        given,
-        allow_http=constraints.allow_http or local,
-        allowed=None if local else constraints.allowed_networks,
-    )
-    credentials = unquote(urls.userinfo(url))  # a URL library may have encoded the stars
-    if credentials != headers.MASK:
-        headers.refuse_mask("url", credentials)
-        return url
-    if not urls.userinfo(endpoint.url):
-        raise Invalid("url", "holds the mask, but no credentials are saved. Send the real ones.")
-    return urls.with_userinfo(url, urls.userinfo(endpoint.url))
-
-
-def _oauth2(given: OAuth2, endpoint: Endpoint, constraints: Constraints) -> OAuth2:
-    if not endpoint.traits.pushed:
-        raise Invalid("oauth2", "is not for a cli endpoint, whose listener would get the token.")
-    return oauth2.checked(
-        given,
-        endpoint.oauth2,
-        allow_http=constraints.allow_http,
-        allowed=constraints.allowed_networks,
-    )
+    keys = endpoint.keys
+    if config.signing and not keys.key_pairs:
+        keys = replace(keys, key_pairs=(ed25519.given_or_new(None),))
+    after = replace(endpoint, config=config, keys=keys)
+    return after if config.url == before.url else lifecycle.with_failures_forgotten(after, now)
 
 
 def _body_template(given: Raw, current: str | None) -> str | None:
-    from hookpost_core.model.templating import body_templates  # noqa: PLC0415 - few use it
-
     return None if bytes(given) == b"null" else body_templates.checked(bytes(given), current)
 
 
 def _filter(given: Raw, current: str | None) -> str | None:
-    from hookpost_core.model.filtering import filters  # noqa: PLC0415 - few use it
-
     return None if bytes(given) == b"null" else filters.checked(bytes(given), current)
 
 
@@ -216,23 +191,23 @@ def _extra_signature(scheme: ExtraSignature | None, brand: str) -> ExtraSignatur
     )
 
 
-def _refuse_half_characters(endpoint: Endpoint) -> None:
+def _refuse_half_characters(config: Config) -> None:
     """Most parsers would refuse every list and history that shows such a setting."""
-    for field, json in (("filter", endpoint.filter), ("bodyTemplate", endpoint.body_template)):
+    for field, json in (("filter", config.filter), ("bodyTemplate", config.body_template)):
         if json and raw_json.has_half_a_character(json.encode()):
             raise Invalid(field, "holds half of a surrogate pair, such as a cut emoji. Remove it.")
 
 
-def _refuse_clashing_headers(endpoint: Endpoint, brand: str) -> None:
-    scheme = endpoint.extra_signature
-    claims: list[tuple[str | None, str]] = [(name, "headers") for name in endpoint.headers]
+def _refuse_clashing_headers(config: Config, brand: str) -> None:
+    scheme = config.extra_signature
+    claims: list[tuple[str | None, str]] = [(name, "headers") for name in config.headers]
     if isinstance(scheme, CustomSignature):
         claims.append((scheme.header, "extraSignature.header"))
         claims.append((scheme.timestamp_header, "extraSignature.timestampHeader"))
-    if endpoint.oauth2:
+    if config.oauth2:
         claims.append(("Authorization", "oauth2"))
-    owners = {"authorization": "the credentials in url"} if urls.userinfo(endpoint.url) else {}
-    if "content-type" not in map(str.lower, endpoint.headers):
+    owners = {"authorization": "the credentials in url"} if urls.userinfo(config.url) else {}
+    if "content-type" not in map(str.lower, config.headers):
         owners["content-type"] = "the sender"
     if scheme == "stripe":
         owners[headers.branded(brand, "signature")] = "extraSignature"

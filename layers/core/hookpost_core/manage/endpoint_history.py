@@ -36,11 +36,11 @@ def _new_secrets(before: Endpoint, after: Endpoint) -> tuple[str, ...]:
 
 
 def _masked_values(endpoint: Endpoint) -> dict[str, str]:
-    values = {f"headers.{name}": value for name, value in endpoint.headers.items()}
-    if credentials := urls.userinfo(endpoint.url):
+    values = {f"headers.{name}": value for name, value in endpoint.config.headers.items()}
+    if credentials := urls.userinfo(endpoint.config.url):
         values["url"] = credentials
-    if endpoint.oauth2:
-        values["oauth2"] = endpoint.oauth2.client_secret
+    if endpoint.config.oauth2:
+        values["oauth2"] = endpoint.config.oauth2.client_secret
     return values
 
 
@@ -50,12 +50,12 @@ def _compared(endpoint: Endpoint | None) -> dict[str, tuple[object, object]]:
         return {}
     masked = endpoint_fields.shown(endpoint, "")
     fields: dict[str, tuple[object, object]] = {
-        field.encode_name: (getattr(endpoint, field.name), getattr(masked, field.name))
+        field.encode_name: (getattr(endpoint.config, field.name), getattr(masked, field.name))
         for field in structs.fields(EndpointFields)
     }
-    fields["secret"] = (endpoint.secret, MASK)
+    fields["secret"] = (endpoint.keys.secret, MASK)
     fields["publicKey"] = (endpoint.public_key, endpoint.public_key)
     fields["status"] = (endpoint.status, endpoint.status)
-    fields["disabledReason"] = (endpoint.disabled_reason, endpoint.disabled_reason)
-    fields["disabledNote"] = (endpoint.disabled_note, endpoint.disabled_note)
+    fields["disabledReason"] = (endpoint.disabling.reason, endpoint.disabling.reason)
+    fields["disabledNote"] = (endpoint.disabling.note, endpoint.disabling.note)
     return {name: pair for name, pair in fields.items() if pair[0]}

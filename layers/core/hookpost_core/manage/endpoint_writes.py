@@ -1,6 +1,7 @@
 """Writing a change to an endpoint, together with its entry in the history."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from hookpost_core.model.history.changes import Action, AuditInfo
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.tenant.tenants import Tenant
+from hookpost_core.ordering import waking
 from hookpost_core.runtime import clock
 from hookpost_core.store import change_store, endpoint_store, tenant_store
 
@@ -29,10 +31,7 @@ def change(
         if current.deleted:
             return None
         new = rule(current)
-        state = [
-            (e.status, e.disabled_reason, e.disabled_note, e.secret, e.rotation, e.key_pairs)
-            for e in (current, new)
-        ]
+        state = [(e.status, e.disabling.reason, e.disabling.note, e.keys) for e in (current, new)]
         return new if state[0] == state[1] else replace(new, updated_at=clock.now())
 
     def entry(old: Endpoint, new: Endpoint) -> dict[str, Any] | None:
@@ -48,19 +47,22 @@ def change(
 
 
 def save(tenant: Tenant, old: Endpoint | None, new: Endpoint, actor: str) -> Endpoint | None:
-    """Add an endpoint or change its settings. None if another writer came first."""
+    """Add an endpoint or change its config. Return None if another writer came first."""
     audit, now = AuditInfo(actor, Action.UPDATED if old else Action.CREATED), clock.now()
     new = replace(new, updated_at=now) if old else new
-    stored = tenant_store.save_endpoint(tenant, new, endpoint_history.entry(audit, old, new, now))
-    if old and stored:
+    entry = endpoint_history.entry(audit, old, new, now)
+    write = partial(tenant_store.save_endpoint, tenant, new, entry)
+    if old is None:
+        return write()
+    if stored := waking.save_endpoint(old, new, write):
         _wake_new_jobs(old, stored)
     return stored
 
 
 def _wake_new_jobs(before: Endpoint, after: Endpoint) -> None:
-    earlier = {job.id for job in before.job_slots.values() if job}
-    new = {slot for slot, job in after.job_slots.items() if job and job.id not in earlier}
-    queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.slot in new])
+    earlier = {job.id for job in before.job_fields.values() if job}
+    new = {name for name, job in after.job_fields.items() if job and job.id not in earlier}
+    queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.job_field in new])
 
 
 def missing(tenant: TenantId) -> NotFound:

@@ -34,23 +34,23 @@ def export(tenant: TenantId, caller: Caller) -> list[Exported]:
 
 
 def _as_new(endpoint: Endpoint) -> NewEndpoint:
-    filter = endpoint.filter and filter_mistakes.with_literals(endpoint.filter)
-    shown = endpoint_fields.shown(structs.replace(endpoint, filter=filter), "")
+    filter = endpoint.config.filter and filter_mistakes.with_literals(endpoint.config.filter)
+    shown = endpoint_fields.shown(endpoint.with_config(filter=filter), "")
     fields = {name: getattr(shown, name) for name in EndpointFields.__struct_fields__}
     secrets = [_as_importable(secret) for secret in endpoint.secrets(clock.now())]
     previous = None
-    if endpoint.rotation and len(secrets) > 1 and not signatures.is_public_key(secrets[1]):
-        previous = PreviousSecret(secrets[1], rfc3339(endpoint.rotation.until))
+    if endpoint.keys.rotation and len(secrets) > 1 and not signatures.is_public_key(secrets[1]):
+        previous = PreviousSecret(secrets[1], rfc3339(endpoint.keys.rotation.until))
     # The stack's default is written out, because the other stack may have none.
-    extra = endpoint.extra_signature or settings().default_signature
+    extra = endpoint.config.extra_signature or settings().default_signature
     return structs.replace(
         NewEndpoint(**fields),
         secret=endpoint.public_key or secrets[0],
         previous_secret=previous,
-        extra_signature=None if endpoint.signing and extra != "svix" else extra,
-        retry_policy=endpoint.retry_policy,
+        extra_signature=None if endpoint.config.signing and extra != "svix" else extra,
+        retry_policy=endpoint.config.retry_policy,
         disabled=not endpoint.enabled,
-        disabled_note=endpoint.disabled_note,
+        disabled_note=endpoint.disabling.note,
     )
 
 
@@ -61,13 +61,15 @@ def _as_importable(secret: str) -> str:
 
 
 def _withheld(endpoint: Endpoint) -> list[str]:
-    headers = [f"the value of the header {name}" for name in endpoint.headers]
+    headers = [f"the value of the header {name}" for name in endpoint.config.headers]
     others = {
-        "the credentials in the URL": bool(urls.userinfo(endpoint.url)),
-        "the OAuth client secret": endpoint.oauth2 is not None,
-        "the private Ed25519 key": signatures.is_public_key(endpoint.public_key or endpoint.secret),
+        "the credentials in the URL": bool(urls.userinfo(endpoint.config.url)),
+        "the OAuth client secret": endpoint.config.oauth2 is not None,
+        "the private Ed25519 key": signatures.is_public_key(
+            endpoint.public_key or endpoint.keys.secret
+        ),
         "the text of its secret, which looks like a private key": (
-            not endpoint.signing and signatures.is_private_key(endpoint.secret)
+            not endpoint.config.signing and signatures.is_private_key(endpoint.keys.secret)
         ),
         "the operator's lock": endpoint.locked,
     }

@@ -19,7 +19,7 @@ from hookpost_core.model.history import read_only
 from hookpost_core.model.history.changes import Change
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.refusals import NotFound
-from hookpost_core.model.times import Millis, Span
+from hookpost_core.model.times import Span
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
@@ -186,24 +186,3 @@ def latest_changes(endpoint: Endpoint, caller: Caller, limit: int) -> list[Chang
     """Newest first, as this caller may see them, without the readings of the secret."""
     found = change_store.latest_without_readings(endpoint.id, limit)
     return [read_only.change(caller, change) for change in found]
-
-
-def first_expiry(endpoint: Endpoint) -> Millis | None:
-    """When what is held or exhausted, or else what is held from now on, starts to expire.
-
-    After a change of the retention, events expire out of order. The time is then on the early side.
-    """
-    now, kept_for = clock.now(), settings().retention
-    spans = {Span(), Span(since=now - kept_for + 1 if kept_for else 0)}
-    oldest = [
-        found
-        for status in (Status.HELD, Status.EXHAUSTED)
-        for span in spans
-        for found in delivery_store.with_status(
-            endpoint.id, status, span, 1, None, oldest_first=True
-        ).items
-    ]
-    times = [delivery.expires_at or 0 for delivery in oldest]
-    if kept_for:
-        times += (published + kept_for for published in (now, *(d.created_at for d in oldest)))
-    return min((time for time in times if time > now), default=None)

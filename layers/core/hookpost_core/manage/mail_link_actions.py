@@ -8,7 +8,7 @@ from collections.abc import Callable
 from hookpost_core.manage import endpoint_writes, request_limits
 from hookpost_core.model.access.callers import Caller
 from hookpost_core.model.delivery.repeats import once
-from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.endpoint import lifecycle
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.history.changes import Action, AuditInfo
 from hookpost_core.model.job import replays
@@ -20,7 +20,7 @@ def enable(endpoint: Endpoint, caller: Caller) -> Endpoint:
     """It also recovers what earlier outages exhausted, because the email counts that too."""
 
     def enabled(current: Endpoint) -> Endpoint:
-        return endpoints.enabled(current, caller, clock.now(), drop=None, recover=True)
+        return lifecycle.enabled(current, caller, clock.now(), drop=None, recover=True)
 
     return _change(endpoint, caller, enabled, AuditInfo(caller.actor, Action.ENABLED))
 
@@ -29,7 +29,7 @@ def recover(endpoint: Endpoint, caller: Caller, include: Include) -> Endpoint:
     asked = [Replay(include=include)]
     audit = AuditInfo(caller.actor, Action.RECOVERY_STARTED, replays.described(asked))
     return _change(
-        endpoint, caller, lambda e: endpoints.recovering(e, caller, asked, clock.now()), audit
+        endpoint, caller, lambda e: lifecycle.recovering(e, caller, asked, clock.now()), audit
     )
 
 

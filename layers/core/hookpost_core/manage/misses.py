@@ -68,12 +68,12 @@ def _before(changes: Sequence[Change], endpoint: Endpoint) -> Endpoint:
         if change.endpoint == endpoint.id and change.action is Action.UPDATED:
             old |= {name: bytes(difference.old) for name, difference in change.changes.items()}
     if "eventTypes" in old:
-        endpoint = replace(endpoint, event_types=_names(old["eventTypes"]))
+        endpoint = endpoint.with_config(event_types=_names(old["eventTypes"]))
     if "channels" in old:
-        endpoint = replace(endpoint, channels=_names(old["channels"]))
+        endpoint = endpoint.with_config(channels=_names(old["channels"]))
     if "filter" in old:
-        endpoint = replace(
-            endpoint, filter=None if old["filter"] == b"null" else old["filter"].decode()
+        endpoint = endpoint.with_config(
+            filter=None if old["filter"] == b"null" else old["filter"].decode()
         )
     return endpoint
 
@@ -83,19 +83,19 @@ def _names(json: bytes) -> tuple[str, ...]:
 
 
 def _ruled_out(endpoint: Endpoint, event: Event, subject: Subject | None) -> Miss:
-    takes_the_type = type_patterns.matches(endpoint.event_types, event.type)
+    takes_the_type = type_patterns.matches(endpoint.config.event_types, event.type)
     found = Miss(
         endpoint=endpoint,
-        event_types=() if takes_the_type else endpoint.event_types,
-        channels=() if routing.takes_a_channel(endpoint, event) else endpoint.channels,
+        event_types=() if takes_the_type else endpoint.config.event_types,
+        channels=() if routing.takes_a_channel(endpoint, event) else endpoint.config.channels,
     )
-    if endpoint.filter is None:
+    if endpoint.config.filter is None:
         return found
     if subject is None:  # without the data, the filter is to blame only if nothing else is
         return replace(found, filtered=routing.listens_to(endpoint, event))
-    if subject.matches(endpoint.filter):
+    if subject.matches(endpoint.config.filter):
         return found
-    unmet = filter_requirements.unmet(endpoint.filter, subject)
+    unmet = filter_requirements.unmet(endpoint.config.filter, subject)
     return replace(found, filtered=True, unmet=tuple(unmet))
 
 

@@ -40,9 +40,11 @@ def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Fou
 
 def _span_of(job: Job) -> Span:
     """When the events that the recovery may want were published."""
-    if job.exhausted_since is not None:
+    if job.request.exhausted_since is not None:
         return Span()  # an outage can exhaust a delivery of any age, such as one that was long held
-    return recoveries.covering_span((*job.spans, *(replay.span for replay in job.replays)))
+    return recoveries.covering_span(
+        (*job.request.spans, *(replay.span for replay in job.request.replays))
+    )
 
 
 def reads_the_log(job: Job) -> bool:
@@ -52,8 +54,12 @@ def reads_the_log(job: Job) -> bool:
 
 
 def _includes(job: Job) -> set[Include]:
-    exhausted = {Include.EXHAUSTED} if job.spans or job.exhausted_since is not None else set()
-    return exhausted | {replay.include for replay in job.replays}
+    exhausted = (
+        {Include.EXHAUSTED}
+        if job.request.spans or job.request.exhausted_since is not None
+        else set()
+    )
+    return exhausted | {replay.include for replay in job.request.replays}
 
 
 def count(endpoint: Endpoint, replay: Replay, rows: int) -> tuple[int, bool]:
@@ -66,17 +72,19 @@ def count(endpoint: Endpoint, replay: Replay, rows: int) -> tuple[int, bool]:
 def wants(job: Job, delivery: Delivery) -> bool:
     """Whether the job has still to resend this delivery."""
     unsendable = delivery.test or delivery.erased or retention.expired(delivery, clock.now())
-    if unsendable or delivery.recovered_by == job.id:
+    if unsendable or delivery.recovered.latest_job_id == job.id:
         return False
-    replays = [r for r in job.replays if r.covers(delivery.type, delivery.created_at)]
+    replays = [r for r in job.request.replays if r.covers(delivery.type, delivery.created_at)]
     includes = {replay.include for replay in replays}
-    asks_for_all = (recoveries.asked_at(job, r) for r in replays if r.include is Include.ALL)
+    asks_for_all = (
+        recoveries.asked_at(job.request, r) for r in replays if r.include is Include.ALL
+    )
     all_asked_at = max(asks_for_all, default=None)
     if delivery.status is Status.EXHAUSTED:
         by_replay = Include.EXHAUSTED in includes or Include.ALL in includes
         asked = by_replay or _asked_as_exhausted(job, delivery)
     elif delivery.status is Status.PENDING:
-        awaits_retry = Include.PENDING in includes and delivery.retry_at is not None
+        awaits_retry = Include.PENDING in includes and delivery.schedule.retry_at is not None
         asked = awaits_retry or _attempt_is_outdated(delivery, all_asked_at)
     else:
         asked = delivery.status is Status.SUCCEEDED and Include.ALL in includes
@@ -91,8 +99,8 @@ def _attempt_is_outdated(delivery: Delivery, all_asked_at: Millis | None) -> boo
 
 def _asked_as_exhausted(job: Job, delivery: Delivery) -> bool:
     ended_at = delivery.last_attempt.ended_at if delivery.last_attempt else 0
-    in_outage = job.exhausted_since is not None and ended_at >= job.exhausted_since
-    return in_outage or any(delivery.created_at in span for span in job.spans)
+    in_outage = job.request.exhausted_since is not None and ended_at >= job.request.exhausted_since
+    return in_outage or any(delivery.created_at in span for span in job.request.spans)
 
 
 def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> bool:
@@ -102,11 +110,11 @@ def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> boo
     request does not move this time.
     """
     lease, last = delivery.lease, delivery.last_attempt
-    if delivery.resends_owed:
-        return not _attempt_is_outdated(delivery, all_asked_at) or delivery.resends_owed > 1
+    if delivery.resends.count:
+        return not _attempt_is_outdated(delivery, all_asked_at) or delivery.resends.count > 1
     if last is None:  # a claim archives it
         return lease is not None and lease.started_at >= job.started_at
-    if all_asked_at is not None and delivery.recovered_by and last.succeeded:
+    if all_asked_at is not None and delivery.recovered.latest_job_id and last.succeeded:
         return last.started_at >= all_asked_at
     return last.started_at >= job.started_at
 
@@ -114,7 +122,7 @@ def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> boo
 def _wanted_or_taken(job: Job, delivery: Delivery) -> bool:
     """A turn that crashed may have taken a delivery without counting it or waking a sender. Later
     passes leave those to the monitor, because they would count again what the first one took."""
-    taken = delivery.recovered_by == job.id and job.pass_started_at is None
+    taken = delivery.recovered.latest_job_id == job.id and job.current_pass.started_at is None
     return taken or wants(job, delivery)
 
 
@@ -131,7 +139,7 @@ def _from_the_log(
     missed = [e for e in entries if e.id not in delivered and _asked_as_missed(endpoint, job, e)]
 
     cursor = log.cursor
-    if endpoint.filter is not None:
+    if endpoint.config.filter is not None:
         scanned = list(event_scans.with_data(missed))
         if len(scanned) < len(missed):  # the page ends where the scan did
             cursor = event_store.log_order(scanned[-1][0])
@@ -144,6 +152,8 @@ def _from_the_log(
 
 
 def _asked_as_missed(endpoint: Endpoint, job: Job, event: Event) -> bool:
-    asked = (replay for replay in job.replays if replay.include in (Include.MISSED, Include.ALL))
+    asked = (
+        replay for replay in job.request.replays if replay.include in (Include.MISSED, Include.ALL)
+    )
     covered = any(replay.covers(event.type, event.created_at) for replay in asked)
     return covered and routing.listens_to(endpoint, event)

@@ -3,6 +3,7 @@
 import msgspec
 
 from hookpost_core.adapters import queues
+from hookpost_core.fairness import lanes
 from hookpost_core.manage import history, request_limits
 from hookpost_core.model import ids, wakeups
 from hookpost_core.model.access.callers import Caller
@@ -13,7 +14,7 @@ from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event import events
 from hookpost_core.model.event.events import Draft
 from hookpost_core.model.refusals import Conflict, Invalid, NotFound
-from hookpost_core.model.tenant.loads import Load
+from hookpost_core.model.tenant.loads import TenantLoad
 from hookpost_core.publish import publishing
 from hookpost_core.runtime import clock
 from hookpost_core.send import endings
@@ -97,9 +98,9 @@ def cancel(delivery: Delivery) -> Delivery:
     return after
 
 
-def _woken(endpoint: Endpoint, load: Load, delivery: Delivery) -> Delivery:
+def _woken(endpoint: Endpoint, load: TenantLoad, delivery: Delivery) -> Delivery:
     """Wake a sender if an attempt is due now. A later one already has its wake-up."""
     now = clock.now()
-    owed = wakeups.for_deliveries([delivery], wakeups.lane_for(endpoint, load, now))
+    owed = wakeups.for_deliveries([delivery], lanes.for_first_attempt(endpoint, load, now))
     queues.wake([wakeup for wakeup in owed if wakeup.due_at <= now])
     return delivery

@@ -1,15 +1,14 @@
-"""Registering, listing and erasing tenants."""
+"""Registering tenants, and changing their name, email and metadata."""
 
 from msgspec.structs import replace
 
-from hookpost_core.adapters import queues
-from hookpost_core.model import labels, text, wakeups
+from hookpost_core.model import labels, text
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import NotFound, TryAgain
 from hookpost_core.model.tenant import tenants
 from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.runtime import clock
-from hookpost_core.store import erasure, tenant_store
+from hookpost_core.store import tenant_store
 
 
 def get(id: TenantId) -> Tenant:
@@ -32,7 +31,7 @@ def put(
             tenants.registered(tenant, clock.now()), name=name, email=email, metadata=checked
         )
 
-    return _written(tenant_store.records.update(tenant_store.get(id), named))
+    return require_written(tenant_store.records.update(tenant_store.get(id), named))
 
 
 def register(
@@ -47,20 +46,10 @@ def register(
         new = tenants.registered(current, clock.now())
         return replace(new, name=checked_name, metadata=checked, registered_by=request)
 
-    return _written(tenant_store.records.update(tenant, registered))
+    return require_written(tenant_store.records.update(tenant, registered))
 
 
-def erase(id: TenantId) -> Tenant:
-    """All of its data is out of reach when this returns. A job then deletes it."""
-    tenant = _written(
-        tenant_store.records.update(tenant_store.get(id), lambda t: tenants.erased(t, clock.now()))
-    )
-    erasure.remove_endpoints(tenant)
-    queues.wake(wakeups.for_jobs(tenant))
-    return tenant
-
-
-def _written(tenant: Tenant | None) -> Tenant:
+def require_written(tenant: Tenant | None) -> Tenant:
     if tenant is None:
         raise TryAgain("An earlier erasure of this tenant ended at the same moment. Try again.")
     return tenant

@@ -57,7 +57,9 @@ def _preview(endpoint: Endpoint, event: Event, data: bytes, *, published: bool) 
 
 def _example(endpoint: Endpoint) -> tuple[str, bytes]:
     for summary in event_type_store.summaries(MOST_TYPES, None).items:
-        if summary.example_bytes and type_patterns.matches(endpoint.event_types, summary.name):
+        if summary.example_bytes and type_patterns.matches(
+            endpoint.config.event_types, summary.name
+        ):
             found = event_type_store.get(summary.name)
             if found and found.example is not None:
                 return summary.name, found.example

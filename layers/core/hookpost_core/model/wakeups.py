@@ -1,7 +1,14 @@
-"""Queue messages. Each only says where to look: the table says whether there is work."""
+"""Wake-ups: the queue messages that make a function look at a record.
+
+A wake-up only says where to look. The table says whether there is work to do, so a wake-up that is
+repeated or out of date does no harm.
+"""
 
 from collections.abc import Iterable
 from enum import StrEnum
+
+import msgspec
+from msgspec import field
 
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint.endpoints import Endpoint
@@ -9,7 +16,6 @@ from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
 from hookpost_core.model.job.jobs import StackJobs
 from hookpost_core.model.structs import Value
-from hookpost_core.model.tenant.loads import Load
 from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Millis
 
@@ -17,41 +23,73 @@ JobOwner = Endpoint | Event | Tenant | StackJobs
 
 
 class Lane(StrEnum):
+    """One of the three queues that feed the sender. See `hookpost_core.fairness`."""
+
     FIRST = "first"  # first attempts and resends, to healthy endpoints
     RETRY = "retry"  # retries, failing endpoints, rate-limited waits and backlogs
-    SLOW = "slow"  # all of those, for the slow endpoints of a heavy tenant; see `loads`
+    SLOW = "slow"  # all of the above, for the slow endpoints of a tenant that uses too much time
 
 
-class Wakeup(Value, frozen=True, kw_only=True):
+class DeliveryWakeup(Value, frozen=True, kw_only=True):
+    """Tells a sender to look at one delivery."""
+
     tenant: TenantId
     endpoint: EndpointId
     event: EventId
     delivery: DeliveryId
     due_at: Millis
     lane: Lane
-    for_line: bool = False  # it is for the endpoint's line, and for no one delivery
+
+    @property
+    def subject(self) -> str:
+        """The id of what the wake-up is about. Wake-ups with the same subject are duplicates."""
+        return self.delivery
+
+
+class LineWakeup(Value, frozen=True, kw_only=True, omit_defaults=False):
+    """Tells a sender to look at the line of an ordered endpoint."""
+
+    tenant: TenantId
+    endpoint: EndpointId
+    due_at: Millis
+    lane: Lane
+    for_line: bool = True  # in the queue, this tells it from a delivery's wake-up
+
+    @property
+    def subject(self) -> str:
+        return self.endpoint
+
+
+SenderWakeup = DeliveryWakeup | LineWakeup
 
 
 class JobWakeup(Value, frozen=True, kw_only=True):
-    """The ids name the record that owns the job: an endpoint, an event, a tenant, or with none of
-    them the stack."""
+    """Tells the backlog function to run one turn of a job.
+
+    The ids name the record that holds the job: an endpoint, an event or a tenant. With no id, the
+    job is one of the stack's own.
+    """
 
     tenant: TenantId | None = None
     endpoint: EndpointId | None = None
     event: EventId | None = None
-    slot: str  # the field of its owner that holds the job
+    job_field: str = field(name="slot")  # the field of that record which holds the job
     due_at: Millis
 
 
-def lane_for(endpoint: Endpoint | None, load: Load, now: Millis) -> Lane:
-    """For a first attempt or a resend."""
-    if endpoint and load.slow(endpoint.id, now):
-        return Lane.SLOW
-    return Lane.FIRST if endpoint and endpoint.failing_since is None else Lane.RETRY
+class _Marker(Value, frozen=True):
+    for_line: bool = False
 
 
-def for_delivery(delivery: Delivery, due_at: Millis, lane: Lane) -> Wakeup:
-    return Wakeup(
+def read_for_sender(body: str) -> SenderWakeup:
+    """Decode a message from one of the lanes, or raise `msgspec.DecodeError`."""
+    if msgspec.json.decode(body, type=_Marker).for_line:
+        return msgspec.json.decode(body, type=LineWakeup)
+    return msgspec.json.decode(body, type=DeliveryWakeup)
+
+
+def for_delivery(delivery: Delivery, due_at: Millis, lane: Lane) -> DeliveryWakeup:
+    return DeliveryWakeup(
         tenant=delivery.tenant,
         endpoint=delivery.endpoint,
         event=delivery.event,
@@ -61,25 +99,24 @@ def for_delivery(delivery: Delivery, due_at: Millis, lane: Lane) -> Wakeup:
     )
 
 
-def for_deliveries(deliveries: Iterable[Delivery], lane: Lane) -> list[Wakeup]:
-    """One for each that a sender owes an attempt."""
+def for_deliveries(deliveries: Iterable[Delivery], lane: Lane) -> list[SenderWakeup]:
+    """Return a wake-up for each of these deliveries that a sender still has to attempt."""
     return [for_delivery(d, at, lane) for d in deliveries if (at := d.wake_at)]
 
 
 def for_jobs(owner: JobOwner) -> list[JobWakeup]:
-    """One for each of its jobs that has another turn."""
+    """Return a wake-up for each of the record's jobs that has another turn."""
     tenant, endpoint, event = None, None, None
     if isinstance(owner, Endpoint):
-        tenant, endpoint = owner.tenant, owner.id
-        slots = owner.job_slots
+        tenant, endpoint, jobs = owner.tenant, owner.id, owner.job_fields
     elif isinstance(owner, Event):
-        tenant, event, slots = owner.tenant, owner.id, {"erasure": owner.erasure}
+        tenant, event, jobs = owner.tenant, owner.id, {"erasure": owner.erasure}
     elif isinstance(owner, Tenant):
-        tenant, slots = owner.id, {"job": owner.job}
+        tenant, jobs = owner.id, {"job": owner.job}
     else:
-        slots = {"job": owner.job, "sweep": owner.sweep}
+        jobs = {"job": owner.job, "sweep": owner.sweep}
     return [
-        JobWakeup(tenant=tenant, endpoint=endpoint, event=event, slot=slot, due_at=job.due_at)
-        for slot, job in slots.items()
+        JobWakeup(tenant=tenant, endpoint=endpoint, event=event, job_field=name, due_at=job.due_at)
+        for name, job in jobs.items()
         if job and job.due_at is not None
     ]

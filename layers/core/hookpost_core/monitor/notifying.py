@@ -8,8 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.adapters import mail
-from hookpost_core.manage import access, history, line_actions
-from hookpost_core.model.delivery.deliveries import Status
+from hookpost_core.manage import access, undelivered
 from hookpost_core.model.endpoint import streaks
 from hookpost_core.model.endpoint.endpoints import Endpoint, Notice
 from hookpost_core.model.ids import TenantId
@@ -23,7 +22,7 @@ from hookpost_core.publish import operator_events
 from hookpost_core.runtime import aws, clock
 from hookpost_core.runtime.observability import Metric, count, logger
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store import delivery_store, endpoint_store, tenant_store
+from hookpost_core.store import endpoint_store, tenant_store
 
 # Longer than the monitor function can run.
 LEASE = 125 * SECOND
@@ -99,7 +98,7 @@ def _charged(tenant: Tenant) -> Tenant:
 
 
 def _address(endpoint: Endpoint, tenant: Tenant) -> str:
-    return endpoint.email or tenant.email or settings().operator_email
+    return endpoint.config.email or tenant.email or settings().operator_email
 
 
 def _mailed(group: Sequence[_Leased], tenant: Tenant) -> bool:
@@ -127,9 +126,9 @@ def _composed(group: Sequence[_Leased], address: str) -> Email:
         return emails.about_several(troubles, brand, disable_after)
     endpoint = group[0].endpoint
     backlog = emails.Backlog(
-        exhausted=delivery_store.count(endpoint.id, Status.EXHAUSTED, emails.MOST_COUNTED),
-        waiting=line_actions.count_waiting(endpoint, emails.MOST_COUNTED),
-        expiry=history.first_expiry(endpoint),
+        exhausted=undelivered.count_exhausted(endpoint, emails.MOST_COUNTED),
+        waiting=undelivered.count_waiting(endpoint, emails.MOST_COUNTED),
+        expiry=undelivered.first_expiry(endpoint),
     )
     return emails.about_one(troubles[0], backlog, brand, disable_after)
 

@@ -47,7 +47,7 @@ def review(stop_at: Millis) -> list[Endpoint]:
 def _review(endpoint: Endpoint, counters: Counters) -> Endpoint:
     def reviewed(current: Endpoint) -> Endpoint:
         # The streak has changed since the counters were read, so they say nothing about it.
-        if current.failing_since != endpoint.failing_since:
+        if current.streak.since != endpoint.streak.since:
             return current
         return streaks.reviewed(current, counters, settings().disable_after, clock.now())
 
@@ -62,4 +62,4 @@ def _review(endpoint: Endpoint, counters: Counters) -> Endpoint:
 def _newly_failing(endpoint: Endpoint, counters: Counters) -> bool:
     now = clock.now()
     recent = now - (counters.last_failure_at or 0) < RECENT_FAILURE
-    return recent and now - (endpoint.failing_since or 0) < NEW_STREAK
+    return recent and now - (endpoint.streak.since or 0) < NEW_STREAK

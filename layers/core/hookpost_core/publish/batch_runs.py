@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from hookpost_core.model.delivery.deliveries import Delivery, Place
+from hookpost_core.model.delivery.deliveries import Delivery, LineState
 from hookpost_core.model.endpoint import routing
 from hookpost_core.model.event.events import Draft
 from hookpost_core.model.ids import EndpointId, TenantId
 from hookpost_core.model.refusals import Refusal, TryAgain
 from hookpost_core.model.times import SECOND, Millis
-from hookpost_core.model.wakeups import Wakeup
+from hookpost_core.model.wakeups import SenderWakeup
+from hookpost_core.ordering import joining
 from hookpost_core.publish import publishing
 from hookpost_core.publish.publishing import Published
 from hookpost_core.runtime import clock
@@ -49,8 +50,8 @@ class BatchRun:
         # must be too, or they would overtake that one.
         self.broken_off: set[TenantId] = set()
 
-    def run(self) -> list[Wakeup]:
-        for_lines: list[Wakeup] = []
+    def run(self) -> list[SenderWakeup]:
+        for_lines: list[SenderWakeup] = []
         for positions in _rounds(self.drafts, self.snapshots):
             if self._out_of_time():
                 self.broken_off.update(self.snapshots)
@@ -79,7 +80,7 @@ class BatchRun:
             if self._out_of_time():
                 break
 
-    def _line_up(self, positions: Sequence[int]) -> list[Wakeup]:
+    def _line_up(self, positions: Sequence[int]) -> list[SenderWakeup]:
         ready: dict[TenantId, dict[int, list[Delivery]]] = {}
         for position in positions:
             result, tenant = self.results.get(position), self.drafts[position].tenant
@@ -91,11 +92,11 @@ class BatchRun:
                 else:
                     ready.setdefault(tenant, {})[position] = result.to_line_up
 
-        def of_tenant(tenant: TenantId) -> list[Wakeup]:
+        def of_tenant(tenant: TenantId) -> list[SenderWakeup]:
             deliveries = [delivery for some in ready[tenant].values() for delivery in some]
-            if any(delivery.place is Place.ARRIVING for delivery in deliveries):
+            if any(delivery.line_state is LineState.ARRIVING for delivery in deliveries):
                 self.got_further = True
-            wakeups = or_refusal(lambda: publishing.line_up(deliveries, self.snapshots[tenant]))
+            wakeups = or_refusal(lambda: joining.line_up(deliveries, self.snapshots[tenant]))
             if isinstance(wakeups, Refusal):
                 self.results.update(dict.fromkeys(ready[tenant], wakeups))
                 self.broken_off.add(tenant)
@@ -109,7 +110,9 @@ def _rounds(
     drafts: Sequence[Draft], snapshots: Mapping[TenantId, TenantSnapshot]
 ) -> Iterable[list[int]]:
     """Groups of positions, in order. A batch with few ordered endpoints is one round."""
-    ordered = {id: sum(e.ordered for e in snapshot.endpoints) for id, snapshot in snapshots.items()}
+    ordered = {
+        id: sum(e.config.ordered for e in snapshot.endpoints) for id, snapshot in snapshots.items()
+    }
     positions: list[int] = []
     deliveries = 0
     for position, draft in enumerate(drafts):

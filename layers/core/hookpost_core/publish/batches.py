@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from hookpost_core.adapters import queues
+from hookpost_core.fairness import lanes
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.event.events import Draft, Event
 from hookpost_core.model.ids import TenantId
@@ -15,7 +16,7 @@ from hookpost_core.publish.publishing import Published
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store import batch_store, event_store, load_store, tenant_store
+from hookpost_core.store import batch_store, event_store, tenant_store
 from hookpost_core.store.tenant_store import TenantSnapshot
 
 
@@ -54,7 +55,7 @@ def publish(drafts: Sequence[Draft]) -> list[Published | Refusal]:
 
     wakeups = BatchRun(drafts, snapshots, results, now).run()
     if clock.now() - now > SECOND:  # a tenant may have turned out slow since its snapshot was read
-        rerouted = or_refusal(lambda: load_store.with_slow_lane(wakeups))
+        rerouted = or_refusal(lambda: lanes.with_slow_lane(wakeups))
         wakeups = wakeups if isinstance(rerouted, Refusal) else rerouted
     queues.wake(wakeups)
     unreached = TryAgain("The batch did not get as far as this event.")

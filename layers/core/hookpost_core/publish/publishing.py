@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
+from hookpost_core.fairness import lanes
 from hookpost_core.model import ids, retention, wakeups
 from hookpost_core.model.delivery import transitions
 from hookpost_core.model.delivery.deliveries import Delivery
@@ -21,7 +22,8 @@ from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.tenant import tenants
 from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Millis
-from hookpost_core.model.wakeups import Wakeup
+from hookpost_core.model.wakeups import SenderWakeup
+from hookpost_core.ordering import joining
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import run_concurrently
 from hookpost_core.runtime.settings import settings
@@ -45,7 +47,7 @@ class RepeatOfErased(KeyInUse):
 class Published(Struct, frozen=True):
     event: Event
     repeat: bool
-    wakeups: list[Wakeup]
+    wakeups: list[SenderWakeup]
     to_line_up: list[Delivery]  # those for ordered endpoints
 
 
@@ -53,7 +55,7 @@ def publish(draft: Draft, snapshot: TenantSnapshot | None = None) -> Published:
     now = clock.now()
     snapshot = with_tenant_listed(snapshot or tenant_store.routing_snapshot(draft.tenant))
     published = store(draft, snapshot, routing.matching(draft, snapshot.endpoints), now)
-    queues.wake(published.wakeups + line_up(published.to_line_up, snapshot))
+    queues.wake(published.wakeups + joining.line_up(published.to_line_up, snapshot))
     return published
 
 
@@ -96,22 +98,14 @@ def stored(
     return Published(event, repeat, _wakeups_for(free, snapshot), [d for d in opened if d.in_line])
 
 
-def line_up(deliveries: Sequence[Delivery], snapshot: TenantSnapshot) -> list[Wakeup]:
-    if not deliveries:
-        return []
-    from hookpost_core.publish import lining_up  # noqa: PLC0415 - few use it
-
-    return lining_up.line_up(deliveries, snapshot)
-
-
-def _wakeups_for(opened: Sequence[Delivery], snapshot: TenantSnapshot) -> list[Wakeup]:
+def _wakeups_for(opened: Sequence[Delivery], snapshot: TenantSnapshot) -> list[SenderWakeup]:
     current, now = {endpoint.id: endpoint for endpoint in snapshot.endpoints}, clock.now()
     return [
         wakeup
         for delivery in opened
         if delivery.ready(now)
         for wakeup in wakeups.for_deliveries(
-            [delivery], wakeups.lane_for(current.get(delivery.endpoint), snapshot.load, now)
+            [delivery], lanes.for_first_attempt(current.get(delivery.endpoint), snapshot.load, now)
         )
     ]
 

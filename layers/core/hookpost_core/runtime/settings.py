@@ -58,7 +58,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         return page.replace("{endpoint}", quote(endpoint, safe=""))
 
     def policy(self, endpoint: Endpoint) -> retries.Policy:
-        return retries.resolve(endpoint.retry_policy or self.default_policy_name)
+        return retries.resolve(endpoint.config.retry_policy or self.default_policy_name)
 
 
 @cache

@@ -1,1 +1,1 @@
-"""What the sender function does. `attempt` is one attempt, and the rest lies around it."""
+"""The sender function. `attempt` makes one attempt, and `wakeup_batches` serves a whole batch."""

@@ -1,26 +1,27 @@
-"""One attempt: prepare, claim, POST, record, wake.
+"""One attempt: prepare the delivery, claim it, send it, record the outcome, and queue the retry.
 
-Whatever can fail on our side is done before the claim where possible, because only a failure
-between the claim and the record can lead to a second POST.
+Whatever can fail on our side is done before the claim where possible. Only a failure between the
+claim and the record can make the receiver get the same request twice.
 """
 
 import threading
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.adapters.post import post
+from hookpost_core.destinations import registry
+from hookpost_core.destinations.interface import Message
 from hookpost_core.model import ids, retention, wakeups
-from hookpost_core.model.attempt.attempts import AttemptError, Outcome
-from hookpost_core.model.attempt.counters import Result
+from hookpost_core.model.attempt import attempts
+from hookpost_core.model.attempt.attempts import AttemptError, Outcome, Sent
+from hookpost_core.model.attempt.counters import AttemptResult
 from hookpost_core.model.delivery import signed_requests, transitions
-from hookpost_core.model.delivery.deliveries import Delivery, Lease, Status
-from hookpost_core.model.delivery.signed_requests import SignedRequest
+from hookpost_core.model.delivery.deliveries import Delivery, Status
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.refusals import Conflict
-from hookpost_core.model.request import urls
 from hookpost_core.model.wakeups import Lane
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.observability import logger
@@ -28,48 +29,46 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.send import endings, faults
 from hookpost_core.store import delivery_store
 
-# Threads would not render any faster side by side, and their peaks of memory would add up.
+# Body templates are rendered one at a time. Rendering is pure Python, so threads would not make it
+# any faster, and their peaks of memory would add up.
 _one_rendering = threading.Lock()
 
 
-class Due(Struct, frozen=True):
-    """A delivery whose attempt is due now."""
+class DueDelivery(Struct, frozen=True):
+    """A delivery whose attempt is due now, with its endpoint and its event."""
 
     endpoint: Endpoint
     delivery: Delivery
     event: Event
 
 
-class Claim(Struct, frozen=True):
-    endpoint: Endpoint
-    delivery: Delivery
-    lease: Lease
-    body: bytes
-    failure: Outcome | None = None  # known before the POST, which is then not made
+class Claim(Message, frozen=True):
+    """A message whose delivery this sender has leased."""
 
-    def signed(self) -> SignedRequest:
-        at, stack = self.lease.started_at, settings()
-        return signed_requests.build(
-            self.endpoint, self.delivery, self.body, stack.brand, at, stack.default_signature
-        )
+    failure: Outcome | None = None  # set if the attempt has failed before anything could be sent
 
 
-class Recorded(Struct, frozen=True):
-    delivery: Delivery
-    result: Result
+class Recorded(NamedTuple):
+    delivery: Delivery  # as it is stored after the attempt
+    result: AttemptResult
 
 
-def prepare(delivery: Delivery, endpoint: Endpoint | None, event: Event | None) -> Due | None:
-    """Apply what has happened since the wake-up was sent. None if nothing is due after that."""
-    now = clock.now()
-    url = urls.masked(endpoint.url) if endpoint else ""
-    # After an event has expired or been erased, another can be published under its id.
+def prepare(
+    delivery: Delivery, endpoint: Endpoint | None, event: Event | None
+) -> DueDelivery | None:
+    """Bring the delivery up to date with what has happened since its wake-up was queued.
+
+    Its lease or its event may have expired, its data may have been erased, or its endpoint
+    disabled. Return None if no attempt is due after that.
+    """
+    now, address = clock.now(), registry.address(endpoint)
+    # After an event has expired or been erased, another event can be published under its id.
     event_gone = event is None or event.created_at != delivery.created_at
 
     def caught_up(current: Delivery) -> Delivery:
-        current = transitions.interrupted_if_lease_expired(current, url, now)
+        current = transitions.interrupted_if_lease_expired(current, address, now)
         if retention.expired(current, now):
-            return transitions.lapsed(current, now)
+            return transitions.cancelled_if_lapsed(current, now)
         if event and event.erased:
             return transitions.erased(current)
         if event_gone:
@@ -78,74 +77,74 @@ def prepare(delivery: Delivery, endpoint: Endpoint | None, event: Event | None) 
 
     prepared = endings.update(delivery, caught_up)
     if prepared and prepared.ready(now) and endpoint and event:
-        return Due(endpoint, prepared, event)
+        return DueDelivery(endpoint, prepared, event)
     return None
 
 
-def run(due: Due, retry_lane: Lane) -> Recorded | None:
-    """None if no attempt was recorded, as when another sender was quicker."""
+def run(due: DueDelivery, retry_lane: Lane) -> Recorded | None:
+    """Make the attempt. Return None if none was recorded, as when another sender was quicker."""
     with faults.giving_up_if_lasting(due.endpoint, [due.delivery]):
         body = faults.body_or_give_up(due.endpoint, due.delivery, due.event)
     if body is None or (claimed := claim(due, body)) is None:
         return None
 
-    # The time that the claim took is not part of the attempt.
+    # The attempt starts now. The time that the claim took is not part of it.
     claimed = replace(claimed, lease=replace(claimed.lease, started_at=clock.now()))
-    request, outcome = _send(claimed)
+    if claimed.failure:
+        sent = Sent(claimed.failure)
+    else:
+        timeout = settings().policy(due.endpoint).timeout_seconds
+        sent = registry.PUSHED[due.endpoint.kind].send(claimed, timeout)
 
-    if recorded := record(claimed, request, outcome):
+    if recorded := record(claimed, sent):
         queues.wake(wakeups.for_deliveries([recorded.delivery], retry_lane))
     return recorded
 
 
-def _send(claimed: Claim) -> tuple[SignedRequest, Outcome]:
-    endpoint, request = claimed.endpoint, claimed.signed()
-    timeout = settings().policy(endpoint).timeout_seconds
-    if claimed.failure:
-        return request, claimed.failure
-    if endpoint.oauth2:
-        from hookpost_core.send import bearer_tokens  # noqa: PLC0415 - few use it
+def claim(due: DueDelivery, body: bytes) -> Claim | None:
+    """Take the lease, and apply the endpoint's body template.
 
-        return bearer_tokens.post_with_token(claimed.delivery, endpoint.oauth2, request, timeout)
-    return request, post(request, timeout, settings().allowed_networks)
-
-
-def claim(due: Due, body: bytes) -> Claim | None:
-    """Take the lease. None if another sender has it, or has made the attempt already."""
+    Return None if another sender has the lease, or has already made the attempt.
+    """
     token = ids.token()
-
-    def claimed(current: Delivery) -> Delivery | None:
-        after = transitions.claimed(current, token, clock.now())
-        # The claim drops the last attempt from the item, to make room for the new one. Archiving
-        # it is safe to repeat, which matters because a conflict runs this again.
-        if after is not None:
-            delivery_store.archive_last_attempt(current)
-        return after
-
-    delivery = delivery_store.records.update(due.delivery, claimed)
+    delivery = delivery_store.records.update(
+        due.delivery, lambda d: transitions.claimed(d, token, clock.now())
+    )
     if delivery is None or delivery.lease is None:
         return None
     failure = None
-    if due.endpoint.body_template is not None:
-        # The template is rendered under the lease. If that kills the sender, the attempt is then
-        # listed as interrupted, and so is not tried for ever.
+    if due.endpoint.config.body_template is not None:
+        # The template is rendered after the claim on purpose. If rendering kills the sender, the
+        # attempt is listed as interrupted, and a limit on interruptions ends the delivery.
         try:
             with _one_rendering:
                 body = signed_requests.body_for(due.endpoint, due.event, body)
-        except Conflict as refusal:  # an ordinary failed attempt, so a mended template is retried
+        except Conflict as refusal:
+            # This is an ordinary failed attempt, so a retry can succeed once the template is
+            # mended.
             failure = Outcome(error=AttemptError.TEMPLATE, error_detail=refusal.detail)
     return Claim(due.endpoint, delivery, delivery.lease, body, failure)
 
 
-def record(claimed: Claim, request: SignedRequest, outcome: Outcome) -> Recorded | None:
-    """None if the lease has been lost. The attempt is then listed as interrupted."""
-    endpoint, before, lease = claimed.endpoint, claimed.delivery, claimed.lease
-    attempt = signed_requests.as_attempt(endpoint, before, lease, request, outcome)
-    policy = settings().policy(endpoint)
-    after = delivery_store.records.update(
-        before, lambda d: transitions.recorded(d, lease.token, attempt, policy, outcome.retry_after)
+def record(message: Message, sent: Sent) -> Recorded | None:
+    """Store the attempt on its delivery, and log it.
+
+    Return None if the lease has been lost. Another sender has then listed it as interrupted.
+    """
+    endpoint, before, lease = message.endpoint, message.delivery, message.lease
+    attempt = attempts.of(
+        sent,
+        number=before.attempt_count + 1,
+        trigger=lease.trigger,
+        started_at=lease.started_at,
+        address=registry.address(endpoint),
+        templated=endpoint.config.body_template is not None,
     )
-    # The template makes the traffic metrics from this line.
+    policy, retry_after = settings().policy(endpoint), sent.outcome.retry_after
+    after = delivery_store.records.update(
+        before, lambda d: transitions.recorded(d, lease.token, attempt, policy, retry_after)
+    )
+    # The metric filters in template.yaml count attempts and failures from this log line.
     logger.info(
         "attempt",
         extra={
@@ -162,7 +161,8 @@ def record(claimed: Claim, request: SignedRequest, outcome: Outcome) -> Recorded
     )
     if after is None:
         return None
-    exhausted = after.status is Status.EXHAUSTED and after.failures > before.failures
+    failures = after.schedule.failures
+    exhausted = after.status is Status.EXHAUSTED and failures > before.schedule.failures
+    blocks_line = after.in_line and failures >= policy.max_attempts
     due_at = before.due_at or lease.started_at
-    blocks_line = after.in_line and after.failures >= policy.max_attempts
-    return Recorded(after, Result(attempt, due_at, before.test, exhausted, blocks_line))
+    return Recorded(after, AttemptResult(attempt, due_at, before.test, exhausted, blocks_line))

@@ -1,17 +1,19 @@
-"""The stack's side of `hookpost listen`: the steps of an attempt, with the POST made elsewhere.
+"""The stack's side of `hookpost listen`, which makes an attempt's POST on a developer's machine.
 
-Waiting and claiming are separate calls. A laptop that falls asleep during the long poll thus holds
-no lease, and gets a fresh signature when it wakes.
+The listener asks which deliveries are waiting, claims one, and reports the reply. Waiting and
+claiming are separate calls. So a laptop that falls asleep during the long poll holds no lease, and
+gets a fresh signature when it wakes.
 """
 
-from hookpost_core.model.attempt.attempts import Outcome
+from hookpost_core.destinations.interface import Message
+from hookpost_core.model.attempt.attempts import Outcome, Sent
+from hookpost_core.model.delivery import signed_requests
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.times import SECOND, Millis
 from hookpost_core.runtime import clock
 from hookpost_core.send import attempt, faults, health
-from hookpost_core.send.attempt import Claim
 from hookpost_core.store import delivery_store, event_store
 
 MAX_WAIT_SECONDS = 20
@@ -20,7 +22,7 @@ PAGE = 50
 
 
 def waiting(endpoint: Endpoint, wait: Millis) -> list[Delivery]:
-    """Deliveries to claim, oldest first. With none, it looks again until the wait is over."""
+    """Return deliveries that can be claimed, oldest first. If there are none, poll for `wait`."""
     _require_listened_to(endpoint)
     give_up_at, after = clock.now() + wait, None
     while True:
@@ -34,14 +36,15 @@ def waiting(endpoint: Endpoint, wait: Millis) -> list[Delivery]:
             clock.sleep(POLL_INTERVAL)
 
 
-def claim(endpoint: Endpoint, delivery: Delivery) -> Claim:
+def claim(endpoint: Endpoint, delivery: Delivery) -> Message:
+    """Lease the delivery to the listener, and return the message that the listener must send."""
     _require_listened_to(endpoint)
     if due := attempt.prepare(delivery, endpoint, event_store.get(delivery.event)):
         body = faults.body_or_give_up(endpoint, due.delivery, due.event)
         if body is not None and (claimed := attempt.claim(due, body)):
             if claimed.failure is None:
                 return claimed
-            _record(claimed, claimed.failure)
+            _record(claimed, Sent(claimed.failure))
             raise Conflict(claimed.failure.error_detail or "")
     raise Conflict("This delivery is not waiting. Another listener may have taken it.")
 
@@ -49,17 +52,19 @@ def claim(endpoint: Endpoint, delivery: Delivery) -> Claim:
 def report(
     endpoint: Endpoint, delivery: Delivery, body: bytes, token: str, outcome: Outcome
 ) -> Delivery:
+    """Record the outcome of the attempt that the listener claimed with this token."""
     _require_listened_to(endpoint)
     if delivery.lease and delivery.lease.token == token:
-        claimed = Claim(endpoint, delivery, delivery.lease, body)
-        if recorded := _record(claimed, outcome):
+        message = Message(endpoint, delivery, delivery.lease, body)
+        sent = signed_requests.as_sent(endpoint, message.signed(), outcome)
+        if recorded := _record(message, sent):
             return recorded.delivery
     raise Conflict("token is no longer valid: the attempt has been recorded or given up.", "token")
 
 
-def _record(claimed: Claim, outcome: Outcome) -> attempt.Recorded | None:
-    if recorded := attempt.record(claimed, claimed.signed(), outcome):
-        health.update(claimed.endpoint, [recorded.result])
+def _record(message: Message, sent: Sent) -> attempt.Recorded | None:
+    if recorded := attempt.record(message, sent):
+        health.update(message.endpoint, [recorded.result])
     return recorded
 
 

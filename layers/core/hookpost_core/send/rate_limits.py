@@ -1,4 +1,7 @@
-"""Holding attempts to their endpoint's rate limit or ramp. `token_bucket` does the arithmetic."""
+"""Keeping attempts within their endpoint's rate limit, or its ramp-up after an outage.
+
+`token_bucket` does the arithmetic.
+"""
 
 from collections.abc import Sequence
 
@@ -8,30 +11,35 @@ from hookpost_core.model.delivery import token_bucket, transitions
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.delivery.token_bucket import Permit, RateState
 from hookpost_core.model.endpoint.endpoints import Endpoint
-from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.wakeups import Lane
 from hookpost_core.runtime import clock
+from hookpost_core.send import faults
 from hookpost_core.store import delivery_store, rate_store
 
 
-def permits(endpoint: Endpoint, deliveries: Sequence[Delivery]) -> dict[DeliveryId, Permit]:
-    """One for each delivery. Those that are limited take theirs in one write."""
+def permits(endpoint: Endpoint, deliveries: Sequence[Delivery]) -> list[Permit]:
+    """Return a permit for each delivery, in order. One write takes the tokens for all of them."""
     given = {delivery.id: Permit(0, granted=True) for delivery in deliveries}
     limited = [delivery for delivery in deliveries if token_bucket.limits(endpoint, delivery)]
 
     def take(state: RateState) -> RateState:
         has_slot = [delivery.slot_at is not None for delivery in limited]
         after, taken = token_bucket.take(state, endpoint, has_slot, clock.now())
+        # After a write conflict this runs again, so the permits of the stored try are the last.
         given.update(zip((delivery.id for delivery in limited), taken, strict=True))
         return after
 
     if limited:
-        rate_store.records.update(rate_store.get(endpoint.id), take)
-    return given
+        with faults.giving_up_if_lasting(endpoint, deliveries):
+            rate_store.records.update(rate_store.get(endpoint.id), take)
+    return [given[delivery.id] for delivery in deliveries]
 
 
 def wait_for(permit: Permit, delivery: Delivery, lane: Lane) -> bool:
-    """True once the attempt may start. False if the delivery has been put off until its slot."""
+    """Sleep until a granted permit's time, and return True.
+
+    If the permit only reserves a later slot, put the delivery off until then and return False.
+    """
     now = clock.now()
     if permit.granted:
         clock.sleep(permit.at - now)

@@ -1,111 +1,167 @@
-"""Serving one batch of wake-ups: one read for all, then their attempts concurrently."""
+"""Serving one batch of wake-ups: one read for all of them, and then their attempts concurrently.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+An internal error fails only the wake-ups that it concerns. SQS delivers those again later.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from hookpost_core.adapters import queues
-from hookpost_core.model.attempt.counters import Result
+from hookpost_core.fairness import charging, lanes
+from hookpost_core.model.attempt.counters import AttemptResult
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.delivery.token_bucket import Permit
-from hookpost_core.model.ids import DeliveryId
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
 from hookpost_core.model.times import Millis
-from hookpost_core.model.wakeups import Wakeup
+from hookpost_core.model.wakeups import DeliveryWakeup, Lane, LineWakeup, SenderWakeup
+from hookpost_core.ordering import serving
 from hookpost_core.runtime import clock
-from hookpost_core.runtime.concurrency import run_concurrently
+from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.observability import fault
-from hookpost_core.send import attempt, endings, faults, health, lanes, rate_limits
-from hookpost_core.send.attempt import Due
+from hookpost_core.send import attempt, endings, health, rate_limits
+from hookpost_core.send.attempt import DueDelivery, Recorded
 from hookpost_core.store import work_store
 from hookpost_core.store.work_store import EndpointWork
 
 
-def serve(batch: Sequence[Wakeup]) -> set[DeliveryId]:
-    """Return the deliveries that a fault kept from being served. SQS brings those back."""
-    now = clock.now()
-    on_time = {wakeup.delivery: wakeup for wakeup in batch if wakeup.due_at <= now}
+class _Report(Struct, frozen=True):
+    """What came of one wake-up."""
+
+    wakeup: SenderWakeup
+    failed: bool = False  # an internal error occurred, so SQS must deliver it again
+    duration: Millis | None = None  # how long it kept the sender waiting for a receiver
+    result: AttemptResult | None = None
+
+
+_Task = Callable[[], list[_Report]]
+
+
+def serve(batch: Sequence[SenderWakeup]) -> set[str]:
+    """Serve the wake-ups, and return the `subject` of each that must be delivered again."""
+    received_at = clock.now()
+    early = [wakeup for wakeup in batch if wakeup.due_at > received_at]
+    on_time = {wakeup.subject: wakeup for wakeup in batch if wakeup.due_at <= received_at}
     ours = lanes.move_slow(list(on_time.values()))
-    groups, unserved = work_store.load([wakeup for wakeup in ours if not wakeup.for_line])
-    durations: dict[Wakeup, Millis] = {}
-    calls: list[Callable[[], None]] = [
-        partial(_serve_endpoint, group, unserved, durations) for group in groups
-    ]
-    calls += (partial(_serve_line, w, [], unserved, durations) for w in ours if w.for_line)
-    # Scheduler wakes us two minutes early on purpose. An SQS delay waits out the rest.
-    if early := [wakeup for wakeup in batch if wakeup.due_at > now]:
-        calls.append(partial(queues.wake, early))
-    run_concurrently(*calls)
-    lanes.charge(durations, now)
-    return unserved
+    groups, unreadable = work_store.load([w for w in ours if isinstance(w, DeliveryWakeup)])
+
+    tasks: list[_Task] = [partial(_serve_endpoint, group) for group in groups]
+    tasks += [partial(_serve_line, w) for w in ours if isinstance(w, LineWakeup)]
+    if early:
+        tasks.append(partial(_queue_again, early))
+    reports = _run_concurrently(tasks)
+
+    charging.charge({r.wakeup: r.duration for r in reports if r.duration is not None}, received_at)
+    return {*unreadable, *(report.wakeup.subject for report in reports if report.failed)}
 
 
-def _serve_line(
-    wakeup: Wakeup,
-    woken: list[Delivery],
-    unserved: set[DeliveryId],
-    durations: dict[Wakeup, Millis],
-) -> None:
-    from hookpost_core.send import line_runs  # noqa: PLC0415 - few use it
+def _queue_again(early: list[SenderWakeup]) -> list[_Report]:
+    """Let SQS delay these wake-ups until they are due. Scheduler sends them two minutes early."""
+    queues.wake(early)
+    return []
 
-    began_at = clock.now()
+
+def _serve_endpoint(group: EndpointWork) -> list[_Report]:
+    """Serve the wake-ups for one endpoint's deliveries."""
+    due, reports = _prepare(group)
+    if (endpoint := group.endpoint) is None:
+        return reports
+    in_line = {wakeup: one.delivery for wakeup, one in due.items() if one.delivery.in_line}
+    direct = lanes.move_failing(endpoint, [wakeup for wakeup in due if wakeup not in in_line])
+
     try:
-        if woken:
-            line_runs.hand_over(wakeup, woken)
-        else:
-            line_runs.serve(wakeup)
-    except Exception:  # noqa: BLE001 - it must not fail the rest of the batch
-        fault("serving a line", endpoint=wakeup.endpoint)
-        unserved.add(wakeup.delivery)
-    durations[wakeup] = clock.now() - began_at
+        permits = rate_limits.permits(endpoint, [due[wakeup].delivery for wakeup in direct])
+    except Exception:  # noqa: BLE001 - the other endpoints in the batch must still be served
+        return reports + _failed([*direct, *in_line])
+
+    tasks: list[_Task] = [
+        partial(_attempt, wakeup, due[wakeup], permit)
+        for wakeup, permit in zip(direct, permits, strict=True)
+    ]
+    # The line is served beside the other attempts. After them, it could outlast the function.
+    if in_line:
+        tasks.append(partial(_rejoin_line, in_line))
+    reports += _run_concurrently(tasks)
+
+    health.update_or_log(endpoint, [report.result for report in reports if report.result])
+    return reports
 
 
-def _serve_endpoint(
-    group: EndpointWork, unserved: set[DeliveryId], durations: dict[Wakeup, Millis]
-) -> None:
-    """Adds to `unserved` and `durations`, which the endpoints of a batch share."""
-
-    @contextmanager
-    def contained(*deliveries: Delivery) -> Iterator[None]:
-        """A fault in the block fails these deliveries, and not the rest of the batch."""
-        try:
-            yield
-        except Exception:  # noqa: BLE001
-            failed = [delivery.id for delivery in deliveries]
-            fault("sending", endpoint=group.work[0].wakeup.endpoint, deliveries=failed)
-            unserved.update(failed)
-
-    endpoint = group.endpoint
-    woken: list[tuple[Wakeup, Due]] = []
-    in_line: list[Delivery] = []
+def _prepare(group: EndpointWork) -> tuple[dict[SenderWakeup, DueDelivery], list[_Report]]:
+    """Return the deliveries that are due for an attempt, and reports of the wake-ups that
+    failed."""
+    due: dict[SenderWakeup, DueDelivery] = {}
+    failures: list[_Report] = []
     for work in group.work:
-        with contained(work.delivery):
-            due = attempt.prepare(work.delivery, endpoint, work.event)
-            if due and due.delivery.in_line:
-                in_line.append(due.delivery)
-            elif due and due.delivery.traits.pushed:
-                woken.append((work.wakeup, due))
-    if endpoint is None:
-        return
+        try:
+            prepared = attempt.prepare(work.delivery, group.endpoint, work.event)
+        except Exception:  # noqa: BLE001 - the other deliveries must still be served
+            failures += _failed([work.wakeup])
+            continue
+        if prepared and prepared.delivery.traits.pushed:
+            due[work.wakeup] = prepared
+    return due, failures
 
-    results: list[Result] = []
 
-    def run(wakeup: Wakeup, due: Due, permit: Permit) -> None:
-        lane = lanes.next_lane(wakeup)
-        with contained(due.delivery):
-            may_start = rate_limits.wait_for(permit, due.delivery, lane)
-            if may_start and (recorded := attempt.run(due, lane)):
-                results.append(recorded.result)
-                durations[wakeup] = clock.now() - recorded.result.attempt.started_at
-                endings.announce(recorded.delivery)
+def _attempt(wakeup: SenderWakeup, due: DueDelivery, permit: Permit) -> list[_Report]:
+    report, lane = _Report(wakeup), lanes.for_retry(wakeup)
+    try:
+        may_start = rate_limits.wait_for(permit, due.delivery, lane)
+        if may_start and (recorded := attempt.run(due, lane)):
+            duration = clock.now() - recorded.result.attempt.started_at
+            report = _Report(wakeup, duration=duration, result=recorded.result)
+            endings.announce(recorded.delivery)
+    except Exception:  # noqa: BLE001 - the other attempts must still be counted
+        fault("sending", endpoint=wakeup.endpoint, deliveries=[wakeup.subject])
+        return [replace(report, failed=True)]
+    return [report]
 
-    ours = lanes.move_failing(endpoint, woken)
-    deliveries = [due.delivery for _, due in ours]
-    # Beside the other attempts, because after them it could outlast the function.
-    line = partial(_serve_line, group.work[0].wakeup, in_line, unserved, durations)
-    with contained(*deliveries):
-        with faults.giving_up_if_lasting(endpoint, deliveries):
-            permits = rate_limits.permits(endpoint, deliveries)
-        attempts = (partial(run, w, due, permits[due.delivery.id]) for w, due in ours)
-        run_concurrently(*attempts, *([line] if in_line else []))
-    with contained():  # the attempts are recorded, so a fault here fails none of them
-        health.update(endpoint, results)
+
+def _failed(wakeups: Sequence[SenderWakeup]) -> list[_Report]:
+    """Log the exception that is being handled, and report these wake-ups of one endpoint failed."""
+    fault("sending", endpoint=wakeups[0].endpoint, deliveries=[w.subject for w in wakeups])
+    return [_Report(wakeup, failed=True) for wakeup in wakeups]
+
+
+def _run_concurrently(tasks: Sequence[_Task]) -> list[_Report]:
+    return [
+        report for reports in map_concurrently(lambda task: task(), tasks) for report in reports
+    ]
+
+
+# Ordered endpoints
+
+
+def _serve_line(wakeup: LineWakeup) -> list[_Report]:
+    return _timed([wakeup], partial(serving.serve, wakeup, _LINE_SENDER))
+
+
+def _rejoin_line(woken: dict[SenderWakeup, Delivery]) -> list[_Report]:
+    wakeups, deliveries = list(woken), list(woken.values())
+    return _timed(wakeups, partial(serving.rejoin_and_serve, wakeups[0], deliveries, _LINE_SENDER))
+
+
+def _timed(wakeups: Sequence[SenderWakeup], serve_line: Callable[[], None]) -> list[_Report]:
+    """Serve a line on behalf of these wake-ups, and report how long that took."""
+    began_at, failed = clock.now(), False
+    try:
+        serve_line()
+    except Exception:  # noqa: BLE001 - the rest of the batch must still be served
+        fault("serving a line", endpoint=wakeups[0].endpoint)
+        failed = True
+    return [_Report(wakeup, failed, clock.now() - began_at) for wakeup in wakeups]
+
+
+def _attempt_first_in_line(
+    delivery: Delivery, endpoint: Endpoint | None, event: Event | None, lane: Lane
+) -> Recorded | None:
+    if (due := attempt.prepare(delivery, endpoint, event)) is None:
+        return None
+    (permit,) = rate_limits.permits(due.endpoint, [due.delivery])
+    return attempt.run(due, lane) if rate_limits.wait_for(permit, due.delivery, lane) else None
+
+
+_LINE_SENDER = serving.Sender(_attempt_first_in_line, health.update_or_log)

@@ -10,16 +10,18 @@ from msgspec.structs import replace
 from hookpost_core.model import ids
 from hookpost_core.model.attempt.attempts import Attempt, without_reply
 from hookpost_core.model.delivery.deliveries import Delivery, Status
+from hookpost_core.model.endpoint.kinds import EndpointKind
 from hookpost_core.model.ids import DeliveryId, EndpointId
 from hookpost_core.model.times import SECOND, Span
 from hookpost_core.runtime import aws, clock
 from hookpost_core.store import table
+from hookpost_core.store.documents import Document
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
 # A delivery that succeeds at once never enters the list index, and so never pays for it.
 INDEXED = (Status.EXHAUSTED, Status.HELD, Status.CANCELLED)
-_AWAITING_LISTENER, _AWAITING_RETRY = "relayed", "retrying"
+_AWAITING_LISTENER, AWAITING_RETRY = "relayed", "retrying"
 _RESEND_FAILED = "resendFailed"
 # Expired entries stay in the index until the TTL takes them. A count skips this many at most.
 _MOST_SKIPPED = 5000
@@ -55,12 +57,30 @@ class _Deliveries(Records[Delivery]):
             item |= table.listed(f"{record.endpoint}#{_AWAITING_LISTENER}", record.id)
         elif record.status in INDEXED:
             item |= table.listed(f"{record.endpoint}#{record.status}", record.id)
-        elif record.retry_at is not None:
-            item |= table.listed(f"{record.endpoint}#{_AWAITING_RETRY}", record.id)
+        elif record.schedule.retry_at is not None:
+            item |= table.listed(f"{record.endpoint}#{AWAITING_RETRY}", record.id)
         elif record.resend_failed:
             item |= table.listed(f"{record.endpoint}#{_RESEND_FAILED}", record.id)
         # The index carries this attribute, so that counts can skip what no recovery would send.
         return item | ({"test": {"BOOL": True}} if record.test or record.erased else {})
+
+    def to_document(self, record: Delivery) -> Document:
+        # The stored format has `relayed: true` for the kind `cli`.
+        if record.kind is EndpointKind.CLI:
+            return super().to_document(replace(record, kind=EndpointKind.HTTP)) | {"relayed": True}
+        return super().to_document(record)
+
+    def from_document(self, document: Document) -> Delivery:
+        relayed = {"kind": EndpointKind.CLI} if document.get("relayed") else {}
+        return super().from_document(document | relayed)
+
+    def compare_and_swap(self, old: Delivery | None, new: Delivery) -> Delivery:
+        """Store the delivery. If that takes the last attempt off its item, archive that attempt."""
+        if old and old.last_attempt:
+            kept = new.last_attempt and new.last_attempt.number == old.last_attempt.number
+            if not kept:
+                archive_last_attempt(old)
+        return super().compare_and_swap(old, new)
 
     def pack(self, record: Delivery) -> Item:
         return super().pack(replace(record, last_attempt=None))
@@ -82,9 +102,9 @@ def get(endpoint: EndpointId, id: DeliveryId) -> Delivery | None:
 
 
 def archive_last_attempt(delivery: Delivery) -> None:
-    """Copy it to an item of its own. Call this before a write that drops or replaces it.
+    """Copy the delivery's last attempt to an item of its own. This is safe to repeat.
 
-    An archived copy is never overwritten from here: its reply may have been erased since.
+    An existing copy is never overwritten, because its reply may have been erased since it was made.
     """
     if delivery.last_attempt is None:
         return
@@ -174,35 +194,29 @@ def with_failed_resend(
     return Page([delivery for delivery in found.items if delivery.resend_failed], found.cursor)
 
 
-def count(endpoint: EndpointId, status: Status, most: int, span: Span = Span()) -> int:
-    """How many have that status, up to `most` + 1. Tests and what has expired are left out."""
-    entries, total, read, after = _within(f"{endpoint}#{status}", span, indexed=True), 0, 0, None
-    while total <= most and read - total <= _MOST_SKIPPED:
-        found = entries.page(most + 1, after)
-        total, read = total + sum(map(_counts, found.items)), read + len(found.items)
-        if (after := found.cursor) is None:
-            break
-    return min(total, most + 1)
+def count(
+    endpoint: EndpointId, lists: Iterable[str], most: int, also: Iterable[DeliveryId] = ()
+) -> int:
+    """Count the deliveries that are in one of these lists or in `also`, up to `most` + 1.
+
+    A list is a status in `INDEXED`, or `AWAITING_RETRY`. The lists are read in the order given, and
+    each delivery counts once. Tests, and deliveries that are erased or expired, are left out.
+    """
+    found, skipped = {key(endpoint, id) for id in also}, 0
+    for name in lists:
+        entries, page = Range(f"{endpoint}#{name}", indexed=True), Page[Item]([], table.LAST)
+        while page.cursor and len(found) <= most and skipped <= _MOST_SKIPPED:
+            page = entries.page(most + 1, page.cursor)
+            counted = [ItemKey.of(item) for item in page.items if _counts(item)]
+            found.update(counted)
+            skipped += len(page.items) - len(counted)
+    return min(len(found), most + 1)
 
 
 def count_held(endpoint: EndpointId, limit: int, after: str | None) -> tuple[int, str | None]:
     """How many are in the next page, oldest first, and the cursor."""
     found = Range(f"{endpoint}#{Status.HELD}", indexed=True).page(limit, after, oldest_first=True)
     return len(found.items), found.cursor
-
-
-def count_waiting(endpoint: EndpointId, most: int, also: Iterable[DeliveryId]) -> int:
-    """How many are held, wait for a retry or are among `also`, up to `most` + 1.
-
-    A job may be holding the second kind just now. So those are read first, and each counts once.
-    """
-    found = {key(endpoint, id) for id in also}
-    for name in (_AWAITING_RETRY, Status.HELD):
-        entries, page = Range(f"{endpoint}#{name}", indexed=True), Page[Item]([], table.LAST)
-        while page.cursor and len(found) <= most:
-            page = entries.page(most + 1, page.cursor)
-            found.update(ItemKey.of(item) for item in page.items if _counts(item))
-    return min(len(found), most + 1)
 
 
 def _counts(entry: Item) -> bool:
@@ -213,7 +227,7 @@ def _counts(entry: Item) -> bool:
 def awaiting_retry(
     endpoint: EndpointId, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Delivery]:
-    entries = Range(f"{endpoint}#{_AWAITING_RETRY}", indexed=True)
+    entries = Range(f"{endpoint}#{AWAITING_RETRY}", indexed=True)
     return records.from_index(entries.page(limit, after, oldest_first=oldest_first))
 
 

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import structs
 
-from hookpost_core.model.endpoint import endpoints
-from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.endpoint import lifecycle
+from hookpost_core.model.endpoint.endpoints import Config, Endpoint
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import table
 from hookpost_core.store.table import Item, ItemKey
@@ -30,7 +30,7 @@ _NAMES = (
     "oauth2",
     "body_template",
 )
-_APART = [field for field in structs.fields(Endpoint) if field.name in _NAMES]
+_APART = [field for field in structs.fields(Config) if field.name in _NAMES]
 
 
 def key(endpoint: Endpoint) -> ItemKey:
@@ -39,10 +39,19 @@ def key(endpoint: Endpoint) -> ItemKey:
 
 def set_apart(endpoint: Endpoint) -> tuple[Endpoint, list[dict[str, Any]]]:
     """The endpoint, marked if it is large, and the writes to make together with its own."""
-    doc = {field.encode_name: getattr(endpoint, field.name) for field in _APART}
+    doc = {field.encode_name: getattr(endpoint.config, field.name) for field in _APART}
     in_use = {name: value for name, value in doc.items() if value is not None}
     large = (
-        len(msgspec.json.encode([in_use, endpoint.event_types, endpoint.channels, endpoint.filter]))
+        len(
+            msgspec.json.encode(
+                [
+                    in_use,
+                    endpoint.config.event_types,
+                    endpoint.config.channels,
+                    endpoint.config.filter,
+                ]
+            )
+        )
         > LARGE_BYTES
     )
     if not (large or endpoint.settings_apart):
@@ -55,8 +64,7 @@ def set_apart(endpoint: Endpoint) -> tuple[Endpoint, list[dict[str, Any]]]:
 
 
 def without_settings(endpoint: Endpoint) -> Endpoint:
-    blank = Endpoint(id=endpoint.id, tenant=endpoint.tenant, created_at=0, secret="")
-    return structs.replace(endpoint, **{field.name: getattr(blank, field.name) for field in _APART})
+    return endpoint.with_config(**{name: getattr(Config(), name) for name in _NAMES})
 
 
 def completed(found: Sequence[Endpoint]) -> list[Endpoint]:
@@ -74,11 +82,11 @@ def complete(endpoint: Endpoint, items: dict[ItemKey, Item]) -> Endpoint:
     if not endpoint.settings_apart:
         return endpoint
     if (item := items.get(key(endpoint))) is None:  # it has been deleted between the two reads
-        return endpoints.tombstone(endpoint, None)
+        return lifecycle.tombstone(endpoint, None)
     doc = _doc(item)
     stored = (field for field in _APART if field.encode_name in doc)
     values = {field.name: msgspec.convert(doc[field.encode_name], field.type) for field in stored}
-    return structs.replace(endpoint, **values)
+    return endpoint.with_config(**values)
 
 
 def _doc(item: Item) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
 
-from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.endpoint import lifecycle
 from hookpost_core.model.endpoint.endpoints import Endpoint, EndpointStatus
 from hookpost_core.model.ids import EndpointId, TenantId
 from hookpost_core.model.job import jobs
@@ -38,7 +37,7 @@ def key(tenant: TenantId, id: EndpointId) -> ItemKey:
 def _state(endpoint: Endpoint) -> State | None:
     if endpoint.status is EndpointStatus.DISABLED:
         return "disabled"
-    return None if endpoint.failing_since is None else "failing"
+    return None if endpoint.streak.since is None else "failing"
 
 
 class _Endpoints(Records[Endpoint]):
@@ -57,8 +56,10 @@ class _Endpoints(Records[Endpoint]):
         if not record.settings_apart:
             return super().pack(record)
         lean = endpoint_settings_store.without_settings(record)
-        routing = msgspec.json.encode((record.event_types, record.channels, record.filter))
-        item = super().pack(replace(lean, event_types=(), channels=(), filter=None))
+        routing = msgspec.json.encode(
+            (record.config.event_types, record.config.channels, record.config.filter)
+        )
+        item = super().pack(lean.with_config(event_types=(), channels=(), filter=None))
         return item | {"packed": {"B": zlib.compress(routing)}}
 
     def read_for_routing(self, item: Item) -> Endpoint:
@@ -67,7 +68,7 @@ class _Endpoints(Records[Endpoint]):
             return endpoint
         routing = zlib.decompress(item["packed"]["B"])
         types, channels, filter = msgspec.json.decode(routing, type=_Routing)
-        return replace(endpoint, event_types=types, channels=channels, filter=filter)
+        return endpoint.with_config(event_types=types, channels=channels, filter=filter)
 
     def read(self, item: Item) -> Endpoint:
         return self.read_all([item])[0]
@@ -97,7 +98,7 @@ def get(tenant: TenantId, id: EndpointId) -> Endpoint | None:
 
 
 def move_to_tombstone(endpoint: Endpoint) -> None:
-    buried = endpoints.tombstone(endpoint, endpoint.backlog if endpoint.deleted else None)
+    buried = lifecycle.tombstone(endpoint, endpoint.backlog if endpoint.deleted else None)
     table.call("put_item", Item=tombstones.item(buried))
     table.delete(endpoint_settings_store.key(endpoint))
     table.delete(records.key(endpoint))

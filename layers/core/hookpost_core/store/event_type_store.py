@@ -9,12 +9,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 import msgspec
-from botocore.exceptions import ClientError
 
 from hookpost_core.model.event import event_types
 from hookpost_core.model.event.event_types import EventType, Summary
-from hookpost_core.runtime import aws
-from hookpost_core.runtime.settings import settings
 from hookpost_core.store import table
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
@@ -40,11 +37,16 @@ def put(event_type: EventType) -> None:
     packed = {name: {"B": zlib.compress(part)} for name, part in parts.items() if part}
     whole = _key(event_type.name).item | doc | packed
     summary = ItemKey(_SUMMARIES, event_type.name).item | doc
-    _write_together("Put", [{"Item": whole}, {"Item": summary}])
+    for _ in table.tries():
+        if table.write_together("Put", [{"Item": whole}, {"Item": summary}]):
+            return
 
 
 def delete(name: str) -> None:
-    _write_together("Delete", [{"Key": _key(name).item}, {"Key": ItemKey(_SUMMARIES, name).item}])
+    keys = (_key(name), ItemKey(_SUMMARIES, name))
+    for _ in table.tries():
+        if table.write_together("Delete", [{"Key": key.item} for key in keys]):
+            return
 
 
 def summaries(limit: int, after: str | None, *, backwards: bool = False) -> Page[Summary]:
@@ -84,15 +86,3 @@ def _whole(item: Item) -> EventType:
         schema=zlib.decompress(item["schema"]["B"]) if "schema" in item else None,
         example=zlib.decompress(item["example"]["B"]) if "example" in item else None,
     )
-
-
-def _write_together(action: str, requests: list[dict[str, Item]]) -> None:
-    writes = [{action: {"TableName": settings().table, **request}} for request in requests]
-    for _ in table.tries():
-        try:
-            aws.client("dynamodb").transact_write_items(TransactItems=writes)
-            return
-        except ClientError as error:
-            # With no condition, only throttling or another writer cancels it.
-            if aws.error_code(error) != "TransactionCanceledException":
-                raise

@@ -1,13 +1,9 @@
 """Each tenant's load. Most tenants never have one."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
+from collections.abc import Iterable
 
 from hookpost_core.model.ids import TenantId
-from hookpost_core.model.tenant.loads import Load
-from hookpost_core.model.wakeups import Lane, Wakeup
-from hookpost_core.runtime import clock
+from hookpost_core.model.tenant.loads import TenantLoad
 from hookpost_core.store import endpoint_store
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import ItemKey
@@ -20,27 +16,21 @@ def key(tenant: TenantId) -> ItemKey:
     return ItemKey(endpoint_store.partition(tenant), SORT_KEY)
 
 
-class _Loads(Records[Load]):
-    kind = Load
+class _Loads(Records[TenantLoad]):
+    kind = TenantLoad
 
-    def key(self, record: Load) -> ItemKey:
+    def key(self, record: TenantLoad) -> ItemKey:
         return key(record.tenant)
 
 
 records = _Loads()
 
 
-def get(tenant: TenantId) -> Load:
-    return records.load(key(tenant)) or Load(tenant=tenant)
+def get(tenant: TenantId) -> TenantLoad:
+    return records.load(key(tenant)) or TenantLoad(tenant=tenant)
 
 
-def with_slow_lane(wakeups: Sequence[Wakeup]) -> list[Wakeup]:
-    """The same wake-ups, with the lane of those for slow endpoints changed to the slow lane."""
-    found = records.load_many(dict.fromkeys(key(wakeup.tenant) for wakeup in wakeups))
-    loads, now = {load.tenant: load for load in found}, clock.now()
-    return [
-        replace(wakeup, lane=Lane.SLOW)
-        if wakeup.tenant in loads and loads[wakeup.tenant].slow(wakeup.endpoint, now)
-        else wakeup
-        for wakeup in wakeups
-    ]
+def get_many(tenants: Iterable[TenantId]) -> dict[TenantId, TenantLoad]:
+    """Return each tenant's load, which is an empty one if none is stored."""
+    empty = {tenant: TenantLoad(tenant=tenant) for tenant in tenants}
+    return empty | {load.tenant: load for load in records.load_many(map(key, empty))}

@@ -8,7 +8,6 @@ write also succeeds over itself, so botocore can repeat one whose reply was lost
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar
 
-import msgspec
 from botocore.exceptions import ClientError
 from msgspec.structs import replace
 
@@ -17,7 +16,8 @@ from hookpost_core.model.structs import Record
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store import table, unknown_fields
+from hookpost_core.store import documents, table, unknown_fields
+from hookpost_core.store.documents import Document
 from hookpost_core.store.table import Item, ItemKey, Page
 
 R = TypeVar("R", bound=Record)
@@ -41,17 +41,26 @@ class Records(Generic[R]):
     def attributes(self, record: R) -> Item:
         return {}
 
+    def to_document(self, record: R) -> Document:
+        return documents.of(record)
+
+    def from_document(self, document: Document) -> R:
+        return documents.read(document, self.kind)
+
     def pack(self, record: R) -> Item:
-        return {"doc": {"S": msgspec.json.encode(record).decode()}}
+        return {"doc": {"S": documents.to_text(self.to_document(record))}}
 
     def unpack(self, item: Item) -> R:
-        return msgspec.json.decode(item["doc"]["S"], type=self.kind)
+        return self.from_document(documents.from_text(item["doc"]["S"]))
 
     def item(self, record: R) -> Item:
         content = self.pack(replace(record, version="", source=None)) | self.attributes(record)
         item = self.key(record).item | {"v": {"S": record.version}} | content
-        old = record.source
-        return item if old is None else unknown_fields.carried_over(old, item, self.kind)
+        if record.source is None:
+            return item
+        stored = documents.from_text(record.source["doc"]["S"])
+        known = self.to_document(self.from_document(stored))
+        return unknown_fields.carried_over(record.source, item, stored, known)
 
     def read(self, item: Item) -> R:
         return replace(self.unpack(item), version=item["v"]["S"], source=item)
@@ -109,7 +118,7 @@ class Records(Generic[R]):
     def swap_with(self, old: R, new: R, other_put: dict[str, Any]) -> R:
         """As `compare_and_swap`, in one transaction with another write."""
         stored, request = self.put_request(new, old.version)
-        if not table.put_together([request, other_put]):
+        if not table.write_together("Put", [request, other_put]):
             raise WriteConflict(self.load(self.key(old)))
         return stored
 
@@ -126,17 +135,24 @@ class Records(Generic[R]):
         record: R,
         rule: Callable[[R], R | None],
         along: Callable[[R, R], dict[str, Any] | None] | None = None,
+        before_write: Callable[[R, R], None] | None = None,
     ) -> R | None:
-        """Apply the rule, again on a newer copy if need be, and return what is then stored.
+        """Apply the rule to the record, store the result, and return what is then stored.
 
-        None means that the rule declined or that the record is gone. A record that was never
-        stored is created. `along` gets the record before and after, and may give a PutItem request
-        that is to take effect exactly if the change does.
+        If another writer came first, the rule is applied again to the newer record, so a rule must
+        write nothing itself. A record that was never stored is created. The result is None if the
+        rule returned None, or if the record has been deleted.
+
+        The two optional functions are given the record before and after the change. `along` may
+        return a PutItem request, which is made in one transaction with the change. `before_write`
+        runs before each try to store the change.
         """
         for _ in table.tries():
             new = rule(record)
             if new is None or new == record:
                 return new
+            if before_write:
+                before_write(record, new)
             try:
                 if other_put := along and along(record, new):
                     return self.swap_with(record, new, other_put)

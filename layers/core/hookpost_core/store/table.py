@@ -4,7 +4,7 @@ import random
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
 
@@ -110,10 +110,14 @@ def _get_batch(keys: Sequence[ItemKey]) -> list[Item]:
     return items
 
 
-def put_together(requests: Iterable[dict[str, Any]]) -> bool:
-    """All of these PutItem requests or none. False if a condition or another writer stopped it."""
+def write_together(action: Literal["Put", "Delete"], requests: Iterable[dict[str, Any]]) -> bool:
+    """Make all of these writes in one transaction.
+
+    Return False if none was made, because of a failed condition, another writer or throttling.
+    """
+    writes = [{action: {"TableName": settings().table, **request}} for request in requests]
     try:
-        aws.client("dynamodb").transact_write_items(TransactItems=[{"Put": r} for r in requests])
+        aws.client("dynamodb").transact_write_items(TransactItems=writes)
     except ClientError as error:
         if aws.error_code(error) != "TransactionCanceledException":
             raise

@@ -9,7 +9,7 @@ from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.history.changes import Change
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.job import jobs
-from hookpost_core.model.tenant.loads import Load
+from hookpost_core.model.tenant.loads import TenantLoad
 from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.store import (
     change_store,
@@ -54,7 +54,7 @@ class TenantSnapshot(Struct, frozen=True):
     """A tenant with its endpoints, as one query reads them."""
 
     tenant: Tenant
-    load: Load
+    load: TenantLoad
     stored: list[Endpoint]  # oldest first, with those that are being deleted or erased
 
     @property
@@ -78,7 +78,7 @@ def routing_snapshot(id: TenantId) -> TenantSnapshot:
     found = Range(endpoint_store.partition(id), endpoint_store.PREFIX, load_store.SORT_KEY)
     items = {ItemKey.of(item): item for item in found.everything()}
     tenant = records.pick(items, key(id)) or Tenant(id=id)
-    load = load_store.records.pick(items, load_store.key(id)) or Load(tenant=id)
+    load = load_store.records.pick(items, load_store.key(id)) or TenantLoad(tenant=id)
     endpoints = (item for at, item in items.items() if at.sk.startswith(endpoint_store.PREFIX))
     return TenantSnapshot(
         tenant, load, list(map(endpoint_store.records.read_for_routing, endpoints))
@@ -100,7 +100,7 @@ def save_endpoint(tenant: Tenant, endpoint: Endpoint, change: Change) -> Endpoin
     endpoint, settings_puts = endpoint_settings_store.set_apart(endpoint)
     stored, endpoint_put = endpoint_store.records.put_request(endpoint, endpoint.version)
     puts = (tenant_put, endpoint_put, *settings_puts, change_store.put_request(change))
-    return stored if table.put_together(puts) else None
+    return stored if table.write_together("Put", puts) else None
 
 
 def page(limit: int, after: str | None, *, oldest_first: bool = False) -> Page[Tenant]:

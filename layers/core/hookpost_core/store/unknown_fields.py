@@ -3,10 +3,9 @@
 Two releases run at once during a deploy, and the older one runs again after a rollback.
 """
 
-import msgspec
-
 from hookpost_core.model.refusals import TryAgain
-from hookpost_core.model.structs import Record
+from hookpost_core.store import documents
+from hookpost_core.store.documents import Document
 from hookpost_core.store.table import Item
 
 # The attributes that this release computes. One that a write leaves out is meant to go.
@@ -15,21 +14,24 @@ _KNOWN_ATTRIBUTES = frozenset(
 )
 
 
-def carried_over(old: Item, new: Item, kind: type[Record]) -> Item:
-    """The new item, with the attributes and the fields of the old one that `kind` does not know."""
+def carried_over(old: Item, new: Item, stored: Document, known: Document) -> Item:
+    """Return the new item with every attribute and field of the old one that this release lacks.
+
+    `stored` is the old item's document, and `known` is what this release understands of it.
+    """
     new = {name: value for name, value in old.items() if name not in _KNOWN_ATTRIBUTES} | new
-    stored_text = old["doc"]["S"].encode()
-    known_text = msgspec.json.encode(msgspec.json.decode(stored_text, type=kind))
-    if known_text == stored_text:
+    # The round trip through text turns tuples into lists, as they are in `stored`.
+    known = documents.from_text(documents.to_text(known))
+    if known == stored:
         return new
-    stored, known, doc = map(msgspec.json.decode, (stored_text, known_text, new["doc"]["S"]))
+    doc = documents.from_text(new["doc"]["S"])
     for name, value in stored.items():
         if name not in known:
             doc.setdefault(name, value)
         elif value != known[name] and name in doc:
-            # The unknown field lies inside a part, such as a job. Whether it would still be true
-            # of a changed part, only the newer release knows.
+            # The unknown field is inside a nested object, such as a job. If this write changes the
+            # object, only the newer release could tell whether the field is still correct.
             if doc[name] != known[name]:
                 raise TryAgain("A newer release has written this. Try again once it is deployed.")
             doc[name] = value
-    return new | {"doc": {"S": msgspec.json.encode(doc).decode()}}
+    return new | {"doc": {"S": documents.to_text(doc)}}

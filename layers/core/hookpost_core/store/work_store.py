@@ -8,7 +8,7 @@ from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import DeliveryId
-from hookpost_core.model.wakeups import Wakeup
+from hookpost_core.model.wakeups import DeliveryWakeup
 from hookpost_core.runtime.observability import fault
 from hookpost_core.store import (
     delivery_store,
@@ -20,7 +20,7 @@ from hookpost_core.store import (
 
 
 class Work(Struct, frozen=True):
-    wakeup: Wakeup
+    wakeup: DeliveryWakeup
     delivery: Delivery
     event: Event | None
 
@@ -30,7 +30,7 @@ class EndpointWork(Struct, frozen=True):
     work: list[Work]
 
 
-def load(wakeups: Sequence[Wakeup]) -> tuple[list[EndpointWork], set[DeliveryId]]:
+def load(wakeups: Sequence[DeliveryWakeup]) -> tuple[list[EndpointWork], set[DeliveryId]]:
     """The work by endpoint, and the deliveries that have a record which cannot be read.
 
     A wake-up whose delivery no longer exists is left out.

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import UNSET
 
+from hookpost_core.erasure import tenant_erasure
 from hookpost_core.manage import tenant_actions
 from hookpost_core.model import ids
 from hookpost_core.model.refusals import Conflict
@@ -76,4 +77,4 @@ def patch_application(call: Call, body: ApplicationPatch) -> ApplicationOut:
 
 @api.route("DELETE", APP, Who.ADMIN, 204)
 def delete_application(call: Call) -> None:
-    tenant_actions.erase(applications.of(call).id)
+    tenant_erasure.erase(applications.of(call).id)

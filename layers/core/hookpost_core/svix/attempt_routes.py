@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hookpost_core.manage import data_erasure, endpoint_actions, history
+from hookpost_core.erasure import data_erasure
+from hookpost_core.manage import endpoint_actions, history
 from hookpost_core.model.access.callers import Caller
 from hookpost_core.model.attempt.attempts import Attempt, Trigger
 from hookpost_core.model.delivery.deliveries import Delivery
@@ -110,7 +111,7 @@ def list_attempts_of_message(call: Call, query: OfMessage) -> Listing[AttemptOut
     deliveries = history.deliveries_of(event) if query.admits(event) else []
     if name := call.path.get("endpoint", query.endpoint_id):
         these = endpoint_actions.of_tenant(event.tenant)
-        named = {name, *(e.id for e in these if e.external_id == name)}
+        named = {name, *(e.id for e in these if e.config.external_id == name)}
         deliveries = [delivery for delivery in deliveries if delivery.endpoint in named]
     found = _attempts(deliveries, query, call.caller)
     rest = [each for each in found if query.cursor is None or each.id < query.cursor]

@@ -72,7 +72,7 @@ def endpoint_of(call: Call) -> Endpoint:
 def _find(call: Call) -> Endpoint | None:
     """An id wins over a uid, which a tenant could set to another endpoint's id."""
     these = endpoint_actions.of_tenant(applications.id_in_path(call))
-    by_name = {e.external_id: e for e in these} | {e.id: e for e in these}
+    by_name = {e.config.external_id: e for e in these} | {e.id: e for e in these}
     return by_name.get(call.path["endpoint"])
 
 
@@ -118,11 +118,13 @@ def upsert_endpoint(call: Call, body: EndpointUpsert) -> Answer[EndpointOut]:
         if body.uid not in (UNSET, None, name):
             raise Invalid("uid", "differs from the one in the path, which no endpoint has.")
         return Answer(201, create_endpoint(call, EndpointIn(**asdict(replace(body, uid=name)))))
-    if body.uid is None and name == endpoint.external_id:  # or a repeat would make a second one
+    if (
+        body.uid is None and name == endpoint.config.external_id
+    ):  # or a repeat would make a second one
         body = replace(body, uid=UNSET)
     # Older SDKs send `disabled: false` unasked. That must not undo the operator's lock, nor enable
     # an endpoint whose note says that something is missing.
-    disabled = bool(body.disabled or endpoint.locked or endpoint.disabled_note)
+    disabled = bool(body.disabled or endpoint.locked or endpoint.disabling.note)
     if not disabled and not endpoint.enabled:  # another endpoint with its URL may be locked
         request_limits.require_unlocked(endpoint, dialect.customer(call))
     return Answer(200, _changed(call, endpoint, body.fields(), disabled))
@@ -136,7 +138,7 @@ def patch_endpoint(call: Call, body: EndpointPatch) -> EndpointOut:
 def _changed(
     call: Call, endpoint: Endpoint, fields: EndpointFields, disabled: bool | None
 ) -> EndpointOut:
-    if _SVIX_ID.fullmatch(endpoint.external_id or ""):  # callers have stored it
+    if _SVIX_ID.fullmatch(endpoint.config.external_id or ""):  # callers have stored it
         fields = replace(fields, external_id=UNSET)
     endpoint = endpoint_actions.update(endpoint, dialect.customer(call), fields)
     if disabled:
@@ -160,7 +162,9 @@ def get_secret(call: Call) -> Secret:
 @api.route("POST", ENDPOINT + "/secret/rotate", Who.ADMIN, 200, 204)
 def rotate_secret(call: Call, body: Rotation) -> Answer[Secret | None]:
     endpoint, grace = endpoint_of(call), body.grace_period_seconds
-    if body.key is not None and signatures.is_private_key(body.key) != bool(endpoint.signing):
+    if body.key is not None and signatures.is_private_key(body.key) != bool(
+        endpoint.config.signing
+    ):
         raise Invalid(
             "key",
             "is not the kind of key that this endpoint signs with. Give one of that kind, or first "
@@ -181,14 +185,14 @@ def rotate_secret(call: Call, body: Rotation) -> Answer[Secret | None]:
 @api.route("GET", ENDPOINT + "/headers", Who.ADMIN)
 def get_headers(call: Call) -> HeadersOut:
     """No value is ever shown. The mask stands for each, and keeps it when it is sent back."""
-    masked = dict.fromkeys(endpoint_of(call).headers, MASK)
+    masked = dict.fromkeys(endpoint_of(call).config.headers, MASK)
     return HeadersOut(masked, sensitive=list(masked))
 
 
 @api.route("PUT", ENDPOINT + "/headers", Who.ADMIN, 204)
 def set_headers(call: Call, body: HeadersIn) -> None:
     endpoint = endpoint_of(call)
-    changes = replacing(endpoint.headers, body.headers or {})
+    changes = replacing(endpoint.config.headers, body.headers or {})
     endpoint_actions.update(endpoint, dialect.customer(call), EndpointFields(headers=changes))
 
 

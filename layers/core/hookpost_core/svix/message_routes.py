@@ -1,6 +1,7 @@
 """Reading and expunging messages."""
 
-from hookpost_core.manage import data_erasure, history, search
+from hookpost_core.erasure import data_erasure
+from hookpost_core.manage import history, search
 from hookpost_core.model.filtering import type_patterns
 from hookpost_core.store import event_store
 from hookpost_core.store.table import Page

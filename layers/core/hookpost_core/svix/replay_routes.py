@@ -60,8 +60,8 @@ class Task(Shape, frozen=True):
 
     @classmethod
     def of(cls, id: str, task: str, job: Job) -> "Task":
-        sent = (job.delivered or 0) + job.failed
-        updated_at = rfc3339(job.moved_at or job.started_at)
+        sent = (job.results.delivered or 0) + job.results.failed
+        updated_at = rfc3339(job.in_flight.changed_at or job.started_at)
         return cls(id, task, _TASK_STATUSES[job.state], updated_at, {"messagesSent": sent})
 
 

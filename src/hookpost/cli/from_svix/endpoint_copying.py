@@ -93,8 +93,8 @@ class EndpointCopier:
         sends_there = ours and ours.status == "enabled" and ours.url == urls.masked(url)
         if sends_there or ours in self._locked:
             return False
-        destination = locks.destination(urls.checked(url, allow_http=True, allowed=None))
-        return any(destination == locks.destination(locked.url) for locked in self._locked)
+        destination = locks.routed_as(urls.checked(url, allow_http=True, allowed=None))
+        return any(destination == locks.routed_as(locked.url) for locked in self._locked)
 
     def _add(self, name: str, theirs: Endpoint, plan: Plan) -> None:
         state = {"disabled": bool(theirs.disabled or plan.gaps), "disabledNote": plan.note}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hookpost_core.model.request.headers import MASK
@@ -66,6 +67,14 @@ class Outcome(Value, frozen=True, kw_only=True):
         return self.error in (AttemptError.AUTH, AttemptError.TEMPLATE)
 
 
+class Sent(Struct, frozen=True):
+    """An outcome, with what must be known of its request in order to record the attempt."""
+
+    outcome: Outcome
+    headers: dict[str, str] = {}  # of the request, with credentials masked
+    credentials: Sequence[str] = ()  # the texts to mask if the reply repeats them
+
+
 class Attempt(Value, frozen=True, kw_only=True):
     number: int
     trigger: Trigger
@@ -92,6 +101,32 @@ class Attempt(Value, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         return f"HTTP {self.status_code}" if self.error is None else _PLAIN_WORDS[self.error]
+
+
+def of(
+    sent: Sent, *, number: int, trigger: Trigger, started_at: Millis, address: str, templated: bool
+) -> Attempt:
+    """Make the record of an attempt, with the reply cut short and its credentials masked."""
+    outcome, credentials = sent.outcome, sent.credentials
+    succeeded = is_success(outcome.status_code)
+    limit = SUCCESS_EXCERPT_BYTES if succeeded else FAILURE_EXCERPT_BYTES
+    detail = outcome.error_detail and masked(outcome.error_detail.encode(), credentials)
+    reply = masked(outcome.reply, credentials)
+    return Attempt(
+        number=number,
+        trigger=trigger,
+        started_at=started_at,
+        duration_ms=outcome.duration_ms,
+        url=address,
+        status_code=outcome.status_code,
+        error=outcome.error,
+        error_detail=detail and cut(detail, DETAIL_BYTES),
+        request_headers={} if outcome.unsent else sent.headers,
+        response_headers=kept_headers({} if succeeded else outcome.reply_headers, credentials),
+        response_body=None if outcome.error else cut(reply, limit),
+        response_cut=len(reply.encode()) > limit,
+        templated=templated,
+    )
 
 
 def without_reply(attempt: Attempt) -> Attempt:

@@ -10,7 +10,7 @@ from hookpost_core.model.times import DAY, Millis
 WINDOW_DAYS = 7
 
 
-class Result(Struct, frozen=True):
+class AttemptResult(Struct, frozen=True):
     """A recorded attempt, and what it meant for its delivery."""
 
     attempt: Attempt
@@ -66,7 +66,7 @@ def first_day(now: Millis) -> int:
     return now // DAY - WINDOW_DAYS + 1
 
 
-def of(results: Sequence[Result]) -> Counters:
+def of(results: Sequence[AttemptResult]) -> Counters:
     """What these results add to an endpoint's counters."""
     ordered = sorted(results, key=lambda result: result.attempt.started_at)
     succeeded: dict[int, int] = {}

@@ -1,4 +1,7 @@
-"""A delivery: one event on its way to one endpoint. `transitions` has the ways that it changes."""
+"""The record of a delivery, which is one event on its way to one endpoint.
+
+`transitions` has the functions that change it.
+"""
 
 from enum import StrEnum
 
@@ -7,10 +10,12 @@ from msgspec import field
 from hookpost_core.model.attempt.attempts import Attempt, Trigger
 from hookpost_core.model.endpoint.kinds import EndpointKind, Traits
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
-from hookpost_core.model.structs import Record, Value
+from hookpost_core.model.overdue import Snooze
+from hookpost_core.model.structs import Part, Record, Value
 from hookpost_core.model.times import SECOND, Millis, earliest
 
-# Longer than the sender function can run, so no POST is still under way when a lease expires.
+# How long a lease lasts. This is longer than the sender function's timeout, so when a lease expires
+# the sender that held it can no longer be sending.
 LEASE = 65 * SECOND
 
 
@@ -23,26 +28,63 @@ class Status(StrEnum):
 
 
 class Loss(StrEnum):
-    """Why a delivery ended unsent, where the receiver was not the cause."""
+    """Why a delivery ended without success, where the receiver was not the cause."""
 
-    GIVEN_UP = "givenUp"  # a fault of ours did not pass
-    EXPIRED = "expired"
+    GIVEN_UP = "givenUp"  # an internal error kept recurring
+    EXPIRED = "expired"  # its event reached the end of the retention period
 
 
-class Place(StrEnum):
-    """How a delivery stands in the line of an ordered endpoint; see `lines`."""
+class LineState(StrEnum):
+    """How a delivery relates to the line of its ordered endpoint. See `hookpost_core.ordering`."""
 
-    ARRIVING = "arriving"  # the line may have no entry for it yet
-    WAITING = "waiting"  # nothing is due until the line gets to it
-    AWAKE = "awake"  # it has wake-ups of its own, but only the line's sender attempts it
+    ARRIVING = "arriving"  # it is stored, but the line may have no entry for it yet
+    WAITING = "waiting"  # it has no wake-up, and nothing is due until the line reaches it
+    AWAKE = "awake"  # it has its own wake-ups, but only the sender that locks the line attempts it
 
 
 class Lease(Value, frozen=True, kw_only=True):
-    """The right to make the next attempt. Claiming a delivery takes it."""
+    """One sender's exclusive right to make the next attempt. Taking it is called claiming."""
 
     token: str
     trigger: Trigger
     started_at: Millis
+
+
+class Schedule(Part, frozen=True, kw_only=True):
+    """A delivery's position in its retry schedule. Resends do not move it."""
+
+    failures: int = 0  # how many scheduled attempts have failed
+    # When the next scheduled attempt is due. It is None unless the delivery is pending.
+    due_at: Millis | None = field(default=None, name="scheduledAt")
+    # The time that the retry policy gave the next retry. It is kept while the delivery is held.
+    retry_at: Millis | None = None
+    # True if a held retry must wait for `retry_at`, even if its endpoint is enabled earlier.
+    keeps_time: bool = False
+
+
+class Resends(Part, frozen=True, kw_only=True):
+    """The extra attempts that people or recoveries have asked for, and that are still to be
+    made."""
+
+    count: int = field(default=0, name="resendsOwed")
+    # How many of them the operator asked for. Only these are made while the endpoint is locked.
+    by_operator: int = field(default=0, name="operatorResends")
+    due_at: Millis | None = field(default=None, name="resendAt")
+
+
+class Recovered(Part, frozen=True, kw_only=True):
+    """The recovery jobs that have sent a delivery."""
+
+    times: int = field(default=0, name="recoveries")
+    latest_job_id: str | None = field(default=None, name="recoveredBy")
+
+
+class Faults(Part, frozen=True, kw_only=True):
+    """The internal errors since a delivery's last recorded attempt. Too many make us give it up."""
+
+    interruptions: int = 0  # attempts that were claimed and never recorded
+    before_claim: int = field(default=0, name="faults")  # errors that kept an attempt from starting
+    since: Millis | None = field(default=None, name="faultsSince")  # of the first in `before_claim`
 
 
 class Delivery(Record, frozen=True, kw_only=True):
@@ -52,43 +94,35 @@ class Delivery(Record, frozen=True, kw_only=True):
     event: EventId
     type: str
     created_at: Millis  # when its event was published
-    status: Status
-    epoch: int = 0  # its endpoint's `epoch` when it was made
-    test: bool = False
-    to_cli: bool = field(default=False, name="relayed")  # its endpoint's kind; see `traits`
     expires_at: Millis | None = None
-    erased: bool = False  # its event's data has been erased, so no reply is kept either
+    kind: EndpointKind = EndpointKind.HTTP  # its endpoint's kind
+    epoch: int = 0  # its endpoint's `drop.epoch` when the delivery was created
+    test: bool = False
+    erased: bool = False  # its event's data has been erased, so no reply may be kept either
 
+    status: Status
     attempt_count: int = 0
-    failures: int = 0  # failed scheduled attempts, which is its position in the retry policy
-    interruptions: int = 0  # attempts in a row that were claimed and never recorded
-    faults: int = 0  # faults of ours in a row that kept an attempt from being claimed
-    faults_since: Millis | None = None
-    last_attempt: Attempt | None = None  # earlier ones are archived in items of their own
-
-    scheduled_at: Millis | None = None  # of the next scheduled attempt, while pending
-    retry_at: Millis | None = None  # the time that the policy gave its next retry, also while held
-    keeps_time: bool = False  # enabling its endpoint does not bring that retry forward
-    resends_owed: int = 0
-    operator_resends: int = 0  # how many of those the operator asked for
-    requests: tuple[str, ...] = ()  # the latest that queued a resend; see `repeats`
-    resend_at: Millis | None = None
-    slot_at: Millis | None = None  # the time reserved for it under its endpoint's rate limit
+    last_attempt: Attempt | None = None  # earlier attempts are archived in items of their own
     lease: Lease | None = None
-    place: Place | None = None  # counts only while it is open
-    recoveries: int = 0
-    recovered_by: str | None = None  # the id of the latest job that queued a resend
 
-    unannounced_since: Millis | None = (
-        None  # it ended unsent then, and the operator is not told yet
-    )
+    schedule: Schedule = Schedule()
+    resends: Resends = Resends()
+    recovered: Recovered = Recovered()
+    slot_at: Millis | None = None  # the time reserved for its next attempt under a rate limit
+    # Set if it was published to an ordered endpoint. It has no meaning once the delivery has ended.
+    line_state: LineState | None = field(default=None, name="place")
+
+    faults: Faults = Faults()
+    snooze: Snooze = Snooze()
     loss: Loss | None = None
-    snoozes: int = 0  # how often the monitor has found it overdue since it last made progress
-    snoozed_until: Millis = 0
+    # When it ended without success. This is cleared once the operator has been sent an event.
+    unannounced_since: Millis | None = None
+    # The tokens of the latest requests for a resend, by which `repeats` knows a second click.
+    requests: tuple[str, ...] = ()
 
     @property
     def traits(self) -> Traits:
-        return (EndpointKind.CLI if self.to_cli else EndpointKind.HTTP).traits
+        return self.kind.traits
 
     @property
     def open(self) -> bool:
@@ -96,69 +130,69 @@ class Delivery(Record, frozen=True, kw_only=True):
 
     @property
     def resend_failed(self) -> bool:
-        """Whether it has succeeded, but its latest resend or replay has not."""
+        """Whether the delivery once succeeded, but its latest resend or replay failed."""
         last = self.last_attempt
         return self.status is Status.SUCCEEDED and last is not None and not last.succeeded
 
     @property
     def in_line(self) -> bool:
-        return self.place is not None and self.open
+        return self.line_state is not None and self.open
 
     @property
     def waits_in_line(self) -> bool:
-        return self.place is Place.WAITING and self.open
-
-    @property
-    def ended_at_its_turn(self) -> bool:
-        """Whether it may have been first in line when it ended. A line is only ever blocked by a
-        delivery that is awake. One that owes a resend ended earlier, because that drops them."""
-        return self.place is Place.AWAKE and not self.open and not self.resends_owed
+        return self.line_state is LineState.WAITING and self.open
 
     @property
     def reportable(self) -> bool:
-        """Whether the operator is told if it ends unsent."""
+        """Whether the operator is sent an event if the delivery ends without success."""
         return self.traits.monitored and not self.test
 
     @property
     def due_at(self) -> Millis | None:
-        """When its next attempt, scheduled or manual, may start."""
-        owed_at = earliest(self.scheduled_at, self.resend_at)
-        return None if owed_at is None or self.waits_in_line else max(owed_at, self.slot_at or 0)
+        """When the next attempt may start, whether that is a scheduled attempt or a resend."""
+        at = earliest(self.schedule.due_at, self.resends.due_at)
+        return None if at is None or self.waits_in_line else max(at, self.slot_at or 0)
 
     @property
     def next_attempt_at(self) -> Millis | None:
-        """What the API shows: the next scheduled attempt, which a resend does not move."""
+        """The time that the API shows: that of the next scheduled attempt, if there is one."""
         if self.status is not Status.PENDING or self.waits_in_line:
             return None
-        if self.scheduled_at is None:
+        if self.schedule.due_at is None:
             return self.due_at
-        return max(self.scheduled_at, self.slot_at or 0)
+        return max(self.schedule.due_at, self.slot_at or 0)
 
     @property
     def wake_at(self) -> Millis | None:
-        """When a sender should be woken for it. A held retry that keeps its time counts too,
-        because its endpoint may be enabled by then."""
+        """When a sender should be woken for the delivery.
+
+        A held retry that keeps its time needs a wake-up too, because its endpoint may have been
+        enabled by then.
+        """
         if not self.traits.pushed:
             return None
-        return self.due_at or (self.retry_at if self.keeps_time else None)
+        return self.due_at or (self.schedule.retry_at if self.schedule.keeps_time else None)
 
     @property
     def check_at(self) -> Millis | None:
-        """When the monitor should look at it, which is its key in the due index.
+        """When the monitor should look at the delivery. This is its key in the `due` index.
 
-        A claim does not move this, because changing an index key costs two writes.
+        Claiming an attempt does not move this time, because changing an index key costs two writes.
         """
         claimed_at = self.lease.started_at if self.lease else None
         since = earliest(self.due_at, claimed_at, self.unannounced_since)
         overdue_at = since and since + self.traits.overdue_after
-        # Any other delivery is found expired at its next attempt, and holds up nothing until then.
+        # A held delivery has no next attempt, and one in a line holds up others, so the monitor
+        # must notice when these expire. Any other delivery is found to be expired at its next
+        # attempt.
         watch_expiry = self.status is Status.HELD or self.in_line
         at = earliest(overdue_at, self.expires_at if watch_expiry else None)
-        return at and max(at, self.snoozed_until)
+        return at and max(at, self.snooze.until)
 
     @property
     def delete_at(self) -> Millis | None:
-        """When the table's TTL may delete it. One that expires unsent must be announced first."""
+        """When DynamoDB's TTL may delete the item. That is never, as long as the operator may still
+        have to be told that the delivery ended without success."""
         to_announce = self.unannounced_since is not None or (self.open and self.reportable)
         return None if to_announce else self.expires_at
 
@@ -166,14 +200,15 @@ class Delivery(Record, frozen=True, kw_only=True):
         return self.lease is not None and now < self.lease.started_at + LEASE
 
     def resent_since(self, instant: Millis) -> bool:
-        """Whether a resend has been asked for or has started since then."""
+        """Whether a resend has been asked for, or has started, at or after this time."""
         latest = self.lease or self.last_attempt
         started_at = latest.started_at if latest and latest.trigger is Trigger.MANUAL else 0
-        return max(started_at, self.resend_at or 0) >= instant
+        return max(started_at, self.resends.due_at or 0) >= instant
 
     def ready(self, now: Millis) -> bool:
+        """Whether an attempt is due and no sender is making one."""
         return self.due_at is not None and self.due_at <= now and not self.leased(now)
 
     def uncollected(self, now: Millis) -> bool:
-        """Whether it has waited too long for a listener."""
+        """Whether the delivery has waited too long for `hookpost listen` to collect it."""
         return not self.traits.pushed and self.check_at is not None and self.check_at <= now

@@ -9,13 +9,13 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 
 from hookpost_core import __version__
-from hookpost_core.model.attempt import attempts
-from hookpost_core.model.attempt.attempts import Attempt, Outcome
-from hookpost_core.model.delivery.deliveries import Delivery, Lease
+from hookpost_core.model.attempt.attempts import Outcome, Sent
+from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event.events import Event
-from hookpost_core.model.request import signatures, urls
+from hookpost_core.model.request import ed25519, signatures, urls
 from hookpost_core.model.request.headers import MASK, branded
+from hookpost_core.model.templating import body_templates
 from hookpost_core.model.times import SECOND, Millis
 
 # Masking a shorter value wherever it appears in a reply would garble the reply and hide nothing.
@@ -33,11 +33,9 @@ class SignedRequest(Struct, frozen=True):
 
 def body_for(endpoint: Endpoint, event: Event, body: bytes) -> bytes:
     """The event's body as this endpoint gets it now. A `Conflict` if that would be too large."""
-    if endpoint.body_template is None:
+    if endpoint.config.body_template is None:
         return body
-    from hookpost_core.model.templating import body_templates  # noqa: PLC0415 - few use it
-
-    return body_templates.render(endpoint.body_template, event, body)
+    return body_templates.render(endpoint.config.body_template, event, body)
 
 
 def build(
@@ -51,10 +49,8 @@ def build(
     timestamp = now // SECOND
     secrets = list(filterfalse(signatures.is_public_key, endpoint.secrets(now)))
     standard = signatures.standard_headers(secrets, delivery.event, timestamp, body)
-    if endpoint.signing:
-        from hookpost_core.model.request import ed25519  # noqa: PLC0415 - few use it
-
-        pairs = endpoint.key_pairs[: 2 if now < endpoint.old_key_until else 1]
+    if endpoint.config.signing:
+        pairs = endpoint.keys.key_pairs[: 2 if now < endpoint.keys.old_key_until else 1]
         signature = ed25519.signature(pairs, endpoint.id, delivery.event, timestamp, body)
         standard["webhook-signature"] = signature
     ours = {
@@ -65,9 +61,9 @@ def build(
     }
     if delivery.test:
         ours[branded(brand, "test")] = "true"
-    own_names = set(endpoint.headers)
-    scheme = endpoint.extra_signature or default_signature
-    if not (secrets or (endpoint.signing and scheme == "svix")):  # all others are HMACs
+    own_names = set(endpoint.config.headers)
+    scheme = endpoint.config.extra_signature or default_signature
+    if not (secrets or (endpoint.config.signing and scheme == "svix")):  # all others are HMACs
         scheme = None
     if isinstance(scheme, signatures.CustomSignature):
         custom = signatures.custom_headers(scheme, secrets[-1], timestamp, body)
@@ -83,7 +79,7 @@ def build(
     given = ours | {k: v for k, v in private_headers(endpoint).items() if k.lower() not in taken}
     # What both curl and requests send, in their order. Firewalls refuse a request that lacks one.
     usual = {
-        "host": urls.host_header(endpoint.url),
+        "host": urls.host_header(endpoint.config.url),
         "user-agent": user_agent(brand),
         "accept": "*/*",
         "content-length": str(len(body)),
@@ -91,7 +87,9 @@ def build(
     }
     replaced = {name.lower() for name in given}
     headers = {name: value for name, value in usual.items() if name not in replaced} | given
-    return SignedRequest(urls.with_userinfo(endpoint.url, ""), headers, body, frozenset(own_names))
+    return SignedRequest(
+        urls.with_userinfo(endpoint.config.url, ""), headers, body, frozenset(own_names)
+    )
 
 
 def user_agent(brand: str) -> str:
@@ -110,47 +108,24 @@ def shown_headers(endpoint: Endpoint, request: SignedRequest) -> dict[str, str]:
     return {name: MASK if name in private else value for name, value in request.headers.items()}
 
 
-def as_attempt(
-    endpoint: Endpoint, delivery: Delivery, lease: Lease, request: SignedRequest, outcome: Outcome
-) -> Attempt:
-    credentials = _credentials(endpoint, request)
-    succeeded = attempts.is_success(outcome.status_code)
-    limit = attempts.SUCCESS_EXCERPT_BYTES if succeeded else attempts.FAILURE_EXCERPT_BYTES
-    detail = outcome.error_detail and attempts.masked(outcome.error_detail.encode(), credentials)
-    reply = attempts.masked(outcome.reply, credentials)
-    return Attempt(
-        number=delivery.attempt_count + 1,
-        trigger=lease.trigger,
-        started_at=lease.started_at,
-        duration_ms=outcome.duration_ms,
-        url=urls.masked(endpoint.url),
-        status_code=outcome.status_code,
-        error=outcome.error,
-        error_detail=detail and attempts.cut(detail, attempts.DETAIL_BYTES),
-        request_headers={} if outcome.unsent else shown_headers(endpoint, request),
-        response_headers=attempts.kept_headers(
-            {} if succeeded else outcome.reply_headers, credentials
-        ),
-        response_body=None if outcome.error else attempts.cut(reply, limit),
-        response_cut=len(reply.encode()) > limit,
-        templated=endpoint.body_template is not None,
-    )
+def as_sent(endpoint: Endpoint, request: SignedRequest, outcome: Outcome) -> Sent:
+    return Sent(outcome, shown_headers(endpoint, request), _credentials(endpoint, request))
 
 
 def private_headers(endpoint: Endpoint) -> dict[str, str]:
-    if endpoint.oauth2:  # the sender puts the token in
-        return endpoint.headers | {"authorization": MASK}
-    basic = urls.basic_auth(endpoint.url)
-    return endpoint.headers | ({"authorization": basic} if basic else {})
+    if endpoint.config.oauth2:  # the sender puts the token in
+        return endpoint.config.headers | {"authorization": MASK}
+    basic = urls.basic_auth(endpoint.config.url)
+    return endpoint.config.headers | ({"authorization": basic} if basic else {})
 
 
 def _credentials(endpoint: Endpoint, request: SignedRequest) -> list[str]:
     """What must not be kept if a reply repeats it."""
     values = list(private_headers(endpoint).values())
-    if endpoint.oauth2:
-        values += [request.headers["authorization"], endpoint.oauth2.client_secret]
+    if endpoint.config.oauth2:
+        values += [request.headers["authorization"], endpoint.config.oauth2.client_secret]
     tokens = [value.rpartition(" ")[2] for value in values]  # "Bearer abc" may come back as "abc"
-    in_url = unquote(urls.userinfo(endpoint.url))
+    in_url = unquote(urls.userinfo(endpoint.config.url))
     found = {*values, *tokens, in_url, in_url.partition(":")[2]}
     return spellings(value for value in found if len(value) >= SHORTEST_CREDENTIAL)
 

@@ -44,19 +44,24 @@ class Permit(Struct, frozen=True):
 
 def limits(endpoint: Endpoint, delivery: Delivery) -> bool:
     """Whether this delivery's next attempt needs a token."""
-    if endpoint.rate_limit is not None:
+    if endpoint.config.rate_limit is not None:
         return True
-    from_the_outage = delivery.created_at < (endpoint.back_since or 0) and delivery.failures > 0
-    return from_the_outage and not delivery.resends_owed
+    from_the_outage = (
+        delivery.created_at < (endpoint.past_streaks.recovered_at or 0)
+        and delivery.schedule.failures > 0
+    )
+    return from_the_outage and not delivery.resends.count
 
 
 def take(
     state: RateState, endpoint: Endpoint, has_slot: Sequence[bool], now: Millis
 ) -> tuple[RateState, list[Permit]]:
     """A permit for each delivery. One that has no slot yet never overtakes those that have."""
-    ramp_since = (endpoint.back_since or 0) if endpoint.rate_limit is None else 0
+    ramp_since = (
+        (endpoint.past_streaks.recovered_at or 0) if endpoint.config.rate_limit is None else 0
+    )
     fresh_since = max(state.fresh_since, endpoint.enabled_at, ramp_since)
-    terms = replace(state, rate=endpoint.rate_limit, fresh_since=fresh_since)
+    terms = replace(state, rate=endpoint.config.rate_limit, fresh_since=fresh_since)
     interval = _interval(endpoint, now)
     full_at = max(state.full_at, now)
     last_slot_at = state.last_slot_at if terms == state else 0
@@ -74,7 +79,7 @@ def take(
 
 def _interval(endpoint: Endpoint, at: float) -> float:
     """The milliseconds between two attempts around that time."""
-    if endpoint.rate_limit is not None:
-        return SECOND / endpoint.rate_limit
-    progress = min(max(at - (endpoint.back_since or 0), 0) / RAMP_LENGTH, 1)
+    if endpoint.config.rate_limit is not None:
+        return SECOND / endpoint.config.rate_limit
+    progress = min(max(at - (endpoint.past_streaks.recovered_at or 0), 0) / RAMP_LENGTH, 1)
     return SECOND / (RAMP_FROM + progress * (RAMP_TO - RAMP_FROM))

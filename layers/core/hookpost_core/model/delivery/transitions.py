@@ -1,7 +1,7 @@
-"""Every change that a delivery can go through. docs/architecture.md has the diagram.
+"""Every change that a delivery can go through. docs/architecture.md has the diagram of its states.
 
-Each function takes the delivery as it is stored and returns what it should become. None means that
-the change does not apply. The store writes the result only if nobody else wrote in between.
+Each function takes the delivery as it is stored, and returns what it should become. None means that
+the change does not apply. The store writes the result only if nobody else has written in between.
 """
 
 from msgspec.structs import replace
@@ -9,25 +9,40 @@ from msgspec.structs import replace
 from hookpost_core.model import retention
 from hookpost_core.model.attempt import retries
 from hookpost_core.model.attempt.attempts import Attempt, AttemptError, Trigger, without_reply
-from hookpost_core.model.delivery.deliveries import Delivery, Lease, Loss, Place, Status
+from hookpost_core.model.delivery.deliveries import (
+    Delivery,
+    Faults,
+    Lease,
+    LineState,
+    Loss,
+    Recovered,
+    Resends,
+    Schedule,
+    Status,
+)
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.endpoint.kinds import EndpointKind
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import OPERATOR, EndpointId
-from hookpost_core.model.job.jobs import snooze_length
+from hookpost_core.model.overdue import Snooze
 from hookpost_core.model.times import DAY, Millis
 
-# A fault of ours that strikes after every POST must not repeat that POST for ever.
+# A delivery is given up after this many internal errors in a row. Without a limit, an error that
+# strikes after every request would make us send that request for ever.
 MOST_INTERRUPTIONS = 20
-# A fault before the claim sends nothing, so we give up only after this long as well.
+# An error before the claim sends nothing and harms no receiver, so it must also have lasted this
+# long before the delivery is given up.
 LONGEST_FAULT = DAY
 
 
-# Creating
+# Creating a delivery
 
 
 def new(event: Event, endpoint_id: EndpointId, endpoint: Endpoint | None, now: Millis) -> Delivery:
-    """`endpoint` is None if it was deleted between a publish and the repeat that finishes it."""
+    """Create a delivery whose first attempt is due now.
+
+    `endpoint` is None if it was deleted between a publish that broke off and its repeat.
+    """
     delivery = Delivery(
         id=event.delivery_id(endpoint_id),
         endpoint=endpoint_id,
@@ -37,9 +52,9 @@ def new(event: Event, endpoint_id: EndpointId, endpoint: Endpoint | None, now: M
         created_at=event.created_at,
         expires_at=event.expires_at,
         status=Status.PENDING,
-        scheduled_at=now,
-        epoch=endpoint.epoch if endpoint else 0,
-        to_cli=endpoint is not None and endpoint.kind is EndpointKind.CLI,
+        schedule=Schedule(due_at=now),
+        epoch=endpoint.drop.epoch if endpoint else 0,
+        kind=endpoint.kind if endpoint else EndpointKind.HTTP,
     )
     return erased(delivery) if event.erased else synced(delivery, endpoint)
 
@@ -47,26 +62,35 @@ def new(event: Event, endpoint_id: EndpointId, endpoint: Endpoint | None, now: M
 def new_published(
     event: Event, endpoint_id: EndpointId, endpoint: Endpoint | None, now: Millis
 ) -> Delivery:
-    """Only a publish joins the line of an ordered endpoint. Tests and replays skip it."""
+    """Create the delivery of a published event, which joins the line if its endpoint is ordered."""
     delivery = new(event, endpoint_id, endpoint, now)
-    ordered = endpoint is not None and endpoint.ordered and endpoint.traits.pushed
-    return replace(delivery, place=Place.ARRIVING) if ordered else delivery
+    ordered = endpoint is not None and endpoint.config.ordered and endpoint.traits.pushed
+    return replace(delivery, line_state=LineState.ARRIVING) if ordered else delivery
+
+
+def new_replayed(event: Event, endpoint: Endpoint, job_id: str, now: Millis) -> Delivery:
+    """Create the delivery of an event that the endpoint has missed. It has the usual retries."""
+    delivery = new(event, endpoint.id, endpoint, now)
+    return replace(delivery, recovered=Recovered(times=1, latest_job_id=job_id))
 
 
 def new_test(
     event: Event, endpoint: Endpoint, now: Millis, *, by_operator: bool = False
 ) -> Delivery:
-    """A test has no schedule. Its one attempt is a resend."""
+    """Create the delivery of a test event. It has no retry schedule, and is sent as one resend."""
     delivery = new(event, endpoint.id, endpoint, now)
-    test = replace(delivery, test=True, status=Status.PENDING, scheduled_at=None)
+    test = replace(delivery, test=True, status=Status.PENDING, schedule=Schedule())
     return resent_at_once(test, now, by_operator=by_operator)
 
 
-# An attempt
+# Making an attempt
 
 
 def claimed(delivery: Delivery, token: str, now: Millis) -> Delivery | None:
-    """With a lease, and without its last attempt, which the caller must archive first."""
+    """Take the lease, if an attempt is due and no other sender has it.
+
+    This drops the last attempt from the record, to make room for the new one.
+    """
     if delivery.lease is not None:
         return delivery if delivery.lease.token == token else None
     if not delivery.ready(now):
@@ -82,20 +106,23 @@ def recorded(
     policy: retries.Policy,
     retry_after: str | None,
 ) -> Delivery | None:
+    """Store a finished attempt, and end the delivery or schedule its retry.
+
+    Return None if the sender with this token no longer has the lease.
+    """
     if delivery.lease is None or delivery.lease.token != token:
         return None
     delivery = replace(
-        _without_snoozes(delivery),
+        delivery,
         lease=None,
-        interruptions=0,
-        faults=0,
-        faults_since=None,
+        faults=Faults(),
+        snooze=Snooze(),
         slot_at=None,
         attempt_count=attempt.number,
         last_attempt=without_reply(attempt) if delivery.erased else attempt,
     )
     if attempt.trigger is Trigger.MANUAL:
-        delivery = _with_resends(delivery, max(delivery.resends_owed - 1, 0), attempt.ended_at)
+        delivery = _with_resends(delivery, max(delivery.resends.count - 1, 0), attempt.ended_at)
     if attempt.succeeded:
         return _ended(delivery, Status.SUCCEEDED)
     if not delivery.open:
@@ -110,97 +137,154 @@ def recorded(
 def _after_scheduled_failure(
     delivery: Delivery, attempt: Attempt, policy: retries.Policy, retry_after: str | None
 ) -> Delivery:
-    delivery = replace(delivery, failures=delivery.failures + 1)
-    when = retries.retry_at(policy, delivery.failures, attempt.ended_at, retry_after)
+    failures = delivery.schedule.failures + 1
+    when = retries.retry_at(policy, failures, attempt.ended_at, retry_after)
     if when is None and delivery.in_line:
-        when = attempt.ended_at + retries.gap_past_the_end(policy, delivery.failures)
+        when = attempt.ended_at + retries.gap_past_the_end(policy, failures)
     if when is None or not delivery.traits.retried:
         to_announce = delivery.reportable and delivery.tenant != OPERATOR
-        exhausted = _unscheduled(delivery, Status.EXHAUSTED)
-        return replace(exhausted, unannounced_since=attempt.ended_at if to_announce else None)
-    # Enabling brings a held retry forward. So that disabling and enabling cannot use up the
-    # retries, it never brings two in a row forward, nor the last.
-    was_early = attempt.started_at < (delivery.retry_at or 0)
-    keeps_time = was_early or delivery.failures + 1 == policy.max_attempts
-    delivery = replace(delivery, retry_at=when, keeps_time=keeps_time)
-    return delivery if delivery.status is Status.HELD else replace(delivery, scheduled_at=when)
+        return replace(
+            _unscheduled(delivery, Status.EXHAUSTED),
+            schedule=Schedule(failures=failures),
+            unannounced_since=attempt.ended_at if to_announce else None,
+        )
+    # Enabling an endpoint sends a held retry at once, before its time. Someone who keeps disabling
+    # and enabling must not use up the retries that way. So a retry keeps its time if the attempt
+    # before it was early, or if it is the delivery's last.
+    was_early = attempt.started_at < (delivery.schedule.retry_at or 0)
+    schedule = Schedule(
+        failures=failures,
+        due_at=None if delivery.status is Status.HELD else when,
+        retry_at=when,
+        keeps_time=was_early or failures + 1 == policy.max_attempts,
+    )
+    return replace(delivery, schedule=schedule)
 
 
 def rate_limited(delivery: Delivery, slot_at: Millis) -> Delivery:
-    return replace(_without_snoozes(delivery), slot_at=slot_at)
+    """Put the next attempt off until the time that the rate limit has reserved for it."""
+    return replace(delivery, slot_at=slot_at, snooze=Snooze())
 
 
-# Resends
+# Resending
 
 
 def resent(delivery: Delivery, now: Millis, *, by_operator: bool) -> Delivery:
-    # The wait for a listener starts anew with each resend.
-    resend_at = (delivery.resend_at or now) if delivery.traits.pushed else now
-    return replace(
-        _woken(delivery),
-        resends_owed=delivery.resends_owed + 1,
-        operator_resends=delivery.operator_resends + by_operator,
-        resend_at=resend_at,
+    """Queue one more attempt, whatever the delivery's status."""
+    queued = delivery.resends
+    # If the delivery waits to be collected, each resend restarts the time that it may wait.
+    due_at = (queued.due_at or now) if delivery.traits.pushed else now
+    resends = Resends(
+        count=queued.count + 1, by_operator=queued.by_operator + by_operator, due_at=due_at
     )
+    return replace(_woken(delivery), resends=resends)
 
 
 def resent_at_once(delivery: Delivery, now: Millis, *, by_operator: bool) -> Delivery:
-    """A person waits for it. It keeps to the rate limit, but goes ahead of what is queued there."""
+    """Queue a resend that a person is waiting for.
+
+    It keeps to the rate limit, but goes ahead of the deliveries that already wait for that limit.
+    """
     return replace(resent(delivery, now, by_operator=by_operator), slot_at=now)
 
 
-# Following the endpoint
+def resent_by_recovery(
+    delivery: Delivery, job_id: str, now: Millis, *, by_operator: bool
+) -> Delivery:
+    recovered = Recovered(times=delivery.recovered.times + 1, latest_job_id=job_id)
+    return replace(resent(delivery, now, by_operator=by_operator), recovered=recovered)
+
+
+# Following changes to the endpoint
 
 
 def synced(delivery: Delivery, endpoint: Endpoint | None) -> Delivery:
-    """Held or cancelled, if its endpoint is disabled, deleted, or has dropped its backlog."""
+    """Bring the delivery into agreement with its endpoint.
+
+    It is held if the endpoint is disabled, and cancelled if the endpoint has been deleted or its
+    backlog dropped. If the endpoint is locked, the resends that its tenant asked for are dropped.
+    """
     if endpoint is None or endpoint.deleted:
         return cancelled_with_resends(delivery)
-    if endpoint.locked and delivery.resends_owed > delivery.operator_resends:
-        delivery = _with_resends(delivery, delivery.operator_resends, delivery.resend_at)
-        if delivery.test and not delivery.resends_owed:
+    resends = delivery.resends
+    if endpoint.locked and resends.count > resends.by_operator:
+        delivery = _with_resends(delivery, resends.by_operator, resends.due_at)
+        if delivery.test and not delivery.resends.count:
             return cancelled(delivery)
-    # A delivery of a later epoch shows that this copy of the endpoint is out of date.
-    if not delivery.open or delivery.test or delivery.epoch > endpoint.epoch:
+    # If the delivery has a later epoch than the endpoint, our copy of the endpoint is out of date.
+    if not delivery.open or delivery.test or delivery.epoch > endpoint.drop.epoch:
         return delivery
-    if delivery.epoch < endpoint.epoch and delivery.created_at <= endpoint.dropped_until:
+    if delivery.epoch < endpoint.drop.epoch and delivery.created_at <= endpoint.drop.until:
         return cancelled(delivery)
     return delivery if endpoint.enabled else _unscheduled(delivery, Status.HELD)
 
 
 def released(delivery: Delivery, now: Millis) -> Delivery:
-    at = max(now, delivery.retry_at or now) if delivery.keeps_time else now
-    return replace(_woken(delivery), status=Status.PENDING, scheduled_at=at)
+    """Make a held delivery pending again, because its endpoint has been enabled."""
+    schedule = delivery.schedule
+    due_at = max(now, schedule.retry_at or now) if schedule.keeps_time else now
+    schedule = replace(schedule, due_at=due_at)
+    return replace(_woken(delivery), status=Status.PENDING, schedule=schedule)
 
 
 def held_if_rate_limited(delivery: Delivery, now: Millis) -> Delivery:
-    """For a change of the rate limit: a release then sends it at the new rate."""
+    """Hold a delivery that waits for its rate limit. After a change of that limit, a release job
+    does this and then sends the held deliveries at the new rate."""
     waits = delivery.status is Status.PENDING and (delivery.slot_at or 0) > now
-    return _unscheduled(delivery, Status.HELD) if waits and not delivery.resends_owed else delivery
+    return _unscheduled(delivery, Status.HELD) if waits and not delivery.resends.count else delivery
+
+
+# Moving through the line of an ordered endpoint
+
+
+def waiting_in_line(delivery: Delivery, now: Millis) -> Delivery:
+    """Let the delivery wait with no wake-up of its own, until its line reaches it.
+
+    The line must already have an entry for the delivery, and must have been marked as changed.
+    """
+    if not delivery.in_line or delivery.lease is not None:
+        return delivery
+    if delivery.line_state is LineState.ARRIVING or delivery.ready(now):
+        return replace(delivery, line_state=LineState.WAITING, snooze=Snooze())
+    return delivery
+
+
+def first_in_line(delivery: Delivery, now: Millis) -> Delivery:
+    """Make the delivery due, because its line has reached it.
+
+    Its due times move up to now, so that the time spent waiting does not make it look overdue.
+    """
+    if not delivery.in_line or delivery.line_state is LineState.AWAKE:
+        return delivery
+    schedule, resends = delivery.schedule, delivery.resends
+    return replace(
+        delivery,
+        line_state=LineState.AWAKE,
+        schedule=replace(schedule, due_at=schedule.due_at and max(schedule.due_at, now)),
+        resends=replace(resends, due_at=resends.due_at and now),
+    )
+
+
+def out_of_line(delivery: Delivery, now: Millis) -> Delivery:
+    """Take the delivery out of its line, because its endpoint is no longer ordered."""
+    return replace(first_in_line(delivery, now), line_state=None) if delivery.in_line else delivery
+
+
+# Ending without success
 
 
 def cancelled(delivery: Delivery) -> Delivery:
+    """Cancel an open delivery. Its queued resends are still made, unless it was in a line."""
     return _ended(delivery, Status.CANCELLED) if delivery.open else delivery
 
 
-def _ended(delivery: Delivery, status: Status) -> Delivery:
-    """A resend that waited in line is dropped, because it would now come after later events."""
-    return _unscheduled(_with_resends(delivery, 0, None) if delivery.in_line else delivery, status)
-
-
 def cancelled_with_resends(delivery: Delivery) -> Delivery:
-    """For when there is nowhere to send it, or nothing to send."""
+    """Cancel the delivery if it is open, and drop its queued resends whatever its status."""
     return _with_resends(cancelled(delivery), 0, None)
 
 
-def erased(delivery: Delivery) -> Delivery:
-    """After its event's data has been erased."""
-    last = delivery.last_attempt and without_reply(delivery.last_attempt)
-    return replace(cancelled_with_resends(delivery), erased=True, last_attempt=last)
-
-
-def lapsed(delivery: Delivery, now: Millis) -> Delivery:
-    """Cancelled, if it has expired or no listener has come for it."""
+def cancelled_if_lapsed(delivery: Delivery, now: Millis) -> Delivery:
+    """Cancel the delivery if it has expired, or if it has waited too long to be collected."""
     if delivery.leased(now):
         return delivery
     if retention.expired(delivery, now):
@@ -210,47 +294,73 @@ def lapsed(delivery: Delivery, now: Millis) -> Delivery:
     return delivery
 
 
-# Faults of ours
+def announced(delivery: Delivery) -> Delivery | None:
+    """Note that the operator has been told of the delivery's end. None if that is noted already."""
+    return replace(delivery, unannounced_since=None) if delivery.unannounced_since else None
 
 
-def snoozed(delivery: Delivery, now: Millis) -> Delivery:
-    """After the monitor has woken it again."""
-    until = now + snooze_length(delivery.snoozes)
-    return replace(delivery, snoozes=delivery.snoozes + 1, snoozed_until=until)
+# Erasing
 
 
-def interrupted_if_lease_expired(delivery: Delivery, url: str, now: Millis) -> Delivery:
-    """If its lease has expired, that attempt is listed as interrupted, and is still owed."""
+def erased(delivery: Delivery) -> Delivery:
+    """Cancel the delivery and remove its last reply, because its event's data has been erased."""
+    last = delivery.last_attempt and without_reply(delivery.last_attempt)
+    return replace(cancelled_with_resends(delivery), erased=True, last_attempt=last)
+
+
+def reply_erased(delivery: Delivery, attempt: Attempt) -> Delivery:
+    """Remove the reply to this attempt, if it is the delivery's last attempt."""
+    if delivery.last_attempt != attempt:
+        return delivery
+    return replace(delivery, last_attempt=without_reply(attempt))
+
+
+# Internal errors. `address` is the endpoint's masked URL, for the attempt that is listed.
+
+
+def snoozed(delivery: Delivery, now: Millis) -> Delivery | None:
+    """Note that the monitor is waking the delivery again. None if it is no longer overdue."""
+    if delivery.check_at is None or delivery.check_at > now:
+        return None
+    return replace(delivery, snooze=delivery.snooze.extended(now))
+
+
+def interrupted_if_lease_expired(delivery: Delivery, address: str, now: Millis) -> Delivery:
+    """List an attempt as interrupted, if its lease has expired before it was recorded.
+
+    Such an attempt uses up no retry and no resend, so the delivery is due again at once.
+    """
     if delivery.lease is None or delivery.leased(now):
         return delivery
     detail = "No answer was recorded. The request may have arrived."
-    delivery = _with_interruption(delivery, delivery.lease, url, detail)
-    if delivery.interruptions + 1 < MOST_INTERRUPTIONS:
-        return replace(delivery, interruptions=delivery.interruptions + 1)
+    delivery = _with_interruption(delivery, delivery.lease, address, detail)
+    interruptions = delivery.faults.interruptions + 1
+    if interruptions < MOST_INTERRUPTIONS:
+        return replace(delivery, faults=replace(delivery.faults, interruptions=interruptions))
     return _given_up(delivery, now)
 
 
-def faulted(delivery: Delivery, url: str, now: Millis) -> Delivery:
-    """After a fault of ours that kept an attempt from being claimed."""
-    since = delivery.faults_since or now
-    if delivery.faults + 1 < MOST_INTERRUPTIONS or now - since < LONGEST_FAULT:
-        return replace(delivery, faults=delivery.faults + 1, faults_since=since)
-    return unsendable(delivery, url, "A fault on our side did not pass.", now)
+def faulted(delivery: Delivery, address: str, now: Millis) -> Delivery:
+    """Count an internal error that kept an attempt from starting. Give up if it keeps recurring."""
+    count, since = delivery.faults.before_claim + 1, delivery.faults.since or now
+    if count < MOST_INTERRUPTIONS or now - since < LONGEST_FAULT:
+        return replace(delivery, faults=replace(delivery.faults, before_claim=count, since=since))
+    return unsendable(delivery, address, "A fault on our side did not pass.", now)
 
 
-def unsendable(delivery: Delivery, url: str, reason: str, now: Millis) -> Delivery:
-    """Given up, with the reason listed in place of its last attempt, which the caller archives."""
+def unsendable(delivery: Delivery, address: str, reason: str, now: Millis) -> Delivery:
+    """Give the delivery up, and list the reason as a new, interrupted attempt."""
     never_claimed = Lease(token="", trigger=_trigger(delivery), started_at=now)
-    listed = _with_interruption(delivery, never_claimed, url, f"Nothing was sent. {reason}")
+    listed = _with_interruption(delivery, never_claimed, address, f"Nothing was sent. {reason}")
     return _given_up(listed, now)
 
 
-def _with_interruption(delivery: Delivery, lease: Lease, url: str, detail: str) -> Delivery:
+def _with_interruption(delivery: Delivery, lease: Lease, address: str, detail: str) -> Delivery:
     attempt = Attempt(
         number=delivery.attempt_count + 1,
         trigger=lease.trigger,
         started_at=lease.started_at,
-        url=url,
+        url=address,
         error=AttemptError.INTERRUPTED,
         error_detail=detail,
     )
@@ -258,47 +368,50 @@ def _with_interruption(delivery: Delivery, lease: Lease, url: str, detail: str) 
 
 
 def _given_up(delivery: Delivery, now: Millis) -> Delivery:
-    ended = _lost(delivery, Status.EXHAUSTED, Loss.GIVEN_UP, now)
-    return replace(ended, interruptions=0, faults=0, faults_since=None)
+    return replace(_lost(delivery, Status.EXHAUSTED, Loss.GIVEN_UP, now), faults=Faults())
 
 
-# Shared steps
+# Steps that the changes above share
+
+
+def _ended(delivery: Delivery, status: Status) -> Delivery:
+    """End the delivery. If it was in a line, its queued resends are dropped, because they would now
+    reach the receiver after later events."""
+    return _unscheduled(_with_resends(delivery, 0, None) if delivery.in_line else delivery, status)
 
 
 def _lost(delivery: Delivery, status: Status, loss: Loss, now: Millis) -> Delivery:
+    """End the delivery through no fault of the receiver's, and drop its queued resends."""
     if delivery.open:
-        delivery = _unscheduled(_without_snoozes(delivery), status)
+        delivery = _unscheduled(replace(delivery, snooze=Snooze()), status)
         if delivery.reportable:
             delivery = replace(delivery, loss=loss, unannounced_since=now)
     return _with_resends(delivery, 0, None)
 
 
 def _trigger(delivery: Delivery) -> Trigger:
-    return Trigger.MANUAL if delivery.resends_owed else Trigger.SCHEDULED
+    return Trigger.MANUAL if delivery.resends.count else Trigger.SCHEDULED
 
 
-def _with_resends(delivery: Delivery, resends: int, at: Millis | None) -> Delivery:
-    return replace(
-        delivery,
-        resends_owed=resends,
-        operator_resends=min(delivery.operator_resends, resends),
-        resend_at=at if resends else None,
-        slot_at=delivery.slot_at if resends else None,
-    )
+def _with_resends(delivery: Delivery, count: int, due_at: Millis | None) -> Delivery:
+    if not count:
+        return replace(delivery, resends=Resends(), slot_at=None)
+    by_operator = min(delivery.resends.by_operator, count)
+    return replace(delivery, resends=Resends(count=count, by_operator=by_operator, due_at=due_at))
 
 
 def _unscheduled(delivery: Delivery, status: Status) -> Delivery:
-    """In that status, with no scheduled attempt. Resends that are owed stay owed."""
-    slot_at = delivery.slot_at if delivery.resends_owed else None
-    after = replace(delivery, status=status, scheduled_at=None, slot_at=slot_at)
-    return after if after.open else replace(after, retry_at=None, keeps_time=False)
+    """Set the status, and remove the next scheduled attempt. Queued resends stay queued."""
+    slot_at = delivery.slot_at if delivery.resends.count else None
+    after = replace(delivery, status=status, slot_at=slot_at)
+    if after.open:
+        return replace(after, schedule=replace(delivery.schedule, due_at=None))
+    return replace(after, schedule=Schedule(failures=delivery.schedule.failures))
 
 
 def _woken(delivery: Delivery) -> Delivery:
-    """One that waits in line gets a wake-up again, which calls the line."""
-    place = Place.AWAKE if delivery.place is Place.WAITING else delivery.place
-    return replace(_without_snoozes(delivery), place=place)
-
-
-def _without_snoozes(delivery: Delivery) -> Delivery:
-    return replace(delivery, snoozes=0, snoozed_until=0)
+    """Prepare the delivery for a new wake-up. One that was waiting in a line becomes due again, and
+    the sender that is woken for it hands it back to the line."""
+    waiting = delivery.line_state is LineState.WAITING
+    line_state = LineState.AWAKE if waiting else delivery.line_state
+    return replace(delivery, line_state=line_state, snooze=Snooze())

@@ -1,32 +1,34 @@
-"""All that differs between an `http` endpoint and a `cli` one, which `hookpost listen` serves.
+"""The kinds of endpoint, and how the rules for deliveries differ between them.
 
-Other modules ask for a trait, and never which kind it is.
+How each kind is checked, sent to and shown is in the package `hookpost_core.destinations`. The
+rules in the model cannot import that package, so they ask for one of the traits below.
 """
 
 from enum import StrEnum
 
 from msgspec import Struct
 
-from hookpost_core.model.job.jobs import OVERDUE_AFTER
+from hookpost_core.model.overdue import OVERDUE_AFTER
 from hookpost_core.model.times import HOUR, Millis
 
 
 class Traits(Struct, frozen=True, kw_only=True):
-    # A sender is woken and POSTs to the URL, which must therefore pass the address guard. Otherwise
-    # deliveries wait in a list until a listener claims them, and the URL is only shown.
+    # True if a sender is woken to send each delivery. False if deliveries wait in a list until the
+    # customer's own program collects them.
     pushed: bool
-    # How long a due attempt may wait. After that a pushed one is woken again, and any other is
-    # cancelled.
+    # How long a due attempt may wait. After that time a pushed delivery is woken again, and a
+    # delivery that nobody has collected is cancelled.
     overdue_after: Millis
+    # Whether a failed attempt is retried under the endpoint's retry policy.
     retried: bool
-    # Its failures count as an outage: they make streaks, warnings and operator events, and the
-    # recovery of all endpoints includes it.
+    # Whether failures count as an outage. They then start failure streaks, lead to warnings and to
+    # events for the operator, and the recovery of all endpoints includes this endpoint.
     monitored: bool
 
 
 class EndpointKind(StrEnum):
     HTTP = "http"
-    CLI = "cli"
+    CLI = "cli"  # for `hookpost listen`, on a developer's machine
 
     @property
     def traits(self) -> Traits:

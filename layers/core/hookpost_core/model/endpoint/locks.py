@@ -13,9 +13,9 @@ def locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> Endpoint |
     """Another endpoint that is locked, and whose URL this one sends its events or its token
     requests to."""
     others = [other for other in endpoints if other.id != endpoint.id]
-    twin = _locked_with(endpoint.url, others)
-    if twin is None and endpoint.oauth2:
-        return _locked_with(endpoint.oauth2.token_url, others)
+    twin = _locked_with(endpoint.config.url, others)
+    if twin is None and endpoint.config.oauth2:
+        return _locked_with(endpoint.config.oauth2.token_url, others)
     return twin
 
 
@@ -29,19 +29,19 @@ def require_allowed_change(
     """Refuse settings that would lead to a locked URL, or would change what is sent there."""
     if caller.passes_locks:
         return
-    if after.url != before.url:
+    if after.config.url != before.config.url:
         before.require_unlocked(caller)
-        _refuse(_locked_with(after.url, endpoints), "url")
-    if after.oauth2 and after.oauth2 != before.oauth2:
-        _refuse(_locked_with(after.oauth2.token_url, endpoints), "oauth2.tokenUrl")
+        _refuse(_locked_with(after.config.url, endpoints), "url")
+    if after.config.oauth2 and after.config.oauth2 != before.config.oauth2:
+        _refuse(_locked_with(after.config.oauth2.token_url, endpoints), "oauth2.tokenUrl")
     if _what_is_sent(after) != _what_is_sent(before):
         require_no_locked_twin(after, endpoints)
 
 
 def _what_is_sent(endpoint: Endpoint) -> object:
-    routing = endpoint.event_types, endpoint.channels, endpoint.filter
-    headers = endpoint.headers, endpoint.extra_signature, endpoint.oauth2
-    return routing, headers, endpoint.body_template
+    routing = endpoint.config.event_types, endpoint.config.channels, endpoint.config.filter
+    headers = endpoint.config.headers, endpoint.config.extra_signature, endpoint.config.oauth2
+    return routing, headers, endpoint.config.body_template
 
 
 def _refuse(locked: Endpoint | None, field: str | None) -> None:
@@ -52,10 +52,10 @@ def _refuse(locked: Endpoint | None, field: str | None) -> None:
 
 def _locked_with(url: str, endpoints: Sequence[Endpoint]) -> Endpoint | None:
     locked = (endpoint for endpoint in endpoints if endpoint.locked)
-    return next((e for e in locked if destination(e.url) == destination(url)), None)
+    return next((e for e in locked if routed_as(e.config.url) == routed_as(url)), None)
 
 
-def destination(url: str) -> tuple[str, int | None, str]:
+def routed_as(url: str) -> tuple[str, int | None, str]:
     """What a server is likely to route by. A new query or password would reach the same code."""
     parts = urlsplit(url)
     port = None if parts.port in (80, 443) else parts.port

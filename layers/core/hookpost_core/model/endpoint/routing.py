@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event.events import Draft, Event
-from hookpost_core.model.filtering import type_patterns
+from hookpost_core.model.filtering import filters, type_patterns
 from hookpost_core.model.ids import EndpointId
 
 
@@ -15,19 +15,19 @@ def matching(draft: Draft, endpoints: Sequence[Endpoint]) -> tuple[EndpointId, .
 
 def listens_to(endpoint: Endpoint, event: Draft | Event) -> bool:
     """All but the filter, which needs the data."""
-    takes_the_type = type_patterns.matches(endpoint.event_types, event.type)
+    takes_the_type = type_patterns.matches(endpoint.config.event_types, event.type)
     return takes_the_type and takes_a_channel(endpoint, event)
 
 
 def takes_a_channel(endpoint: Endpoint, event: Draft | Event) -> bool:
-    return not endpoint.channels or not set(endpoint.channels).isdisjoint(event.channels)
+    return not endpoint.config.channels or not set(endpoint.config.channels).isdisjoint(
+        event.channels
+    )
 
 
 def passing(endpoints: Sequence[Endpoint], type: str, data: bytes) -> Sequence[Endpoint]:
     """Those whose filter lets the event through. Its data is parsed once at most."""
-    if not any(endpoint.filter for endpoint in endpoints):
+    if not any(endpoint.config.filter for endpoint in endpoints):
         return endpoints
-    from hookpost_core.model.filtering import filters  # noqa: PLC0415 - few use it
-
     subject = filters.Subject(type, data)
-    return [e for e in endpoints if e.filter is None or subject.matches(e.filter)]
+    return [e for e in endpoints if e.config.filter is None or subject.matches(e.config.filter)]

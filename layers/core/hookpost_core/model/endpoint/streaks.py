@@ -1,70 +1,87 @@
-"""Failure streaks: when one starts and ends, and when it calls for a warning or for disabling."""
+"""Failure streaks: when one starts and ends, and when it leads to a warning or to disabling.
+
+A streak is the time from a failed scheduled attempt until the endpoint's next success. In this
+module, `limit` is the length at which a streak disables its endpoint (`DisableAfterSeconds`).
+"""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from hookpost_core.model.access.callers import MONITOR
-from hookpost_core.model.attempt.counters import Counters, Result
-from hookpost_core.model.endpoint import endpoints
+from hookpost_core.model.attempt.counters import AttemptResult, Counters
+from hookpost_core.model.endpoint import lifecycle
 from hookpost_core.model.endpoint.endpoints import DisabledReason, Endpoint, Notice, NoticeKind
-from hookpost_core.model.job.jobs import OVERDUE_AFTER
+from hookpost_core.model.overdue import OVERDUE_AFTER
 from hookpost_core.model.times import MINUTE, Millis, Span
 
-# A gap between attempts can be a stall if it is longer than this share of the time to disabling:
-# 90 minutes of three days. Noting one costs a write, which hourly retries should not pay.
-LONG_SILENCE = 1 / 48
-# After a shorter streak, too few retries have built up to need a ramp.
+# A gap between two attempts is checked for a stall only if it is longer than this share of `limit`,
+# which makes 90 minutes of three days. Storing a gap costs a write, and the one-hour gaps of a
+# normal retry schedule should not cause one.
+LONG_GAP = 1 / 48
+# A streak of this length is followed by a ramp-up. In a shorter one, few retries have built up.
 LONG_STREAK = 5 * MINUTE
 
 
 def after_attempts(
-    endpoint: Endpoint, before: Counters, results: Sequence[Result], limit: Millis
+    endpoint: Endpoint, before: Counters, results: Sequence[AttemptResult], limit: Millis
 ) -> Endpoint:
-    """The endpoint with its streak started, ended or restarted. `before` lacks these results."""
+    """Start, continue or end the endpoint's streak, according to these attempts.
+
+    `before` are the endpoint's counters, to which the attempts have not been added yet.
+    """
     counted = [result for result in results if result.attempt.succeeded or not result.test]
     if not counted or endpoint.deleted:
         return endpoint
     successes = [result.attempt.started_at for result in counted if result.attempt.succeeded]
     last_success = max([before.last_success_at or 0, *successes])
     first = min(result.attempt.started_at for result in counted)
-    if _lasts(endpoint, last_success, before.last_failure_at, first, limit):
-        gap = Span(since=max(before.last_failure_at or 0, endpoint.failing_since or 0), until=first)
-        return _stalled(endpoint, gap, min(result.due_at for result in counted), limit)
+    if _continues(endpoint, last_success, before.last_failure_at, first, limit):
+        gap = Span(since=max(before.last_failure_at or 0, endpoint.streak.since or 0), until=first)
+        return _with_stall(endpoint, gap, min(result.due_at for result in counted), limit)
     starts = [result.attempt.started_at for result in results if result.starts_streak]
-    starts = [time for time in starts if time > last_success and time >= endpoint.fresh_since]
-    return endpoints.with_streak(_back(endpoint, last_success), min(starts, default=None))
+    ignored_before = endpoint.past_streaks.ignored_before
+    starts = [time for time in starts if time > last_success and time >= ignored_before]
+    return lifecycle.with_streak(_recovered(endpoint, last_success), min(starts, default=None))
 
 
-def _back(endpoint: Endpoint, last_success: Millis) -> Endpoint:
-    since = endpoint.failing_since
-    after_outage = since is not None and last_success - since >= LONG_STREAK
-    return replace(endpoint, back_since=last_success) if after_outage else endpoint
-
-
-def _stalled(endpoint: Endpoint, gap: Span, due_at: Millis, limit: Millis) -> Endpoint:
-    """Time in which an attempt was due and none was made, as in a pause, is not the receiver's.
-
-    The gap is kept, because the attempt that ends it need not be the one that waited longest.
-    """
-    silence = endpoint.silence
-    long = gap.until - gap.since > max(limit * LONG_SILENCE, OVERDUE_AFTER)
-    if long and (silence is None or silence.since < gap.since):
-        silence = gap
-    if silence is None:
+def _recovered(endpoint: Endpoint, last_success: Millis) -> Endpoint:
+    """Note the time of the success, if it has ended a long streak."""
+    since = endpoint.streak.since
+    if since is None or last_success - since < LONG_STREAK:
         return endpoint
-    rest = Span(since=silence.since, until=min(max(due_at, silence.since), silence.until))
-    stalled_for = endpoint.stalled_for + silence.until - rest.until
-    return replace(endpoint, stalled_for=stalled_for, silence=rest)
+    return replace(endpoint, past_streaks=replace(endpoint.past_streaks, recovered_at=last_success))
+
+
+def _with_stall(endpoint: Endpoint, gap: Span, due_at: Millis, limit: Millis) -> Endpoint:
+    """Count the part of a gap between two attempts in which an attempt was already due.
+
+    The stack was stalled or paused in that time, so the receiver is not to blame for it. The rest
+    of the gap stays stored, because a later attempt may turn out to have been due even earlier.
+    """
+    uncounted = endpoint.streak.uncounted_gap
+    long = gap.until - gap.since > max(limit * LONG_GAP, OVERDUE_AFTER)
+    if long and (uncounted is None or uncounted.since < gap.since):
+        uncounted = gap
+    if uncounted is None:
+        return endpoint
+    rest = Span(since=uncounted.since, until=min(max(due_at, uncounted.since), uncounted.until))
+    stalled_for = endpoint.streak.stalled_for + uncounted.until - rest.until
+    streak = replace(endpoint.streak, stalled_for=stalled_for, uncounted_gap=rest)
+    return replace(endpoint, streak=streak)
 
 
 def reviewed(endpoint: Endpoint, counters: Counters, limit: Millis, now: Millis) -> Endpoint:
-    """The monitor's verdict: the endpoint as it was, or cleared, warned or disabled."""
-    since = endpoint.failing_since
+    """Apply the monitor's review to a failing endpoint.
+
+    The endpoint is returned unchanged, with its streak ended, with a warning to send, or disabled.
+    """
+    since = endpoint.streak.since
     if since is None or not endpoint.enabled:
         return endpoint
-    if not _lasts(endpoint, counters.last_success_at or 0, counters.last_failure_at, now, limit):
-        return endpoints.with_streak(_back(endpoint, counters.last_success_at or 0), None)
+    last_success = counters.last_success_at or 0
+    if not _continues(endpoint, last_success, counters.last_failure_at, now, limit):
+        return lifecycle.with_streak(_recovered(endpoint, last_success), None)
 
     def with_notice(subject: Endpoint, kind: NoticeKind) -> Endpoint:
         notice = Notice(
@@ -74,30 +91,34 @@ def reviewed(endpoint: Endpoint, counters: Counters, limit: Millis, now: Millis)
             failing_since=since,
             last_error=counters.last_error or "unknown",
         )
-        return endpoints.with_notice(subject, notice)
+        return lifecycle.with_notice(subject, notice)
 
-    length = (counters.last_failure_at or since) - since - endpoint.stalled_for
+    length = (counters.last_failure_at or since) - since - endpoint.streak.stalled_for
     if length >= limit:
-        disabled = endpoints.disabled(endpoint, DisabledReason.FAILING, MONITOR, now)
+        disabled = lifecycle.disabled(endpoint, DisabledReason.FAILING, MONITOR, now)
         return with_notice(disabled, NoticeKind.DISABLED)
     serious = (counters.last_exhausted_at or 0) >= since or length * 3 >= limit
-    warned = endpoint.warned_at
-    if serious and (warned is None or (warned < since and (now - warned) * 3 >= limit)):
-        return with_notice(replace(endpoint, warned_at=now), NoticeKind.FAILING)
+    warned_at = endpoint.past_streaks.warned_at
+    if serious and (warned_at is None or (warned_at < since and (now - warned_at) * 3 >= limit)):
+        warned = replace(endpoint, past_streaks=replace(endpoint.past_streaks, warned_at=now))
+        return with_notice(warned, NoticeKind.FAILING)
     return endpoint
 
 
 def still_true(notice: Notice, endpoint: Endpoint) -> bool:
-    """False once the trouble is over: an email that SES held up must not be a false alarm."""
+    """Whether what the notice says still holds. An email can be held up for hours, and must not go
+    out after the endpoint has recovered."""
     if notice.kind is NoticeKind.LOCKED:
         return endpoint.locked
     if notice.kind is NoticeKind.DISABLED:
         return not endpoint.enabled
-    return endpoint.failing_since == notice.failing_since
+    return endpoint.streak.since == notice.failing_since
 
 
-def _lasts(
+def _continues(
     endpoint: Endpoint, last_success: Millis, last_failure: Millis | None, at: Millis, limit: Millis
 ) -> bool:
-    since = endpoint.failing_since
+    """Whether the streak is still going at the time `at`. A success ends it, and so does a time of
+    `limit` without any failure."""
+    since = endpoint.streak.since
     return since is not None and last_success < since and at - max(since, last_failure or 0) < limit

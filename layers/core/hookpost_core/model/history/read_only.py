@@ -42,8 +42,10 @@ def endpoint(caller: Caller, found: Endpoint) -> Endpoint:
     """A copy to show, which must never be stored."""
     if not caller.read_only:
         return found
-    oauth2 = found.oauth2 and replace(found.oauth2, token_url=url(caller, found.oauth2.token_url))
-    return replace(found, url=url(caller, found.url), oauth2=oauth2)
+    oauth2 = found.config.oauth2 and replace(
+        found.config.oauth2, token_url=url(caller, found.config.oauth2.token_url)
+    )
+    return found.with_config(url=url(caller, found.config.url), oauth2=oauth2)
 
 
 def error(caller: Caller, text: str) -> str:

@@ -1,30 +1,35 @@
-"""Jobs: work of any size, done a page at a turn, with its place kept in the table."""
+"""A job is background work of any size. It runs in turns, and each turn does one page of the work.
+
+The job's record holds its position, so that the next turn can go on from there. The functions here
+return changed copies of that record. The work itself is in the package `hookpost_core.jobs`.
+"""
 
 from collections.abc import Sequence
 from enum import StrEnum
 
+from msgspec import field
 from msgspec.structs import replace
 
 from hookpost_core.model import ids
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.job.replays import Replay
-from hookpost_core.model.structs import Record, Value
-from hookpost_core.model.times import HOUR, MINUTE, SECOND, Millis, Span
+from hookpost_core.model.overdue import OVERDUE_AFTER
+from hookpost_core.model.structs import Part, Record, Value
+from hookpost_core.model.times import MINUTE, SECOND, Millis, Span
 
-# How long after its time a wake-up counts as lost. It is longer than any lease.
-OVERDUE_AFTER = 2 * MINUTE
-# Longer than the backlog function can run.
+# How long one turn has the job to itself. This is longer than the backlog function's timeout.
 TURN_LEASE = 35 * SECOND
-# A publish or an attempt that began before a job can still write after its start, and the index
-# shows that write later still. After this long, neither can happen.
+# A publish or an attempt that began before a job can still write after the job has started, and an
+# index shows that write later still. This long after the job's start, all such writes are visible.
 SETTLED_AFTER = 2 * MINUTE
 # An index is seldom further behind the table than this.
 USUAL_INDEX_LAG = 2 * SECOND
-_LONGEST_SNOOZE = 6 * HOUR
-# A job is stored on its endpoint's record, which every publish reads, so it names only this many.
+# A job keeps the ids of at most this many failed deliveries. It is stored in its endpoint's item,
+# which every publish reads, so it must stay small.
 MOST_FAILURES_NAMED = 20
 
-# The stages of a hold, a release or a cancel: which deliveries it is going through.
+# The values of `Job.stage` for a hold, a release or a cancel. Each names the deliveries that the
+# job is going through: the newest ones, the held ones, or the ones that wait for a retry.
 NEWEST, HELD, RETRIES = 0, 1, 2
 
 
@@ -43,38 +48,74 @@ class JobState(StrEnum):
     STOPPED = "stopped"
 
 
+class Pass(Part, frozen=True, kw_only=True):
+    """One read through everything that a job looks at. `after_pass` decides if another follows."""
+
+    started_at: Millis | None = field(default=None, name="passStartedAt")  # None in the first pass
+    found_work: bool = field(default=False, name="passFoundWork")
+
+
+class Request(Part, frozen=True, kw_only=True):
+    """What a recovery or a cancel has been asked to do, and by whom."""
+
+    # The job takes the events that were published in these spans of time. A recovery resends only
+    # their exhausted deliveries.
+    spans: tuple[Span, ...] = ()
+    # A recovery also resends every delivery that was exhausted at or after this time.
+    exhausted_since: Millis | None = None
+    # The requests that `spans` cannot express, because they name an event type or ask for more
+    # than exhausted deliveries.
+    replays: tuple[Replay, ...] = ()
+    # Only attempts that began at or after this time count in the job's results.
+    asked_at: Millis = 0
+    by_operator: bool = False
+    # Who started a recovery of all endpoints. Each endpoint's change history names this actor.
+    actor: str = "operator"
+
+
+class InFlight(Part, frozen=True, kw_only=True):
+    """The deliveries that a job has queued for the senders, and whose results it still awaits."""
+
+    ids: tuple[DeliveryId, ...] = field(default=(), name="sent")
+    changed_at: Millis | None = field(default=None, name="movedAt")  # when `ids` last changed
+
+
+class Results(Part, frozen=True, kw_only=True):
+    """What became of the deliveries that a job has queued for the senders."""
+
+    # None if the job keeps no results: it sends nothing itself, or release 0.1.0 started it.
+    delivered: int | None = None
+    failed: int = 0
+    failed_ids: tuple[DeliveryId, ...] = ()  # of all the failures, or empty; see `with_failures`
+    dropped: int = 0  # deliveries that were cancelled before their attempt
+    failures_in_a_row: int = 0
+
+
+class Count(Part, frozen=True, kw_only=True):
+    """How many deliveries a job is going to send. It counts one page in each turn, ahead of the
+    sending, so that it can show a total early."""
+
+    so_far: int = field(default=0, name="counted")
+    cursor: str | None = field(default=None, name="countCursor")
+    complete: bool = field(default=False, name="allCounted")
+
+
 class Job(Value, frozen=True, kw_only=True):
     id: str
     kind: JobKind
     started_at: Millis
-    due_at: Millis | None  # of its next turn; a job that shows as done may still have one
+    # When the next turn is due, or None if there is none. A job in the state `done` can still have
+    # a turn, to look for writes that an index showed late.
+    due_at: Millis | None
     state: JobState = JobState.RUNNING
-    done: int = 0
-    stage: int = 0
-    cursor: str | None = None
-    # A pass goes once through all that the job looks at. See `after_pass`.
-    pass_started_at: Millis | None = None
-    pass_found_work: bool = False
-    spans: tuple[Span, ...] = ()  # when the events to recover, or to cancel, were published
-    exhausted_since: Millis | None = None  # a recovery also takes what was exhausted from then on
-    # What else a recovery takes: these name a type, or more than what is exhausted.
-    replays: tuple[Replay, ...] = ()
-    asked_at: Millis = 0  # a recovery counts the attempts that began from this time on
-    by_operator: bool = False
-    actor: str = "operator"  # of the recovery of all endpoints, for their histories
-    sent: tuple[DeliveryId, ...] = ()  # handed to the senders, and not seen to finish
-    moved_at: Millis | None = None  # when `sent` last changed
-    # What became of the deliveries that it handed to the senders, which `done` counts. `delivered`
-    # is None for a job that sends nothing, and for one that release 0.1.0 ran.
-    delivered: int | None = None
-    failed: int = 0
-    failed_ids: tuple[DeliveryId, ...] = ()  # all of those, or none; see `with_failures`
-    dropped: int = 0  # cancelled before their attempt
-    failures_in_a_row: int = 0
-    # A job that sends counts its work ahead of doing it, a page in each turn.
-    counted: int = 0
-    count_cursor: str | None = None
-    all_counted: bool = False
+    done: int = 0  # how many things it has changed, deleted or queued for the senders
+    stage: int = 0  # which part of its work it is in; each kind of job numbers its own stages
+    cursor: str | None = None  # where in that stage the next turn goes on
+    current_pass: Pass = Pass()
+    request: Request = Request()
+    in_flight: InFlight = InFlight()
+    results: Results = Results()
+    count: Count = Count()
 
     @property
     def running(self) -> bool:
@@ -82,26 +123,29 @@ class Job(Value, frozen=True, kw_only=True):
 
     @property
     def pass_start(self) -> Millis:
-        return self.pass_started_at or self.started_at
+        return self.current_pass.started_at or self.started_at
 
     @property
     def total(self) -> int | None:
-        """How many it sends in all, once that is known."""
-        known = self.delivered is not None and (self.all_counted or self.state is JobState.DONE)
-        return self._found if known else None
+        """How many deliveries the job sends in all, or None while that is not known."""
+        all_found = self.count.complete or self.state is JobState.DONE
+        return self._found if all_found and self.results.delivered is not None else None
 
     @property
     def waiting(self) -> int | None:
-        """How many of those found so far have had no attempt yet."""
-        return None if self.delivered is None else self._found - self.delivered - self.failed
+        """How many of the deliveries found so far have had no attempt yet."""
+        delivered, failed = self.results.delivered, self.results.failed
+        return None if delivered is None else self._found - delivered - failed
 
     @property
     def _found(self) -> int:
-        found = self.done if self.state is JobState.DONE else max(self.counted, self.done)
-        return found - self.dropped
+        found = self.done if self.state is JobState.DONE else max(self.count.so_far, self.done)
+        return found - self.results.dropped
 
 
 class StackJobs(Record, frozen=True, kw_only=True):
+    """The jobs that belong to the whole stack, and to no tenant."""
+
     job: Job | None = None  # starts a recovery on every endpoint
     sweep: Job | None = None  # deletes expired data from the bucket
 
@@ -111,69 +155,91 @@ def start(kind: JobKind, now: Millis) -> Job:
 
 
 def start_release(now: Millis) -> Job:
-    return replace(start(JobKind.RELEASE, now), stage=HELD, delivered=0)
+    return replace(start(JobKind.RELEASE, now), stage=HELD, results=Results(delivered=0))
 
 
 def ended(job: Job, state: JobState = JobState.DONE) -> Job:
-    return replace(job, state=state, due_at=None, cursor=None, sent=())
+    """Return the job in its final state, with no further turn."""
+    in_flight = replace(job.in_flight, ids=())
+    return replace(job, state=state, due_at=None, cursor=None, in_flight=in_flight)
 
 
 def stopped(job: Job) -> Job:
-    """Stopped from outside. It keeps its turns until it has counted the results of the deliveries
-    that it has handed to the senders."""
+    """Stop a job before it has finished its work.
+
+    It keeps taking turns until it has the results of the deliveries that are in flight.
+    """
     return ended(job) if job.state is JobState.DONE else replace(job, state=JobState.STOPPED)
 
 
 def after_turn(current: Job | None, leased: Job, after: Job | None, now: Millis) -> Job | None:
-    """What a slot holds once a turn has made `after` of `leased`. `current` is what it holds now.
+    """Return the job to store at the end of a turn.
 
-    A job that was replaced during the turn stays as it is. One that was stopped or taken over still
-    has the turn's lease. It keeps nothing of the turn but the deliveries that were handed over.
+    The turn began with the job `leased` and produced `after`. `current` is the job that is stored
+    now, which differs from `leased` if a request changed it while the turn ran. A job that replaced
+    the turn's job is left as it is. A job that was stopped, or taken over by a new recovery, can be
+    recognised because it still has the turn's lease as its `due_at`. Of the turn's work it keeps
+    only the deliveries that were queued for the senders.
     """
     if current == leased:
         return after
     if current is None or current.due_at != leased.due_at:
         return current
-    new = tuple(id for id in (after.sent if after else ()) if id not in leased.sent)
-    # A job that has taken over counts its work anew, and will not find these any more.
+    queued = after.in_flight.ids if after else ()
+    new = tuple(id for id in queued if id not in leased.in_flight.ids)
+    # A recovery that has taken over counts from the start, and will no longer find these.
     uncounted = len(new) if current.id != leased.id else 0
     return replace(
         current,
-        sent=current.sent + new,
+        in_flight=replace(current.in_flight, ids=current.in_flight.ids + new),
         done=current.done + len(new),
-        counted=current.counted + uncounted,
+        count=replace(current.count, so_far=current.count.so_far + uncounted),
         due_at=max(now, current.started_at),
     )
 
 
 def progressed(job: Job, count: int) -> Job:
+    """Add `count` things to what the job has done. A job that showed as done runs again."""
     if not count:
         return job
-    return replace(job, done=job.done + count, state=JobState.RUNNING, pass_found_work=True)
+    return needing_another_pass(replace(job, done=job.done + count, state=JobState.RUNNING))
 
 
-def with_failures(job: Job, failed: Sequence[DeliveryId]) -> Job:
-    """While the failures are few it names them, so that a page can tell what became of each."""
-    count, names = job.failed + len(failed), (*job.failed_ids, *failed)
-    complete = len(names) == count <= MOST_FAILURES_NAMED
-    return replace(job, failed=count, failed_ids=names if complete else ())
+def needing_another_pass(job: Job) -> Job:
+    return replace(job, current_pass=replace(job.current_pass, found_work=True))
+
+
+def with_failures(results: Results, failed: Sequence[DeliveryId]) -> Results:
+    """Add failed deliveries to a job's results.
+
+    While there are few failures their ids are kept, so that the dashboard can show whether each has
+    succeeded since.
+    """
+    count, ids = results.failed + len(failed), (*results.failed_ids, *failed)
+    complete = len(ids) == count <= MOST_FAILURES_NAMED
+    return replace(results, failed=count, failed_ids=ids if complete else ())
 
 
 def counted(job: Job, count: int, cursor: str | None) -> Job:
-    return replace(job, counted=job.counted + count, count_cursor=cursor, all_counted=not cursor)
+    """Add one page to the job's count. `cursor` is None after the last page."""
+    so_far = job.count.so_far + count
+    return replace(job, count=Count(so_far=so_far, cursor=cursor, complete=not cursor))
 
 
 def settled(job: Job) -> bool:
-    """Whether the current pass began so late that it sees every write that raced with the job."""
+    """Whether the current pass began late enough to see every write that raced with the job."""
     return job.pass_start >= job.started_at + SETTLED_AFTER
 
 
 def after_pass(job: Job, now: Millis) -> Job:
-    """The job shows as done after a pass that found nothing, and that began late enough for the
-    index to have caught up. It still makes more passes, ever less often, until one is `settled`.
+    """End the job, or schedule its next pass.
+
+    A pass can miss recent writes, because the index lags. So a pass that found work is repeated at
+    once. After a pass that found nothing, and that began after the usual lag, the job shows as
+    done. It goes on making passes, at growing intervals, until one of them is `settled`.
     """
-    if job.pass_found_work:
-        return replace(job, cursor=None, pass_started_at=now, pass_found_work=False)
+    if job.current_pass.found_work:
+        return replace(job, cursor=None, current_pass=Pass(started_at=now))
     if settled(job):
         return ended(job)
     if job.pass_start < job.started_at + USUAL_INDEX_LAG:
@@ -181,16 +247,10 @@ def after_pass(job: Job, now: Millis) -> Job:
     else:
         job = replace(job, state=JobState.DONE)
         again = max(min(now + (now - job.started_at), job.started_at + SETTLED_AFTER), now)
-    return replace(job, cursor=None, pass_started_at=again, due_at=again)
-
-
-def snooze_length(snoozes: int) -> Millis:
-    """How long the monitor leaves work alone after waking it, if it has done so `snoozes` times
-    before. It cannot tell a lost wake-up from one that is still queued, so each wait doubles."""
-    return min(OVERDUE_AFTER << min(snoozes + 1, 16), _LONGEST_SNOOZE)
+    return replace(job, cursor=None, current_pass=Pass(started_at=again), due_at=again)
 
 
 def check_at(*jobs: Job | None) -> Millis | None:
-    """When the monitor should look whether one of these jobs has lost its wake-up."""
+    """Return when the monitor should check whether one of these jobs has lost its wake-up."""
     due = [job.due_at + OVERDUE_AFTER for job in jobs if job and job.due_at is not None]
     return min(due, default=None)

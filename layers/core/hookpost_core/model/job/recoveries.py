@@ -1,4 +1,4 @@
-"""Starting a recovery, and merging a new request into one that is under way."""
+"""Starting a recovery, and merging a new request into a recovery that is already running."""
 
 from collections.abc import Sequence
 
@@ -6,15 +6,15 @@ from msgspec.structs import replace
 
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.job import jobs
-from hookpost_core.model.job.jobs import Job, JobKind
+from hookpost_core.model.job.jobs import Count, InFlight, Job, JobKind, Request, Results
 from hookpost_core.model.job.replays import Include, Replay
 from hookpost_core.model.refusals import Conflict
 from hookpost_core.model.times import SECOND, Millis, Span, earliest
 
-# They are stored on the endpoint's record, which must stay small.
+# A job's replays are stored in its endpoint's item, which every publish reads, so they are limited.
 MOST_REPLAYS = 10
 # A sender normally claims a delivery within this time of reading its endpoint, even if it waits for
-# a rate limit. So an attempt that begins this long after a change has the new settings.
+# a rate limit. So an attempt that begins this long after a change uses the new settings.
 READ_TO_CLAIM = 2 * SECOND
 
 
@@ -27,82 +27,97 @@ def start(
     exhausted_since: Millis | None = None,
     changed_at: Millis | None = None,
 ) -> Job:
-    """A recovery of what is asked for, and of what a running `previous` has left or failed.
+    """Start a recovery of what is asked for. If `previous` is still running, the new job also takes
+    over what that job has not yet sent, and what it has sent without success.
 
-    `changed_at` is when the endpoint was last changed. What a replay delivered before that, say to
-    another URL, does not satisfy a new request for the same replay.
+    `changed_at` is when the endpoint was last changed. What a replay delivered before that time,
+    for example to another URL, does not satisfy a new request for the same replay.
     """
     start_at = now
     if changed_at and any(replay.include is Include.ALL for replay in asked):
         start_at = max(now, changed_at + READ_TO_CLAIM)
-    job = replace(jobs.start(JobKind.RECOVER, start_at), asked_at=start_at, delivered=0)
+    job = replace(
+        jobs.start(JobKind.RECOVER, start_at),
+        request=Request(asked_at=start_at),
+        results=Results(delivered=0),
+    )
     if previous is not None and previous.running:
         job = _taken_over(previous, job)
+    request = job.request
     for replay in asked:
         span = Span(since=min(replay.span.since, now + 1), until=min(replay.span.until, now))
-        job = _with_replay(job, replace(replay, span=span), changed_at or 0)
-    if any(r.include is Include.ALL and r.asked_at == start_at for r in job.replays):
-        # It may send again what the earlier figures count, so they start anew.
-        job = replace(job, asked_at=start_at, delivered=0, failed=0, failed_ids=(), dropped=0)
-        job = replace(job, done=len(job.sent), counted=len(job.sent))
-    exhausted_since = earliest(exhausted_since, job.exhausted_since)
-    return replace(job, by_operator=by_operator, exhausted_since=exhausted_since)
+        request = _with_replay(request, replace(replay, span=span), start_at, changed_at or 0)
+    if any(r.include is Include.ALL and r.asked_at == start_at for r in request.replays):
+        # The job may now resend deliveries that its results already count, so those start anew.
+        request, in_flight = replace(request, asked_at=start_at), len(job.in_flight.ids)
+        job = replace(
+            job, results=Results(delivered=0), done=in_flight, count=Count(so_far=in_flight)
+        )
+    exhausted_since = earliest(exhausted_since, request.exhausted_since)
+    request = replace(request, by_operator=by_operator, exhausted_since=exhausted_since)
+    return replace(job, request=request)
 
 
 def _taken_over(previous: Job, new: Job) -> Job:
+    """Return the new job with the request, the progress and the results of the previous one."""
     job = replace(
         new,
-        due_at=max(new.started_at, previous.due_at or 0),  # a turn under way keeps its lease
-        spans=previous.spans,
-        replays=previous.replays,
-        exhausted_since=previous.exhausted_since,
-        sent=previous.sent,
-        asked_at=previous.asked_at,
+        due_at=max(new.started_at, previous.due_at or 0),  # a running turn keeps its lease
+        request=replace(previous.request, actor=new.request.actor),
+        in_flight=InFlight(ids=previous.in_flight.ids),
         done=previous.done,
-        counted=previous.done,
-        delivered=previous.delivered,
-        failed=previous.failed,
-        failed_ids=previous.failed_ids,
-        dropped=previous.dropped,
+        count=Count(so_far=previous.done),
+        results=replace(previous.results, failures_in_a_row=0),
     )
-    # A failure leaves the count only if it is sure to be tried again, as an exhausted delivery is.
-    only_exhausted = all(replay.include is Include.EXHAUSTED for replay in previous.replays)
-    return replace(_with_fewer_failures(job, job.failed), failed_ids=()) if only_exhausted else job
+    # A failure is taken out of the results only if the new job is sure to try that delivery again.
+    # That is so if the previous job resent nothing but exhausted deliveries.
+    if all(replay.include is Include.EXHAUSTED for replay in previous.request.replays):
+        return _with_fewer_failures(job, job.results.failed, remaining_ids=())
+    return job
 
 
 def without_failures(job: Job, retried: Sequence[DeliveryId]) -> Job:
-    """With these failed deliveries taken out of its figures."""
-    others = tuple(id for id in job.failed_ids if id not in retried)
-    return replace(_with_fewer_failures(job, len(retried)), failed_ids=others)
+    """Take failed deliveries out of the job's figures, because they are going to be sent again."""
+    others = tuple(id for id in job.results.failed_ids if id not in retried)
+    return _with_fewer_failures(job, len(retried), others)
 
 
-def _with_fewer_failures(job: Job, count: int) -> Job:
+def _with_fewer_failures(job: Job, count: int, remaining_ids: tuple[DeliveryId, ...]) -> Job:
     return replace(
-        job, done=job.done - count, counted=job.counted - count, failed=job.failed - count
+        job,
+        done=job.done - count,
+        count=replace(job.count, so_far=job.count.so_far - count),
+        results=replace(job.results, failed=job.results.failed - count, failed_ids=remaining_ids),
     )
 
 
-def _with_replay(job: Job, replay: Replay, changed_at: Millis) -> Job:
+def _with_replay(request: Request, replay: Replay, start_at: Millis, changed_at: Millis) -> Request:
+    """Add a replay to the request, and merge it with earlier ones that differ only in their span.
+
+    A repeated replay keeps the time at which it was first asked for, so that what it has delivered
+    since then is not sent again. That does not hold if the endpoint has changed in between.
+    """
     if replay == Replay(span=replay.span):
-        return replace(job, spans=_joined((*job.spans, replay.span)))
-    alike = [old for old in job.replays if (old.type, old.include) == (replay.type, replay.include)]
-    first_asked_at = min((asked_at(job, old) for old in alike), default=0)
+        return replace(request, spans=_joined((*request.spans, replay.span)))
+    alike = [r for r in request.replays if (r.type, r.include) == (replay.type, replay.include)]
+    first_asked_at = min((asked_at(request, old) for old in alike), default=0)
     repeat = bool(alike) and first_asked_at >= changed_at
-    replay = replace(replay, asked_at=first_asked_at if repeat else job.started_at)
+    replay = replace(replay, asked_at=first_asked_at if repeat else start_at)
     spans = _joined((replay.span, *(old.span for old in alike)))
-    others = (old for old in job.replays if old not in alike)
+    others = (old for old in request.replays if old not in alike)
     replays = (*others, *(replace(replay, span=span) for span in spans))
     if len(replays) > MOST_REPLAYS:
         raise Conflict(f"{MOST_REPLAYS} different recoveries are under way. Wait until they end.")
-    return replace(job, replays=replays)
+    return replace(request, replays=replays)
 
 
-def asked_at(job: Job, replay: Replay) -> Millis:
-    """Format 2 stored this time on the job alone."""
-    return replay.asked_at or job.asked_at
+def asked_at(request: Request, replay: Replay) -> Millis:
+    """Return when the replay was asked for. Release 0.2.0 stored only the job's own time."""
+    return replay.asked_at or request.asked_at
 
 
 def _joined(spans: tuple[Span, ...]) -> tuple[Span, ...]:
+    """Sort the spans, and merge the ones that overlap."""
     joined: list[Span] = []
     for span in sorted(spans, key=lambda span: span.since):
         if joined and span.since <= joined[-1].until:
@@ -113,6 +128,7 @@ def _joined(spans: tuple[Span, ...]) -> tuple[Span, ...]:
 
 
 def covers(spans: tuple[Span, ...], others: tuple[Span, ...]) -> bool:
+    """Whether every moment in `others` also lies in `spans`."""
     return _joined(spans + others) == _joined(spans)
 
 

@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 from hookpost_core.model import text
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request import addresses
-from hookpost_core.model.request.headers import MASK
+from hookpost_core.model.request.headers import MASK, refuse_mask
 
 MAX_LENGTH = 2048
 
@@ -105,6 +105,20 @@ def with_userinfo(url: str, replacement: str) -> str:
     if not present:
         return url
     return url.replace(f"//{present}@", f"//{replacement}@" if replacement else "//", 1)
+
+
+def with_saved_credentials(url: str, saved: str) -> str:
+    """Put the saved URL's credentials into a new URL that has the mask in their place.
+
+    This lets a caller read an endpoint and send its URL back without losing the credentials.
+    """
+    credentials = unquote(userinfo(url))  # a URL library may have percent-encoded the mask
+    if credentials != MASK:
+        refuse_mask("url", credentials)
+        return url
+    if not userinfo(saved):
+        raise Invalid("url", "holds the mask, but no credentials are saved. Send the real ones.")
+    return with_userinfo(url, userinfo(saved))
 
 
 def masked(url: str) -> str:

@@ -5,8 +5,7 @@ from itertools import pairwise
 import pytest
 from msgspec.structs import replace
 
-from hookpost_core.send import line_runs
-from hookpost_core.store import line_store
+from hookpost_core.ordering import line_store, serving
 from tests.world import faults
 from tests.world.faults import Fault, Injection
 from tests.world.metrics import metrics
@@ -208,9 +207,9 @@ def test_a_change_that_broke_off_and_is_not_repeated_is_found_by_the_monitor(wor
 def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, action, overtaken):
     endpoint, ids = blocked(world)
     request = broken_off(world, endpoint, ids, action)
-    if overtaken:  # a sender looked at the line after it was called, and before the write
+    if overtaken:  # a sender looked at the line after it was marked, and before the write
         line = line_store.get("acme", endpoint.id)
-        idle = replace(line, called=False, due_at=world.clock.now() + 10 * MINUTE)
+        idle = replace(line, changed=False, due_at=world.clock.now() + 10 * MINUTE)
         line_store.records.compare_and_swap(line, idle)
     world.call(*request)
     world.run(SECOND)
@@ -278,14 +277,14 @@ def test_a_replay_of_what_has_left_the_line_does_not_wake_it(world, monkeypatch)
     world.publish()
     world.run(MINUTE)
     served = []
-    monkeypatch.setattr(line_runs, "serve", served.append)
+    monkeypatch.setattr(serving, "serve", lambda wakeup, _: served.append(wakeup))
     endpoint.post("/recover", {"include": "all"})
     world.run(MINUTE)
     assert (len(endpoint.requests), served) == (11, [])
 
 
 def test_repeating_the_change_to_unordered_does_not_speed_up_the_backlog(world, monkeypatch):
-    monkeypatch.setattr(line_runs, "LET_GO", 2)
+    monkeypatch.setattr(serving, "LEAVING_PER_SECOND", 2)
     endpoint, _ = blocked(world, 26)
     for _ in range(3):
         endpoint.patch(ordered=False)

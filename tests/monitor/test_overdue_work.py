@@ -30,7 +30,7 @@ def test_wakeups_that_keep_getting_lost_come_ever_more_slowly_and_raise_the_alar
 
 
 def test_an_abandoned_listener_does_not_use_up_the_monitor(world, monkeypatch):
-    monkeypatch.setattr("hookpost_core.monitor.rearming.PER_SHARD", 3)
+    monkeypatch.setattr("hookpost_core.monitor.overdue_work.PER_SHARD", 3)
     abandoned, endpoint = world.endpoint(kind="cli"), world.endpoint(tenant="other")
     world.publish_many(12)
     world.run(61 * MINUTE)

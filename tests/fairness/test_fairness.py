@@ -2,7 +2,7 @@
 
 import pytest
 
-from hookpost_core.monitor import rearming
+from hookpost_core.monitor import overdue_work
 from tests.dashboard.visitor import Browser, page_of
 from tests.world.stack import DAY, HOUR, MINUTE, SECOND
 
@@ -172,7 +172,7 @@ def test_a_tenant_keys_tests_resends_and_recoveries_are_limited(world, monkeypat
 
 
 def test_what_a_job_announces_follows_a_slow_endpoint_of_the_operator(world, monkeypatch):
-    monkeypatch.setattr(rearming, "PER_SHARD", 2)
+    monkeypatch.setattr(overdue_work, "PER_SHARD", 2)
     world.configure(SendersPerLane="5", RetentionDays="14")
     operator = world.endpoint(tenant="_operator")
     world.endpoint(disabled=True)

@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import pytest
 
-from hookpost_core.store import erasure
+from hookpost_core.erasure import tenant_items
 from tests.dashboard.visitor import Browser
 from tests.world.faults import Fault, Injection
 from tests.world.stack import SECOND, Killed
@@ -11,7 +11,7 @@ from tests.world.stack import SECOND, Killed
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    monkeypatch.setattr(erasure, "PAGE", 3)
+    monkeypatch.setattr(tenant_items, "PAGE", 3)
 
 
 def busy_tenant(world, tenant):

@@ -1,7 +1,10 @@
-"""Deleting what a tenant had up to the time of its erasure, a page at a call.
+"""Deleting every item and object that a tenant had up to the time of its erasure.
 
-Each stage takes a cursor and answers how many things it deleted and where to go on, or None at
-its end. "" is a cursor too: go on, from the start.
+The work is a list of stages, and each call of a stage deletes one page. A stage takes a cursor, and
+returns how many things it deleted and the cursor for its next call. The cursor "" means "from the
+start", and None means that the stage has finished.
+
+A running job stores the position of its stage in that list, so add new stages at the end.
 """
 
 from collections.abc import Callable
@@ -10,6 +13,7 @@ from functools import partial
 from hookpost_core.model.ids import EndpointId
 from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Span
+from hookpost_core.ordering import line_store
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import (
     change_store,
@@ -19,7 +23,6 @@ from hookpost_core.store import (
     delivery_store,
     endpoint_store,
     event_store,
-    line_store,
     load_store,
     rate_store,
     table,
@@ -30,49 +33,54 @@ from hookpost_core.store.table import ItemKey, Range
 
 PAGE = 250
 
-Step = tuple[int, str | None]
+Progress = tuple[int, str | None]
 
 
-def remove_endpoints(tenant: Tenant) -> Step:
-    """Take away the tenant's endpoints, which is what stops all traffic."""
+def remove_endpoints(tenant: Tenant) -> Progress:
+    """Replace the tenant's endpoints with tombstones, which stops all sending to them."""
     old = [
         e
         for e in tenant_store.routing_snapshot(tenant.id).stored
         if e.created_at <= tenant.erased_at
     ]
     map_concurrently(endpoint_store.move_to_tombstone, old)
-    return _again(len(old))
+    return _repeat_if_any(len(old))
 
 
-def stages(tenant: Tenant, *, last_pass: bool) -> list[Callable[[str], Step]]:
+def stages(tenant: Tenant, *, last_pass: bool) -> list[Callable[[str], Progress]]:
     return [
         lambda _: remove_endpoints(tenant),
         partial(_endpoint_data, tenant, last_pass),
-        lambda _: _again(_clear(event_store.log(tenant.id, Span(until=tenant.erased_at)))),
+        lambda _: _repeat_if_any(_clear(event_store.log(tenant.id, Span(until=tenant.erased_at)))),
         *(partial(_events, tenant, partition) for partition in event_store.partitions(tenant.id)),
         *(partial(data_store.erase, tenant, folder, PAGE) for folder in data_store.FOLDERS),
-        lambda _: _again(_clear(data_store.uploads(tenant.id))),
-        lambda _: _again(_clear(change_store.of_tenant(tenant.id, Span(until=tenant.erased_at)))),
+        lambda _: _repeat_if_any(_clear(data_store.uploads(tenant.id))),
+        lambda _: _repeat_if_any(
+            _clear(change_store.of_tenant(tenant.id, Span(until=tenant.erased_at)))
+        ),
         lambda _: _keys(tenant),
         lambda _: _load(tenant),
     ]
 
 
-def _load(tenant: Tenant) -> Step:
+def _load(tenant: Tenant) -> Progress:
     table.delete(load_store.key(tenant.id))
     return 0, None
 
 
-def _keys(tenant: Tenant) -> Step:
+def _keys(tenant: Tenant) -> Progress:
     found = credential_store.of_tenant(tenant.id, tenant.erased_at, PAGE)
     map_concurrently(table.delete, [key for key, _ in found])
     map_concurrently(table.delete, [pointer for _, pointer in found])
-    return _again(len(found))
+    return _repeat_if_any(len(found))
 
 
-def _endpoint_data(tenant: Tenant, last_pass: bool, cursor: str) -> Step:
-    """Only its tombstone leads to an endpoint's items. So it is deleted in the last pass, when no
-    running attempt can add another."""
+def _endpoint_data(tenant: Tenant, last_pass: bool, cursor: str) -> Progress:
+    """Delete a page of one endpoint's items. The cursor is the id of the last finished endpoint.
+
+    An endpoint's items can be found only through its tombstone. So the tombstone is kept until the
+    last pass, when no attempt that was still running can add another item.
+    """
     endpoint = endpoint_store.next_tombstone(tenant.id, EndpointId(cursor) if cursor else None)
     if endpoint is None:
         return 0, None
@@ -92,8 +100,12 @@ def _endpoint_data(tenant: Tenant, last_pass: bool, cursor: str) -> Step:
     return 0, endpoint.id
 
 
-def _events(tenant: Tenant, partition: Range, cursor: str) -> Step:
-    """The partition also holds what was published since, and any tenant with the same tag."""
+def _events(tenant: Tenant, partition: Range, cursor: str) -> Progress:
+    """Delete the tenant's old events in one page of a partition.
+
+    The partition also holds events published since the erasure, and it can be shared with another
+    tenant, because its key has only a short hash of the tenant's id.
+    """
     page = partition.page(PAGE, cursor or None)
     found = map(event_store.records.read, page.items)
     old = [e for e in found if e.tenant == tenant.id and e.created_at <= tenant.erased_at]
@@ -101,12 +113,12 @@ def _events(tenant: Tenant, partition: Range, cursor: str) -> Step:
     return len(old), page.cursor
 
 
-def _clear(stretch: Range) -> int:
-    keys = [ItemKey.of(item) for item in stretch.page(PAGE).items]
-    if stretch.indexed:  # it may still list what the last turn has deleted
+def _clear(key_range: Range) -> int:
+    keys = [ItemKey.of(item) for item in key_range.page(PAGE).items]
+    if key_range.indexed:  # the index may still list items that the last turn has deleted
         keys = list(table.get_many(keys))
     return len(map_concurrently(table.delete, keys))
 
 
-def _again(deleted: int) -> Step:
+def _repeat_if_any(deleted: int) -> Progress:
     return deleted, "" if deleted else None

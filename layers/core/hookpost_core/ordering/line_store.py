@@ -1,8 +1,12 @@
-"""An ordered endpoint's line and its entries. They have a partition, because an index would lag."""
+"""The items of an ordered endpoint's line: one for the line itself, and one for each entry.
+
+They have a partition of their own, which can be read consistently. An index would lag, and could
+show a later entry before an earlier one.
+"""
 
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
-from hookpost_core.model.lines import Entry, Line
+from hookpost_core.ordering.lines import Entry, Line
 from hookpost_core.store import table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Range
@@ -33,12 +37,13 @@ records = _Lines()
 
 
 def get(tenant: TenantId, endpoint: EndpointId) -> Line:
+    """Return the endpoint's line, or an empty one if none has been stored."""
     return records.load(_key(endpoint)) or Line(endpoint=endpoint, tenant=tenant)
 
 
 def entries(endpoint: EndpointId, limit: int, *, from_the_end: bool = False) -> list[Entry]:
-    stretch = table.prefixed(_key(endpoint).pk, _ENTRY)
-    items = stretch.query(Limit=limit, ScanIndexForward=not from_the_end)["Items"]
+    key_range = table.prefixed(_key(endpoint).pk, _ENTRY)
+    items = key_range.query(Limit=limit, ScanIndexForward=not from_the_end)["Items"]
     parts = (ItemKey.of(item).sk.split("#") for item in items)
     return [Entry(int(n), DeliveryId(delivery), EventId(event)) for _, n, delivery, event in parts]
 

@@ -1,8 +1,4 @@
-"""Erasing one event's data with the replies that may repeat it, or one reply alone.
-
-The write that marks the event also starts a job, which does the other steps once more a little
-later. That finishes a request which broke off, and removes what a racing publish or replay wrote.
-"""
+"""Erasing one event's data, with the receivers' replies that may repeat it, or one reply alone."""
 
 from typing import Any
 
@@ -27,6 +23,12 @@ from hookpost_core.store import change_store, data_store, delivery_store, event_
 
 
 def erase(event: Event, caller: Caller) -> None:
+    """Mark the event as erased, and remove every copy of its data.
+
+    The write that marks the event also starts a job, which removes the copies once more two minutes
+    later. That finishes a request which broke off, and removes what a racing publish or replay
+    wrote.
+    """
     now = clock.now()
     job = replace(jobs.start(JobKind.ERASE, now), due_at=now + jobs.SETTLED_AFTER)
 
@@ -49,7 +51,8 @@ def erase(event: Event, caller: Caller) -> None:
 
 
 def remove_copies(event: Event) -> None:
-    """For an event that is marked as erased. Each step is safe to repeat."""
+    """Finish erasing an event that is marked as erased: update its entry in the event log, remove
+    the replies to it, and delete its data from the bucket. Each step is safe to repeat."""
     event_store.add_to_log(event)
     map_concurrently(_erase_replies, history.deliveries_of(event))
     data_store.delete_objects(event)
@@ -61,8 +64,11 @@ def _erase_replies(delivery: Delivery) -> None:
 
 
 def erase_reply(delivery: Delivery, attempt: Attempt, caller: Caller) -> None:
-    """The archived copy is written first, so a sender that is about to archive the attempt with
-    its reply finds the place taken."""
+    """Remove the receiver's reply from one attempt.
+
+    The archived copy is written first. A sender may be about to archive the same attempt with its
+    reply, and does not overwrite a copy that already exists.
+    """
     if (bare := without_reply(attempt)) == attempt:
         return
     asked = {"eventId": delivery.event, "attempt": attempt.number}
@@ -71,6 +77,4 @@ def erase_reply(delivery: Delivery, attempt: Attempt, caller: Caller) -> None:
     )
     change_store.add(replace(entry, endpoint=delivery.endpoint))
     delivery_store.replace_archived(delivery, bare)
-    delivery_store.records.update(
-        delivery, lambda d: replace(d, last_attempt=bare) if d.last_attempt == attempt else d
-    )
+    delivery_store.records.update(delivery, lambda d: transitions.reply_erased(d, attempt))

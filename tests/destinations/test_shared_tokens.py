@@ -52,8 +52,8 @@ def test_senders_that_start_cold_and_at_once_fetch_one_token(world, server, add,
         world.publish_many(10)
         world.run()
         # The next sender is another process, which has nothing of this one's memory.
-        monkeypatch.delitem(sys.modules, "hookpost_core.send.bearer_tokens")
-        monkeypatch.delattr("hookpost_core.send.bearer_tokens")
+        monkeypatch.delitem(sys.modules, "hookpost_core.destinations.bearer_tokens")
+        monkeypatch.delattr("hookpost_core.destinations.bearer_tokens")
     assert (tokens(endpoint), len(server.requests)) == ([1] * 30, 1)
 
 

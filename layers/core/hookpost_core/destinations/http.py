@@ -1,0 +1,46 @@
+"""The kind `http`: each attempt is a signed POST to the endpoint's URL."""
+
+from collections.abc import Mapping
+
+from hookpost_core.adapters.post import post
+from hookpost_core.destinations.interface import Check, Message
+from hookpost_core.model.attempt.attempts import Sent
+from hookpost_core.model.delivery import signed_requests
+from hookpost_core.model.endpoint.constraints import Constraints
+from hookpost_core.model.endpoint.endpoints import Config
+from hookpost_core.model.request import oauth2, urls
+from hookpost_core.runtime.settings import settings
+
+
+def checks(current: Config, constraints: Constraints) -> Mapping[str, Check]:
+    allow_http, allowed = constraints.allow_http, constraints.allowed_networks
+    return {
+        "url": lambda given: urls.with_saved_credentials(
+            urls.checked(given, allow_http=allow_http, allowed=allowed), current.url
+        ),
+        "oauth2": lambda given: (
+            given and oauth2.checked(given, current.oauth2, allow_http=allow_http, allowed=allowed)
+        ),
+    }
+
+
+def shown(config: Config) -> Mapping[str, object]:
+    return {"url": address(config), "oauth2": oauth2.masked(config.oauth2)}
+
+
+def address(config: Config) -> str:
+    return urls.masked(config.url)
+
+
+def send(message: Message, timeout_seconds: int) -> Sent:
+    request = message.signed()
+    if client := message.endpoint.config.oauth2:
+        # Tokens are kept in the table, and the command line imports this module without boto3.
+        from hookpost_core.destinations import bearer_tokens  # noqa: PLC0415
+
+        request, outcome = bearer_tokens.post_with_token(
+            message.delivery, client, request, timeout_seconds
+        )
+    else:
+        outcome = post(request, timeout_seconds, settings().allowed_networks)
+    return signed_requests.as_sent(message.endpoint, request, outcome)

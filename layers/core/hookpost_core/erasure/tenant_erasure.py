@@ -1,0 +1,54 @@
+"""Erasing a tenant: the request, and the job that then deletes all of its data."""
+
+from msgspec.structs import replace
+
+from hookpost_core.adapters import queues
+from hookpost_core.erasure import tenant_items
+from hookpost_core.manage import tenant_actions
+from hookpost_core.model import wakeups
+from hookpost_core.model.ids import TenantId
+from hookpost_core.model.job import jobs
+from hookpost_core.model.job.jobs import Job
+from hookpost_core.model.tenant import tenants
+from hookpost_core.model.tenant.tenants import Tenant
+from hookpost_core.model.times import Span
+from hookpost_core.runtime import clock
+from hookpost_core.store import event_store, tenant_store
+
+
+def erase(id: TenantId) -> Tenant:
+    """Put all of the tenant's data out of reach, and start the job that deletes it."""
+    tenant = tenant_actions.require_written(
+        tenant_store.records.update(tenant_store.get(id), lambda t: tenants.erased(t, clock.now()))
+    )
+    tenant_items.remove_endpoints(tenant)
+    queues.wake(wakeups.for_jobs(tenant))
+    return tenant
+
+
+def step(tenant: Tenant, job: Job) -> Job:
+    """Run one turn of the job. It repeats all stages in passes, until no write that raced with the
+    erasure can still turn up."""
+    stages = tenant_items.stages(tenant, last_pass=jobs.settled(job))
+    while job.stage < len(stages):
+        deleted, cursor = stages[job.stage](job.cursor or "")
+        stage = job.stage + (cursor is None)
+        job = replace(jobs.progressed(job, deleted), stage=stage, cursor=cursor, due_at=clock.now())
+        if cursor is not None:
+            return job
+    job = jobs.after_pass(replace(job, stage=0), clock.now())
+    if job.due_at is None and tenant.created_at is None:
+        _forget_unless_it_has_events(tenant)
+    return job
+
+
+def _forget_unless_it_has_events(tenant: Tenant) -> None:
+    """Delete the tenant's own record, or list the tenant again if it has newer events.
+
+    A publish that raced with the erasure saw the tenant as still listed, and so did not list it. If
+    its event is later than the erasure, that event is kept, and needs a tenant in the list.
+    """
+    if event_store.logged(tenant.id, Span(since=tenant.erased_at + 1), 1, None).items:
+        tenant_store.records.update(tenant, lambda found: tenants.listed(found, clock.now()))
+    else:
+        tenant_store.records.delete_if_unchanged(tenant)

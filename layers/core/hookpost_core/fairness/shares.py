@@ -1,0 +1,69 @@
+"""Deciding which endpoints are served in the slow lane.
+
+Each tenant has a fair share of a lane's senders. A tenant that keeps more senders than that waiting
+for its receivers is called heavy. Its slow endpoints are then served in the slow lane, whatever the
+outcome of their attempts and whoever asked for them.
+"""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from hookpost_core.model.ids import EndpointId
+from hookpost_core.model.tenant.loads import TenantLoad
+from hookpost_core.model.times import MINUTE, SECOND, Millis
+
+# A tenant's share is a fifth of a lane's senders, and at least one sender.
+SHARES = 5
+# A tenant becomes heavy when its share of the senders would need this long to catch up with it.
+BURST = 5 * SECOND
+# It stays heavy for this long, so that its next burst of events does not fill the lane again.
+HEAVY_FOR = 15 * MINUTE
+# An attempt that takes less than this frees its sender so soon that SQS's fair queues suffice.
+QUICK = SECOND // 2
+_ENDPOINTS_REMEMBERED = 60
+
+
+def is_slow(load: TenantLoad, endpoint: EndpointId, now: Millis) -> bool:
+    """Whether this endpoint belongs in the slow lane."""
+    if not _is_heavy(load, now):
+        return False
+    threshold = max(QUICK, max(load.durations.values(), default=0) // 4)
+    if endpoint in load.durations:
+        return load.durations[endpoint] >= threshold
+    # This endpoint has not been timed yet. If several of its tenant's others are slow, it is
+    # assumed to be slow too, because timing each of them in the first lane would block that lane
+    # each time.
+    return sum(duration >= threshold for duration in load.durations.values()) > 1
+
+
+def charged(
+    load: TenantLoad, durations: Mapping[EndpointId, Millis], senders: int, now: Millis
+) -> TenantLoad:
+    """Add the time for which one sender has waited on a tenant's endpoints.
+
+    `durations` has the longest attempt to each endpoint. The attempts ran concurrently, so the
+    sender was held for the longest of all. `senders` is the number of senders in a lane.
+    """
+    held_for = max(durations.values())
+    known = load.durations if _is_heavy(load, now) or load.busy_until > now - held_for else {}
+    # A remembered duration falls by at most a quarter at a time, so that one quick answer does not
+    # clear an endpoint that often hangs.
+    latest = {id: max(taken, known.get(id, 0) * 3 // 4) for id, taken in durations.items()}
+    older = [(id, taken) for id, taken in known.items() if id not in latest]
+    after = replace(load, durations=dict(older[-_ENDPOINTS_REMEMBERED:]) | latest)
+    if held_for < QUICK:
+        return after if any(is_slow(load, id, now) for id in durations) else load
+    # A tenant that stays heavy for a good while yet needs a write only if that tells us something
+    # new.
+    if _is_heavy(load, now + HEAVY_FOR // 2):
+        return load if all(is_slow(load, id, now) and id in known for id in durations) else after
+
+    share = max(senders / SHARES, 1)
+    busy_until = max(load.busy_until, now - held_for) + round(held_for / share)
+    heavy_until = now + HEAVY_FOR if busy_until - now > BURST else load.heavy_until
+    return replace(after, busy_until=min(busy_until, now + 2 * BURST), heavy_until=heavy_until)
+
+
+def _is_heavy(load: TenantLoad, now: Millis) -> bool:
+    return now < load.heavy_until

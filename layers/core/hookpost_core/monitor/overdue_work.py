@@ -1,0 +1,104 @@
+"""The safety net: finding work that is overdue, and queueing its wake-up again.
+
+This one mechanism makes up for a failed send to a queue, a lost schedule, a crashed function and a
+message that went to the dead-letter queue.
+"""
+
+from hookpost_core.adapters import queues
+from hookpost_core.fairness import lanes
+from hookpost_core.jobs import expiring
+from hookpost_core.model import wakeups
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import Delivery
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.overdue import OVERDUE_AFTER
+from hookpost_core.model.times import MINUTE, Millis
+from hookpost_core.model.wakeups import JobOwner, JobWakeup, Lane, SenderWakeup
+from hookpost_core.ordering import line_store, lines
+from hookpost_core.ordering.lines import Line
+from hookpost_core.runtime import clock
+from hookpost_core.runtime.concurrency import map_concurrently
+from hookpost_core.runtime.observability import Metric, count, fault
+from hookpost_core.send import endings
+from hookpost_core.store import (
+    delivery_store,
+    due_index,
+    endpoint_store,
+    event_store,
+    stack_store,
+    tenant_store,
+)
+from hookpost_core.store.table import Item, ItemKey
+
+# With 64 shards, one run wakes at most 3,200 items. Overdue work may just be waiting in a long
+# queue, and waking all of it again would double the length of that queue.
+PER_SHARD = 50
+# Work that is still undone this long after its due time raises the alarm Overdue.
+ALARM_AFTER = 10 * MINUTE
+
+
+def wake_again(stop_at: Millis) -> list[Endpoint]:
+    """Wake overdue deliveries, lines and jobs, and cancel deliveries whose time has run out.
+
+    Return the endpoints that have a notice to send.
+    """
+    now = clock.now()
+    with_notices: list[Endpoint] = []
+    lapsed: list[Delivery] = []
+
+    def wakeups_for(item: Item) -> list[SenderWakeup] | list[JobWakeup]:
+        try:
+            record = read_record(item)
+            if isinstance(record, Delivery):
+                if transitions.cancelled_if_lapsed(record, now) != record:
+                    lapsed.append(record)
+                    return []
+                return _wakeups_for_delivery(record, now) if clock.now() < stop_at else []
+            if isinstance(record, Line):
+                line = line_store.records.update(record, lambda found: lines.snoozed(found, now))
+                return lines.wakeups(line, Lane.RETRY) if line else []
+            if isinstance(record, Endpoint) and record.notices:
+                with_notices.append(record)
+            return [w for w in wakeups.for_jobs(record) if w.due_at + OVERDUE_AFTER <= now]
+        except Exception:  # noqa: BLE001 - the other items must still be woken
+            fault("re-arming", key=ItemKey.of(item))
+            return []
+
+    found = map_concurrently(wakeups_for, due_index.items(now, PER_SHARD))
+    again = [wakeup for some in found for wakeup in some]
+    # A slow tenant's backlog is often overdue. Woken in the retry lane, it would delay other
+    # tenants.
+    for_senders = lanes.with_slow_lane([w for w in again if not isinstance(w, JobWakeup)])
+    queues.wake([*for_senders, *(w for w in again if isinstance(w, JobWakeup))])
+    count(Metric.OVERDUE, sum(now - wakeup.due_at >= ALARM_AFTER for wakeup in again))
+    expiring.end_lapsed(lapsed, stop_at)
+    return with_notices
+
+
+def read_record(item: Item) -> Delivery | Line | JobOwner:
+    """Read an item of the `due` index as the kind of record that its key stands for."""
+    key = ItemKey.of(item)
+    if key == stack_store.KEY:
+        return stack_store.records.read(item)
+    if key.sk == line_store.SORT_KEY:
+        return line_store.records.read(item)
+    if key.sk == tenant_store.SORT_KEY:
+        return tenant_store.records.read(item)
+    if key.sk.startswith(endpoint_store.PREFIX):
+        return endpoint_store.records.read(item)
+    if key.pk.startswith(event_store.PREFIX):
+        return event_store.records.read(item)
+    return delivery_store.records.read(item)
+
+
+def _wakeups_for_delivery(delivery: Delivery, now: Millis) -> list[SenderWakeup]:
+    found = delivery_store.records.update(delivery, lambda d: transitions.snoozed(d, now))
+    if found is None:
+        return []
+    endings.announce(found)
+    # An expired lease needs a sender, which lists the attempt as interrupted. That is so even if
+    # the delivery has been held since.
+    due_at = found.lease.started_at if found.lease else found.due_at
+    if due_at is None or not found.traits.pushed:
+        return []
+    return [wakeups.for_delivery(found, due_at, Lane.RETRY)]

@@ -1,0 +1,185 @@
+"""Serving a line: lock it, attempt one delivery after another, and unlock it."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from hookpost_core.adapters import queues
+from hookpost_core.fairness import lanes
+from hookpost_core.model import ids, wakeups
+from hookpost_core.model.attempt.counters import AttemptResult
+from hookpost_core.model.delivery import transitions
+from hookpost_core.model.delivery.deliveries import LEASE, Delivery, LineState
+from hookpost_core.model.endpoint.endpoints import Endpoint
+from hookpost_core.model.event.events import Event
+from hookpost_core.model.times import HOUR, MINUTE, SECOND, Millis
+from hookpost_core.model.wakeups import Lane, SenderWakeup
+from hookpost_core.ordering import joining, line_store, lines
+from hookpost_core.ordering.lines import Entry, Line
+from hookpost_core.runtime import clock
+from hookpost_core.runtime.concurrency import map_concurrently
+from hookpost_core.store import delivery_store, endpoint_store, event_store, table
+
+PAGE = 10
+# A sender starts no attempt after it has had the lock for this long. It queues a new wake-up for
+# the line instead, so that other tenants' wake-ups get their turn.
+RUN_LENGTH = 5 * SECOND
+# Every change that unblocks a line also wakes it. In case one is ever missed, a blocked line is
+# looked at this often: the first interval is for an enabled endpoint, the second for a disabled
+# one.
+RECHECK, RECHECK_DISABLED = 10 * MINUTE, HOUR
+# After `ordered` is switched off, this many deliveries leave the line each second.
+LEAVING_PER_SECOND = 50
+# No publish takes this long.
+LONGEST_PUBLISH = MINUTE
+
+
+class Sender(Struct, frozen=True):
+    """The two steps of the sender that a line needs.
+
+    They are passed in because `hookpost_core.send` imports this package, which cannot import it.
+    """
+
+    # Makes the delivery's attempt if it is due, and returns the delivery afterwards with the
+    # result.
+    attempt: Callable[
+        [Delivery, Endpoint | None, Event | None, Lane], tuple[Delivery, AttemptResult] | None
+    ]
+    # Adds the results to the endpoint's counters and failure streak, and never raises.
+    count: Callable[[Endpoint, Sequence[AttemptResult]], None]
+
+
+class _Stop(Struct, frozen=True):
+    """The end of a run, and when the line is next due."""
+
+    due_at: Millis | None
+    wake: bool = False  # whether to queue a wake-up for that time, or leave it to the monitor
+
+
+def rejoin_and_serve(wakeup: SenderWakeup, woken: Sequence[Delivery], sender: Sender) -> None:
+    """Hand deliveries back to their line, and serve it.
+
+    These are deliveries of one line that have had wake-ups of their own, as for a retry or a
+    resend.
+    """
+    # A publish that may still be running adds its own deliveries to the line, in their right order.
+    before = clock.now() - LONGEST_PUBLISH
+    ours = [d for d in woken if d.line_state is not LineState.ARRIVING or d.created_at < before]
+    if ours:
+        joining.join(sorted(ours, key=lambda delivery: delivery.id))
+        serve(wakeup, sender)
+
+
+def serve(wakeup: SenderWakeup, sender: Sender) -> None:
+    """Serve the line of the wake-up's endpoint, unless it is locked or not due.
+
+    If this raises, the lock stays until it expires, and the monitor then wakes the line again.
+    """
+    token, lane = ids.token(), lanes.for_retry(wakeup)
+    line = line_store.records.update(
+        line_store.get(wakeup.tenant, wakeup.endpoint),
+        lambda found: lines.locked(found, token, clock.now()),
+    )
+    if line is None:
+        return
+    run = _Run(line, lane, sender)
+    try:
+        stop = run.until_stopped()
+    finally:
+        if run.endpoint:
+            sender.count(run.endpoint, run.results)
+    after = line_store.records.update(line, lambda found: lines.unlocked(found, token, stop.due_at))
+    if after and (after.changed or stop.wake):
+        queues.wake(lines.wakeups(after, lane))
+
+
+class _Run:
+    """The work that one sender does on a line while it has the lock."""
+
+    def __init__(self, line: Line, lane: Lane, sender: Sender) -> None:
+        self.line, self.lane, self.sender = line, lane, sender
+        self.ends_at = line.locked_until - LEASE + RUN_LENGTH
+        self.endpoint: Endpoint | None = None  # as it was last read
+        self.results: list[AttemptResult] = []
+
+    def until_stopped(self) -> _Stop:
+        """Work through the entries until the line is empty or blocked, or the time is up."""
+        while page := line_store.entries(self.line.endpoint, PAGE):
+            in_line = {delivery.id for delivery in self._deliveries(page) if delivery.in_line}
+            for position, entry in enumerate(page):
+                if clock.now() >= self.ends_at:
+                    stop: _Stop | None = _Stop(clock.now(), wake=True)
+                else:
+                    stop = self._serve_first(entry) if entry.delivery in in_line else None
+                if stop:
+                    self._remove(page[:position])
+                    return stop
+            self._remove(page)
+        return _Stop(None)
+
+    def _serve_first(self, entry: Entry) -> _Stop | None:
+        """Attempt the first delivery in the line. Return None if it has ended and the run goes on.
+
+        The endpoint is read again for each delivery, so that disabling it stops the run.
+        """
+        keys = (
+            endpoint_store.key(self.line.tenant, self.line.endpoint),
+            delivery_store.key(self.line.endpoint, entry.delivery),
+            event_store.key(entry.event),
+        )
+        items = table.get_many(keys)
+        self.endpoint = endpoint = endpoint_store.records.pick(items, keys[0])
+        delivery = delivery_store.records.pick(items, keys[1])
+        if delivery is None or not delivery.in_line:
+            return None
+        if endpoint and not endpoint.deleted and not endpoint.config.ordered:
+            return self._take_page_out_of_line()
+        event = event_store.records.pick(items, keys[2])
+        # This change is not written here. The attempt's claim stores it, which saves a write.
+        first = transitions.first_in_line(delivery, clock.now())
+        after: Delivery | None
+        if attempted := self.sender.attempt(first, endpoint, event, self.lane):
+            after, result = attempted
+            self.results.append(result)
+        else:
+            after = delivery_store.records.load(keys[1])
+        return self._blocked_by(after) if after and after.in_line else None
+
+    def _blocked_by(self, first: Delivery) -> _Stop | None:
+        """Stop the run at a delivery that is still open, or return None if it has just ended.
+
+        The delivery gets its own wake-up for its next attempt, and that restarts the line.
+        """
+        now = clock.now()
+        woken = delivery_store.records.update_all(
+            [first], lambda d: transitions.first_in_line(d, now)
+        )
+        if woken and not woken[0].in_line:
+            return None
+        queues.wake(wakeups.for_deliveries(woken, self.lane))
+        if first.lease is not None:
+            return _Stop(max(first.lease.started_at + LEASE, now + SECOND), wake=True)
+        enabled = self.endpoint and self.endpoint.enabled
+        return _Stop(now + (RECHECK if enabled else RECHECK_DISABLED))
+
+    def _take_page_out_of_line(self) -> _Stop:
+        """Give the next deliveries their own wake-ups, as the endpoint is no longer ordered."""
+        page, now = line_store.entries(self.line.endpoint, LEAVING_PER_SECOND), clock.now()
+        # If `ordered` has just been switched back on, the page may hold new entries that must stay
+        # in order. Reading the endpoint after the page is sure to show that.
+        endpoint = endpoint_store.get(self.line.tenant, self.line.endpoint)
+        if endpoint and endpoint.config.ordered:
+            return _Stop(now, wake=True)
+        freed = delivery_store.records.update_all(
+            self._deliveries(page), lambda d: transitions.out_of_line(d, now)
+        )
+        queues.wake(wakeups.for_deliveries(freed, self.lane))
+        self._remove(page)
+        return _Stop(now + SECOND, wake=True)
+
+    def _deliveries(self, page: Sequence[Entry]) -> list[Delivery]:
+        keys = dict.fromkeys(delivery_store.key(self.line.endpoint, e.delivery) for e in page)
+        return delivery_store.records.load_many(keys)
+
+    def _remove(self, entries: Sequence[Entry]) -> None:
+        map_concurrently(lambda entry: line_store.remove(self.line.endpoint, entry), entries)
