@@ -11,24 +11,24 @@ Metadata:
 Parameters:
   FromEmail:
     Type: String
-    Description: The address that warnings come from. Verify it, or its domain, in SES.
+    Description: The address that warning emails come from. Verify it, or its domain, in SES.
     AllowedPattern: '[^@\s<>]+@[^@\s<>]+'
     ConstraintDescription: must be one plain address, like webhooks@example.com
   OperatorEmail:
     Type: String
-    Description: Gets the alarms, and mail that has no other recipient.
+    Description: The address that gets the alarms, and warnings that have no other recipient.
     AllowedPattern: '[^@\s<>]+@[^@\s<>]+'
     ConstraintDescription: must be one plain address, like ops@example.com
   Brand:
     Type: String
     Default: Hookpost
-    Description: Your name in email, the dashboard, the user agent and header names.
+    Description: Your product's name, as shown in emails, the dashboard, the user agent and header names.
     AllowedPattern: "[A-Za-z0-9][A-Za-z0-9 .&'_+!-]{0,39}"
     ConstraintDescription: must be up to 40 ASCII letters, digits, spaces and . & ' _ + ! -, because it goes into headers
   BrandLogoUrl:
     Type: String
     Default: ""
-    Description: The address of a square logo for the dashboard.
+    Description: The https URL of a square logo for the dashboard.
     AllowedPattern: '(https://[A-Za-z0-9.-]+(:[0-9]+)?/\S*)?'
     ConstraintDescription: must be empty or an https URL
   BrandColor:
@@ -40,33 +40,33 @@ Parameters:
   DefaultRetryPolicy:
     Type: String
     Default: steady
-    Description: The retry policy of endpoints that have not chosen one.
+    Description: The retry schedule (backoff) of endpoints that have not chosen one. It is steady, quick or patient.
     AllowedValues: [steady, quick, patient]
   DefaultExtraSignature:
     Type: String
     Default: none
-    Description: The extraSignature of endpoints that name none.
+    Description: The extraSignature of endpoints that have not chosen one. It is none, svix or stripe.
     AllowedValues: [none, svix, stripe]
   DisableAfterSeconds:
     Type: Number
     Default: 259200
-    Description: How long an endpoint must keep failing to be disabled.
+    Description: How long an endpoint must keep failing before it is disabled. The default is three days.
     MinValue: 1
   RetentionDays:
     Type: String
     Default: "0"
-    Description: Days until an event that is published from now on expires, with its deliveries. 0 keeps all.
+    Description: The days, from 14 to 9999, for which newly published events and their deliveries are kept. 0 keeps them for ever.
     AllowedPattern: 0|1[4-9]|[2-9][0-9]|[1-9][0-9]{2,3}
     ConstraintDescription: must be 0, which keeps all, or from 14 to 9999
   Envelope:
     Type: String
     Default: "true"
-    Description: With false, an event's data is the whole body.
+    Description: With true, the request body wraps an event's data with its id, type and timestamp. With false, the data is the whole body.
     AllowedValues: ["true", "false"]
   PortalUrl:
     Type: String
     Default: ""
-    Description: Your page that hands out portal links, with {tenant} and {endpoint} in it. Emails and signed-out pages link to it.
+    Description: The URL of your page that hands out portal links, with {tenant} and {endpoint} in it. Emails and signed-out pages link to it.
     AllowedPattern: '(https?://\S+)?'
     ConstraintDescription: must be empty or a URL
   PortalOrigins:
@@ -78,7 +78,7 @@ Parameters:
   AllowedNetworks:
     Type: String
     Default: ""
-    Description: Comma-separated CIDRs that endpoints may point at although they are not public.
+    Description: Comma-separated CIDRs that are exempt from SSRF protection. Every tenant's endpoints may point at them.
     AllowedPattern: '( *(((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(/(3[0-2]|[12]?\d))?|[0-9a-fA-F]{0,4}(:[0-9a-fA-F]{0,4}){2,7}(/(12[0-8]|1[01]\d|[1-9]?\d))?) *(,|$))*'
     ConstraintDescription: must be empty or CIDRs, like 10.1.0.0/16,10.2.0.0/16
   AllowHttp:
@@ -95,19 +95,19 @@ Parameters:
   SendersPerLane:
     Type: Number
     Default: 50
-    Description: The most senders at once in each of the three lanes. Use 2 while your Lambda concurrency quota is 10; slow tenants then share the retry lane.
+    Description: The most concurrent senders for each of the three sender queues (lanes). Use 2 while your Lambda concurrency quota is 10; slow tenants then share the retry queue.
     MinValue: 2
     MaxValue: 1000
   BatchMemory:
     Type: Number
     Default: 512
-    Description: The memory in MB, and so the share of a processor, of the function that takes batches. With 1769, 100 events to 50 endpoints each fit in one call. A new account may allow only 512.
+    Description: The memory in MB, and so the CPU share, of the function that publishes batches. With 1769, 100 events to 50 endpoints each fit in one call. A new account may allow only 512.
     MinValue: 512
     MaxValue: 1769
   SteadyRate:
     Type: String
     Default: "0"
-    Description: Deliveries a second that you send around the clock, for provisioned and auto-scaled table capacity. 0 is on demand.
+    Description: The deliveries a second for which the table is provisioned, with auto scaling. It is 10, 30, 100, 300, 1000 or 3000, or 0 for on demand.
     AllowedValues: ["0", "10", "30", "100", "300", "1000", "3000"]
   Paused:
     Type: String
@@ -117,17 +117,17 @@ Parameters:
   ApiRateLimit:
     Type: Number
     Default: 0
-    Description: Requests a second that each route of the API takes. 0 leaves the account's limit. To lift it later, raise it; API Gateway may not take it off.
+    Description: The rate limit of each API route, in requests a second. 0 leaves the account's limit. To lift a limit later, raise it, because API Gateway may not remove it.
     MinValue: 0
   ApiBurstLimit:
     Type: Number
     Default: 500
-    Description: The burst that goes with ApiRateLimit.
+    Description: The burst of requests that ApiRateLimit allows.
     MinValue: 1
   SenderSubnets:
     Type: String
     Default: ""
-    Description: Comma-separated private subnets with a NAT gateway, for fixed outgoing addresses.
+    Description: Comma-separated private subnets with a NAT gateway, for fixed egress IP addresses.
     AllowedPattern: (subnet-[0-9a-f]+(,subnet-[0-9a-f]+)*)?
     ConstraintDescription: must be empty or subnet ids, joined by commas without spaces
   SenderSecurityGroups:
@@ -152,7 +152,7 @@ Parameters:
   LogRetentionDays:
     Type: Number
     Default: 30
-    Description: How long the functions' logs are kept.
+    Description: The days for which the functions' logs are kept.
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
 
 Rules:

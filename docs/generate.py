@@ -1,4 +1,4 @@
-"""Fills each `<!-- generated: … -->` block of the docs from the code. `make docs` runs it."""
+"""Fill each `<!-- generated: … -->` block of the docs from the code. `make docs` runs this."""
 
 import importlib
 import inspect
@@ -32,9 +32,7 @@ def policies() -> str:
         )
         for name, policy in POLICIES.items()
     )
-    return _table(
-        "Policy, Attempts, Gaps between them, In all, Timeout, Respects `Retry-After`", rows
-    )
+    return _table("Policy, Attempts, Delays, Total delay, Timeout, Respects `Retry-After`", rows)
 
 
 def parameters() -> str:
@@ -64,11 +62,11 @@ def routes() -> str:
         for path, methods in paths.items()
         for method, operation in methods.items()
     )
-    return _table("Route, For, What it does", rows)
+    return _table("Route, Key, What it does", rows)
 
 
 def quote(file: str, start: str) -> str:
-    """An example's top-level block, from the line that starts so to the next such block."""
+    """Return, as a code block, the top-level block of `file` that begins with `start`."""
     source = (ROOT / file).read_text(encoding="utf-8")
     block = re.search(
         rf"^{re.escape(start)}.*?(?=\n\n\n|\n\napp\.listen|\n\Z)", source, re.MULTILINE | re.DOTALL
