@@ -6,22 +6,14 @@ from typing import Annotated
 
 import typer
 
-from hookpost.cli import (
-    check,
-    deliveries,
-    dev,
-    doctor,
-    endpoints,
-    event_types,
-    events,
-    keys,
-    listen,
-    pausing,
-    publish,
-    rejects,
-    tenants,
-)
-from hookpost.cli.from_svix import command
+from hookpost.cli import keys, tenants
+from hookpost.cli.develop import check, dev, listen
+from hookpost.cli.endpoints import commands as endpoint_commands
+from hookpost.cli.event_types import commands as event_type_commands
+from hookpost.cli.events import commands as event_commands
+from hookpost.cli.events import deliveries, publish
+from hookpost.cli.from_svix import command as svix_command
+from hookpost.cli.operations import doctor, pause, rejects
 from hookpost.cli.output import Failure, err, out, text
 from hookpost.transport import HookpostError
 from hookpost_core import __version__
@@ -37,21 +29,21 @@ _develop(dev.dev)
 _develop(listen.listen)
 _develop(check.check)
 _operate(publish.publish)
-_operate(events.events)
+_operate(event_commands.events)
 _operate(deliveries.deliveries)
 _operate(deliveries.resend)
 _operate(deliveries.cancel)
 _operate(deliveries.recover)
-_operate(events.export)
+_operate(event_commands.export)
 _operate(tenants.history)
-_operate(events.erase_data)
+_operate(event_commands.erase_data)
 _operate(keys.portal)
-_operate(pausing.pause)
-_operate(pausing.resume)
+_operate(pause.pause)
+_operate(pause.resume)
 _operate(doctor.doctor)
-app.add_typer(endpoints.app, name="endpoints", rich_help_panel="Operate")
-app.add_typer(event_types.app, name="event-types", rich_help_panel="Operate")
-app.add_typer(command.app, name="import", rich_help_panel="Operate")
+app.add_typer(endpoint_commands.app, name="endpoints", rich_help_panel="Operate")
+app.add_typer(event_type_commands.app, name="event-types", rich_help_panel="Operate")
+app.add_typer(svix_command.app, name="import", rich_help_panel="Operate")
 app.add_typer(tenants.app, name="tenants", rich_help_panel="Operate")
 app.add_typer(keys.app, name="keys", rich_help_panel="Operate")
 app.add_typer(rejects.app, name="rejects", rich_help_panel="Operate")

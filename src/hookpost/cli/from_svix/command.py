@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
-from hookpost.cli import endpoint_updates, options, output
+from hookpost.cli import options, output
+from hookpost.cli.endpoints import updates
 from hookpost.cli.from_svix import copying
 from hookpost.cli.from_svix.runs import Copied, Run
-from hookpost.cli.from_svix.source import Application, Source
+from hookpost.cli.from_svix.svix_api import Application, Source
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client
@@ -85,7 +86,7 @@ def svix(
     else:
         _summarize(counts, verdicts["disabled"], dry_run=dry_run)
     masked = (what for copied in applications for what in copied.not_compared)
-    endpoint_updates.print_not_compared(masked, "Svix", written=run.applies_differences)
+    updates.print_not_compared(masked, "Svix", written=run.applies_differences)
     problems = []
     if verdicts["refused"]:
         problems.append(f"{verdicts['refused']:,} refused. Mend what is named and run it again.")

@@ -1,11 +1,11 @@
 """Copying event types and applications. Each step can be repeated, so a second run finishes a
 broken one. What is already there changes only with `--update`."""
 
-from hookpost.cli import stored_event_types
-from hookpost.cli.differences import Difference
+from hookpost.cli.endpoints.differences import Difference
+from hookpost.cli.event_types import stored_event_types
 from hookpost.cli.from_svix.endpoint_copying import EndpointCopier
 from hookpost.cli.from_svix.runs import Copied, Note, Run
-from hookpost.cli.from_svix.source import Application, EventType
+from hookpost.cli.from_svix.svix_api import Application, EventType
 from hookpost.transport import ApiError
 from hookpost_core.model import ids, labels, text
 from hookpost_core.model.event import event_types

@@ -6,12 +6,12 @@ Nothing here drops an event: disabling an endpoint holds its events, and enablin
 from collections.abc import Callable
 
 from hookpost import resources
-from hookpost.cli.differences import Difference
-from hookpost.cli.endpoint_updates import Updater
+from hookpost.cli.endpoints.differences import Difference
+from hookpost.cli.endpoints.updates import Updater
 from hookpost.cli.from_svix import plans
 from hookpost.cli.from_svix.plans import Plan
 from hookpost.cli.from_svix.runs import Copied, Run, Verdict
-from hookpost.cli.from_svix.source import Application, Endpoint
+from hookpost.cli.from_svix.svix_api import Application, Endpoint
 from hookpost.client import path
 from hookpost.transport import ApiError
 from hookpost_core.model.endpoint import locks

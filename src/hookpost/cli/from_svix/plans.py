@@ -4,8 +4,8 @@ import textwrap
 from dataclasses import dataclass
 
 from hookpost import resources
-from hookpost.cli.endpoint_rows import Row
-from hookpost.cli.from_svix.source import Details, Endpoint, Headers
+from hookpost.cli.endpoints.rows import Row
+from hookpost.cli.from_svix.svix_api import Details, Endpoint, Headers
 from hookpost_core.manage.endpoint_fields import MAX_RATE_LIMIT
 from hookpost_core.model.endpoint import endpoint_secrets
 from hookpost_core.model.endpoint.endpoints import MAX_NOTE_LENGTH

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from hookpost.cli.from_svix.source import Resource, Source
+from hookpost.cli.from_svix.svix_api import Resource, Source
 from hookpost.client import Client
 
 # What "differs" is applied only with `--update`.

@@ -1,0 +1,1 @@
+"""The commands for a developer's own machine: `dev`, `listen` and `check`."""

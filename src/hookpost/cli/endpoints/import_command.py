@@ -1,0 +1,190 @@
+"""`hookpost endpoints import`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from msgspec import Struct
+
+from hookpost.cli import output
+from hookpost.cli.endpoints import rows, updates
+from hookpost.cli.endpoints.differences import Difference
+from hookpost.cli.endpoints.rows import Record, Row
+from hookpost.cli.input_files import records
+from hookpost.cli.input_files.records import Refused
+from hookpost.cli.options import AsJson
+from hookpost.cli.output import Failure, counted, err, out
+from hookpost.client import Client, path
+from hookpost.resources import Endpoint
+from hookpost.transport import ApiError
+from hookpost_core.model import ids
+from hookpost_core.model.endpoint.endpoints import MAX_PER_TENANT
+from hookpost_core.model.refusals import Invalid, Refusal
+from hookpost_core.model.request import signatures, urls
+from hookpost_core.model.text import printable
+
+# How the external id starts that a row gets if it has none.
+_MADE_ID = "import:"
+
+
+class _Result(Struct, frozen=True, rename="camel"):
+    line: int
+    tenant: str
+    id: str | None
+    url: str
+    new: bool
+    differences: list[Difference]
+    not_compared: list[str]
+
+
+def import_endpoints(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            exists=True,
+            dir_okay=False,
+            allow_dash=True,
+            help="JSON Lines or CSV; - is standard input.",
+        ),
+    ],
+    tenant: Annotated[
+        str | None, typer.Option("--tenant", "-t", help="For rows that name none.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check every row and change nothing.")
+    ] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Make endpoints that are already there match the file.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add endpoints from a file, with the secrets that they already have.
+
+    A row has `tenant`, `url`, and any other field of an endpoint, such as `secret`, `externalId`
+    and `eventTypes`. A file can be run again. Where a row differs from its endpoint, the command
+    says how and fails, unless `--update` is given. That applies a changed secret by rotation.
+    """
+    importer = _Importer(Client(), tenant, dry_run=dry_run, update=update)
+    results: list[_Result] = []
+    refused: list[Refused] = []
+    with (
+        output.progress() as bar,
+        records.lines_of(file, bar, bar.add_task("", total=None)) as lines,
+    ):
+        for record in rows.read_records(lines):
+            result = record if isinstance(record, Refused) else importer.take(*record)
+            if isinstance(result, Refused):
+                refused.append(result)
+                err.print(f"line {result.line}: {output.text(result.detail)}")
+            else:
+                results.append(result)
+                for difference in result.differences:
+                    words = printable(difference.described("the file"))
+                    err.print(f"line {result.line}: {result.id}: {words}.")
+
+    if not results and not refused:
+        raise Failure("The file holds no endpoints.")
+    _summarize(results, refused, dry_run=dry_run, update=update, as_json=as_json)
+    if importer.without_secret:
+        err.print(f"{counted(importer.without_secret, 'row')} had no secret, so new ones are made.")
+    problems = []
+    if refused:
+        problems.append(f"{counted(len(refused), 'row')} refused. Mend the file and run it again.")
+    if not update and (different := sum(bool(result.differences) for result in results)):
+        problems.append(
+            f"The file differs from {counted(different, 'endpoint')}. Pass --update to apply it."
+        )
+    if problems:
+        raise Failure(" ".join(problems))
+
+
+def _summarize(
+    results: list[_Result], refused: list[Refused], *, dry_run: bool, update: bool, as_json: bool
+) -> None:
+    added = sum(result.new for result in results)
+    existing = len(results) - added
+    different = sum(bool(result.differences) for result in results)
+    if as_json:
+        counts = {"added": added, "existing": existing, "different": different}
+        updated = different if update else 0
+        output.print_json(counts | {"updated": updated, "refused": refused, "endpoints": results})
+    else:
+        verb, done = ("Would add", "would be updated") if dry_run else ("Added", "updated")
+        some = f", of which {different:,} {done if update else 'different'}" if different else ""
+        out.print(f"{verb} {counted(added, 'endpoint')}. Already there: {existing:,}{some}.")
+    masked = (what for result in results for what in result.not_compared)
+    updates.print_not_compared(masked, "the file", written=update and not dry_run)
+
+
+class _Importer:
+    def __init__(self, client: Client, tenant: str | None, *, dry_run: bool, update: bool) -> None:
+        self.client, self.default_tenant = client, tenant
+        self.dry_run, self.update = dry_run, update
+        self.without_secret = 0
+        self._existing: dict[str, list[Endpoint]] = {}
+        self._lines: dict[tuple[str, str], int] = {}  # by tenant and external id, or content
+        self._same_url: Counter[tuple[str, str]] = Counter()
+        self._added: Counter[str] = Counter()
+        self._matched: set[str] = set()  # endpoint ids
+        self._updater = updates.Updater(client)
+
+    def take(self, line: int, record: Record) -> _Result | Refused:
+        try:
+            return self._take(line, rows.row(record))
+        except (Refusal, ApiError) as refusal:
+            if refusal.status not in (400, 403, 413, 422):  # nothing that the next row could escape
+                raise
+            return Refused(line, refusal.detail)
+
+    def _take(self, line: int, row: Row) -> _Result:
+        if (given := row.pop("tenant", self.default_tenant)) is None:
+            raise Invalid("tenant", "is required. Add it, or pass --tenant.")
+        tenant = ids.tenant_id(given)
+        row["url"] = urls.checked(row.get("url", ""), allow_http=True, allowed=None)
+        url = urls.masked(row["url"])
+        if signatures.is_private_key(row.get("secret")):
+            row["signing"] = row.get("signing") or "ed25519"
+        if tenant not in self._existing:
+            self._existing[tenant] = list(self.client.endpoints(tenant))
+
+        if (found := self._identify(line, tenant, url, row)) is None:
+            return _Result(line, tenant, self._add(tenant, row), url, True, [], [])
+        self._matched.add(found.id)
+        compared = self._updater.compare(found, row)
+        masked = list(compared.not_compared.values())
+        if self.update and not self.dry_run:
+            self._updater.apply(found, row, compared)
+        elif self.update and (compared.differences or masked):
+            self._updater.check(found, row)
+        return _Result(line, tenant, found.id, url, False, compared.differences, masked)
+
+    def _identify(self, line: int, tenant: str, url: str, row: Row) -> Endpoint | None:
+        """Give the row an external id, and find the endpoint that it stands for."""
+        if not row.get("externalId"):
+            given = {name: value for name, value in row.items() if value is not None}
+            content = msgspec.json.encode(given | {"url": url}, order="sorted").decode()
+            if (first := self._lines.setdefault((tenant, content), line)) != line:
+                raise Invalid("This row", f"repeats line {first}, so events would come twice.")
+            self._same_url[tenant, url] += 1
+            row["externalId"] = f"{_MADE_ID}{ids.digest(url)[:24]}:{self._same_url[tenant, url]}"
+        by_url = None
+        if row["externalId"].startswith(_MADE_ID):  # also one that another stack has exported
+            unmatched = (e for e in reversed(self._existing[tenant]) if e.id not in self._matched)
+            by_url = next((e for e in unmatched if e.url == url and not e.external_id), None)
+        external_id = row["externalId"] = row["externalId"].strip()
+        if (first := self._lines.setdefault((tenant, external_id), line)) != line:
+            raise Invalid("externalId", f"is also that of line {first}.")
+        return next((e for e in self._existing[tenant] if e.external_id == external_id), by_url)
+
+    def _add(self, tenant: str, row: Row) -> str | None:
+        if len(self._existing[tenant]) + self._added[tenant] >= MAX_PER_TENANT:
+            raise Invalid(
+                "tenant", f"would have more than the limit of {MAX_PER_TENANT} endpoints."
+            )
+        route = f"{path(tenant)}/endpoints{'/check' if self.dry_run else ''}"
+        answer = self.client.transport.send("POST", route, body=row)
+        self._added[tenant] += 1
+        self.without_secret += "secret" not in row
+        return None if self.dry_run else str(answer.json()["id"])

@@ -1,0 +1,55 @@
+"""Reading event types from JSON Lines, a JSON list or an OpenAPI document."""
+
+from contextlib import suppress
+
+from msgspec import Raw
+
+from hookpost.cli.input_files import json_documents, records, yaml_documents
+from hookpost.cli.input_files.records import Lines, Refused
+from hookpost.cli.openapi import webhooks
+from hookpost.cli.openapi.webhooks import Entry
+from hookpost.cli.output import Failure
+from hookpost_core.model.event.event_types import EventTypeFields
+from hookpost_core.model.refusals import Refusal
+from hookpost_core.web import decoding
+
+_SIGNS_OF_OPENAPI = {"openapi", "swagger", *webhooks.SECTIONS}
+
+
+def entries(lines: Lines, *, whole_body: bool) -> list[Entry]:
+    numbered = list(lines)
+    try:
+        document = _document(numbered)
+        if isinstance(document, dict) and _SIGNS_OF_OPENAPI & document.keys():
+            records.require_utf_8(numbered)
+            return list(webhooks.entries(document, whole_body=whole_body))
+    except RecursionError:
+        raise Failure("The document is nested too deeply.") from None
+    if document is not None and not _starts_like_json(numbered):
+        raise Failure("This is not JSON Lines, a JSON list or an OpenAPI document with webhooks.")
+    return [_entry(record) for record in records.json_records(iter(numbered))]
+
+
+def _starts_like_json(numbered: list[tuple[int, str]]) -> bool:
+    return records.peek(iter(numbered))[0].startswith(("{", "["))
+
+
+def _document(numbered: list[tuple[int, str]]) -> object:
+    """None for JSON Lines, and for broken JSON, whose fault `json_records` will name."""
+    text = "".join(line for _, line in numbered)
+    if not _starts_like_json(numbered):
+        records.require_utf_8(numbered)
+        return yaml_documents.from_yaml(text)
+    with suppress(ValueError):
+        return json_documents.from_json(text)
+    return None
+
+
+def _entry(record: tuple[int, Raw] | Refused) -> Entry:
+    if isinstance(record, Refused):
+        return Entry(f"line {record.line}", notes=[record.detail])
+    line, raw = record
+    try:
+        return Entry(f"line {line}", decoding.body(raw, EventTypeFields, "An event type"))
+    except Refusal as refusal:
+        return Entry(f"line {line}", notes=[refusal.detail])

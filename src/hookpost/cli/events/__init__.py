@@ -1,0 +1,1 @@
+"""The commands that publish, find and erase events, and that list and resend their deliveries."""

@@ -1,0 +1,1 @@
+"""The conversion of an OpenAPI document's webhooks into event types. `webhooks.py` drives it."""

@@ -1,0 +1,1 @@
+"""The commands that look after a running stack: `doctor`, `pause`, `resume` and `rejects`."""
