@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from api_routes import shapes
-from hookpost import ApiError, Client, HookpostError, NewEvent, client, publishing, resources
+from hookpost import ApiError, Client, HookpostError, NewEvent, publishing, resources
 from hookpost_core.manage import endpoint_fields
 from tests.world.faults import Fault, Injection
 
@@ -56,7 +56,7 @@ def test_a_call_that_would_do_its_work_twice_is_not_retried(world):
 
 
 def test_lists_page_by_themselves_and_take_datetimes(world, monkeypatch):
-    monkeypatch.setattr(client, "_PAGE", 2)
+    monkeypatch.setattr("hookpost.client.base._PAGE_SIZE", 2)
     with Client() as api:
         receipts = [api.publish("a@b:c", "a", n) for n in range(5)]
         since = receipts[0].timestamp + timedelta(milliseconds=1)

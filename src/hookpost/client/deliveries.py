@@ -1,0 +1,44 @@
+"""The client's methods for an endpoint's deliveries and their attempts."""
+
+from collections.abc import Iterator
+
+from hookpost.client.base import BaseClient, Time, path
+from hookpost.resources import Attempt, Delivery, DeliveryInFull, DeliveryStatus, Line, Page
+
+
+class DeliveryMethods(BaseClient):
+    def deliveries(
+        self,
+        tenant: str,
+        endpoint: str,
+        *,
+        status: DeliveryStatus | None = None,
+        type: str | None = None,
+        since: Time = None,
+        until: Time = None,
+    ) -> Iterator[Delivery]:
+        query = {"status": status, "type": type, "since": since, "until": until}
+        return self._paginate(path(tenant, endpoint) + "/deliveries", Page[Delivery], query)
+
+    def delivery(self, tenant: str, endpoint: str, id: str) -> DeliveryInFull:
+        return self._call("GET", path(tenant, endpoint, id), DeliveryInFull)
+
+    def attempts(self, tenant: str, endpoint: str, delivery: str) -> Iterator[Attempt]:
+        return self._paginate(path(tenant, endpoint, delivery) + "/attempts", Page[Attempt])
+
+    def resend(self, tenant: str, endpoint: str, id: str) -> Delivery:
+        return self._call(
+            "POST", path(tenant, endpoint, id) + "/resend", Delivery, repeatable=False
+        )
+
+    def cancel(self, tenant: str, endpoint: str, id: str) -> Delivery:
+        return self._call("POST", path(tenant, endpoint, id) + "/cancel", Delivery)
+
+    def line(self, tenant: str, endpoint: str) -> Line:
+        """Of an ordered endpoint. To skip its first delivery, cancel that."""
+        return self._call("GET", path(tenant, endpoint) + "/line", Line)
+
+    def send_event(self, tenant: str, endpoint: str, event: str) -> Delivery:
+        return self._call(
+            "POST", path(tenant, endpoint) + "/deliveries", Delivery, body={"eventId": event}
+        )
