@@ -14,8 +14,9 @@ from hookpost.transport import ApiError, Transport
 from hookpost_core.model.event.events import MAX_BATCH_EVENTS, MAX_DATA_BYTES
 from hookpost_core.model.json_text import raw_json
 
-# Below the API's 4 MiB. API Gateway hands Lambda the body as a JSON string, in which every quote
-# counts twice, and Lambda takes 6 MB.
+# The most bytes of events in one request. This is below the API's limit of 4 MiB, because API
+# Gateway hands Lambda the body as a JSON string, in which every quote takes two bytes, and Lambda
+# accepts at most 6 MB.
 BATCH_BYTES = 2_500_000
 
 
@@ -24,6 +25,7 @@ class _Results(Struct):
 
 
 def encoded(event: NewEvent) -> Raw:
+    """Return an event as the API's JSON, with a random idempotency key if it has none."""
     key = str(uuid.uuid4()) if event.idempotency_key is None else event.idempotency_key
     try:
         data = as_json(event.data)
@@ -33,23 +35,29 @@ def encoded(event: NewEvent) -> Raw:
 
 
 def as_json(data: object) -> Raw:
+    """Encode a value as JSON. Bytes count as JSON already, and are only checked."""
     if isinstance(data, bytes | bytearray | Raw):
         return raw_json.decode(bytes(data), Raw)
     text = transport.encoder.encode(data)
-    if b"null" in text:  # which is what msgspec makes of NaN and infinity
+    # msgspec silently writes NaN and infinity as null. `json.dumps` is called only to raise an
+    # error for them.
+    if b"null" in text:
         json.dumps(data, allow_nan=False, default=msgspec.to_builtins, skipkeys=True)
     return Raw(text)
 
 
 def in_batches(api: Transport, events: Iterable[NewEvent]) -> Iterator[BatchResult]:
-    """A result for each event, in order, as the batches are answered."""
+    """Publish events in batches, and yield a result for each event, in order.
+
+    The events are read one batch at a time, so they may be a stream of any length.
+    """
     batch: list[Raw] = []
     size = 0
     for event in events:
         item = _encoded_or_refused(event)
         fits = isinstance(item, Raw) and size + len(item) <= BATCH_BYTES
         if batch and (not fits or len(batch) == MAX_BATCH_EVENTS):
-            yield from _send(api, batch)
+            yield from _send_batch(api, batch)
             batch, size = [], 0
         if isinstance(item, BatchResult):
             yield item
@@ -57,7 +65,7 @@ def in_batches(api: Transport, events: Iterable[NewEvent]) -> Iterator[BatchResu
             batch.append(item)
             size += len(item)
     if batch:
-        yield from _send(api, batch)
+        yield from _send_batch(api, batch)
 
 
 def _encoded_or_refused(event: NewEvent) -> Raw | BatchResult:
@@ -65,21 +73,26 @@ def _encoded_or_refused(event: NewEvent) -> Raw | BatchResult:
         item = encoded(event)
     except ApiError as error:
         return BatchResult(error.status, error=Problem(error.status, error.detail, error.field))
-    if len(item) > BATCH_BYTES:  # it would take its whole request down with it
+    # If this event were sent, the whole request could be rejected for its size.
+    if len(item) > BATCH_BYTES:
         detail = f"data is larger than the limit of {MAX_DATA_BYTES:,} bytes."
         return BatchResult(413, error=Problem(413, detail, "data"))
     return item
 
 
-def _send(api: Transport, batch: list[Raw]) -> list[BatchResult]:
-    def results(events: list[Raw]) -> list[BatchResult]:
+def _send_batch(api: Transport, batch: list[Raw]) -> list[BatchResult]:
+    """Publish one batch, and retry the events in it whose own result is a 503."""
+
+    def post(events: list[Raw]) -> list[BatchResult]:
         return api.call("POST", "/v1/events/batch", _Results, body={"events": events}).results
 
-    answered = results(batch)
-    for number in range(api.retries):
-        if not (again := [n for n, result in enumerate(answered) if result.status == 503]):
+    answered = post(batch)
+    for retry in range(api.retries):
+        if not (unavailable := [n for n, result in enumerate(answered) if result.status == 503]):
             break
-        transport.pause(number)
-        for position, result in zip(again, results([batch[n] for n in again]), strict=True):
+        transport.pause(retry)
+        for position, result in zip(
+            unavailable, post([batch[n] for n in unavailable]), strict=True
+        ):
             answered[position] = result
     return answered

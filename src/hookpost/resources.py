@@ -1,7 +1,7 @@
-"""What the API takes and gives, as the client's types.
+"""The types of the client's arguments and results.
 
-A stack may be newer than its client. So fields that these do not know are ignored, and a status,
-kind or other choice in an answer is a plain `str`.
+A stack may be newer than its client. Unknown fields in an answer are therefore ignored, and a
+status, kind or other choice in an answer is a plain `str`.
 """
 
 import json
@@ -18,8 +18,10 @@ Scope = Literal["admin", "publish", "tenant"]
 
 
 class Resource(Struct, frozen=True, rename="camel"):
+    """The base class of the API's objects, whose fields are in camelCase in JSON."""
+
     def __repr__(self) -> str:
-        """Without credentials, because this ends up in logs."""
+        """Show every field except credentials, because a repr often ends up in logs."""
         shown = (name for name in self.__struct_fields__ if name not in ("secret", "key"))
         return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in shown)})"
 
@@ -30,14 +32,21 @@ class Page(Resource, Generic[T], frozen=True):
 
 
 class Problem(Resource, frozen=True):
+    """An error as the API reports it. `field` names the part of the request that is wrong."""
+
     status: int
     detail: str
     field: str | None = None
-    code: str | None = None  # None where the API itself did not answer
+    # `code` is None if the error did not come from Hookpost's API, but from a gateway or the
+    # client.
+    code: str | None = None
 
 
 class NewEvent(Resource, frozen=True, omit_defaults=True):
-    """`data` is any JSON value, or `bytes` that already are JSON and are passed on unchanged."""
+    """An event to publish.
+
+    `data` is any JSON value, or `bytes` that already are JSON and are passed on unchanged.
+    """
 
     tenant: str
     type: str
@@ -53,6 +62,8 @@ class DeliveryRef(Resource, frozen=True):
 
 
 class Receipt(Resource, frozen=True):
+    """The answer to a publish: the stored event, and its delivery to each matching endpoint."""
+
     id: str
     tenant: str
     type: str
@@ -61,12 +72,16 @@ class Receipt(Resource, frozen=True):
 
 
 class BatchResult(Resource, frozen=True):
-    """`status` is 202 for a new event, 200 for one published before, and else that of `error`."""
+    """The result for one event of a batch.
+
+    `status` is 202 for a new event, 200 for an event that was published before, and otherwise the
+    status of `error`.
+    """
 
     status: int
     event: Receipt | None = None
     error: Problem | None = None
-    idempotency_key: str | None = None  # with a 503: publish the event again under this
+    idempotency_key: str | None = None  # after a 503, the key to publish the event again with
 
 
 class Tenant(Resource, frozen=True):
@@ -78,11 +93,14 @@ class Tenant(Resource, frozen=True):
 
 
 class Job(Resource, frozen=True):
+    """The progress of background work, such as a recovery or the erasing of a tenant."""
+
     kind: str
     state: str  # running, done, stopped
     done: int
-    # For a release or a recovery:
-    total: int | None = None  # once it is known
+    # The remaining fields are set only by a job that sends: a recovery, or the release of held
+    # deliveries.
+    total: int | None = None  # None until the job knows how many deliveries there are
     delivered: int = 0
     failed: int = 0
     waiting: int = 0
@@ -97,7 +115,10 @@ class DeliveryStats(Resource, frozen=True):
 
 
 class EndpointFields(TypedDict, total=False):
-    """None clears a field."""
+    """The settings of an endpoint that can be given when adding or changing it.
+
+    None clears a setting.
+    """
 
     external_id: str | None
     description: str | None
@@ -112,7 +133,7 @@ class EndpointFields(TypedDict, total=False):
     body_template: Any
     oauth2: dict[str, Any] | None
     channels: list[str] | None
-    filter: dict[str, Any] | None  # a `Decimal` in it keeps all its digits
+    filter: dict[str, Any] | None  # use `Decimal` for a number that a float would round
     metadata: dict[str, str] | None
 
 
@@ -149,13 +170,13 @@ class Endpoint(Resource, frozen=True):
 
 
 class EndpointWithSecret(Endpoint, frozen=True, kw_only=True):
-    secret: str  # with ed25519, the public key
+    secret: str  # the public key, if the endpoint signs with Ed25519
 
 
 class ExportedEndpoint(Resource, frozen=True):
     id: str
-    endpoint: dict[str, Raw]  # the body that would add it, with its secret
-    withheld: list[str]  # in words: the credentials that `endpoint` has masked
+    endpoint: dict[str, Raw]  # the request body that would add the endpoint, with its secret
+    withheld: list[str]  # readable names of the credentials that are masked in `endpoint`
 
     def __repr__(self) -> str:
         return f"ExportedEndpoint(id={self.id!r}, withheld={self.withheld!r})"
@@ -174,7 +195,7 @@ class Attempt(Resource, frozen=True):
     response_headers: dict[str, str]
     response_body: str | None
     response_cut: bool
-    templated: bool = False  # a template made its body
+    templated: bool = False  # whether the endpoint's body template made the request's body
 
 
 class Delivery(Resource, frozen=True):
@@ -189,8 +210,10 @@ class Delivery(Resource, frozen=True):
 
 
 class Line(Resource, frozen=True):
+    """An ordered endpoint's queue of waiting deliveries."""
+
     first: Delivery | None
-    waiting: int  # behind the first; 1001 stands for more than 1,000
+    waiting: int  # how many deliveries are behind the first; 1001 means more than 1,000
 
 
 class DeliveryInFull(Delivery, frozen=True):
@@ -210,16 +233,19 @@ class Event(Resource, frozen=True):
 
 
 class EventInFull(Event, frozen=True):
-    data: Raw  # `bytes(event.data)` is what was published
+    data: Raw  # `bytes(event.data)` is the JSON as it was published
     deliveries: list[Delivery]
 
     def json(self) -> Any:
-        """The data, parsed."""
+        """Return the event's data, parsed from JSON."""
         return json.loads(bytes(self.data))
 
 
 class EventType(Resource, frozen=True):
-    """`bytes(example)` is the JSON that was put. `msgspec.UNSET` stands for none."""
+    """An entry in the catalogue of event types.
+
+    `bytes(example)` is the JSON as it was stored. A missing schema or example is `msgspec.UNSET`.
+    """
 
     name: str
     description: str | None
@@ -238,10 +264,14 @@ class Key(Resource, frozen=True):
 
 
 class IssuedKey(Key, frozen=True):
+    """A new API key, with the secret text that is shown only once."""
+
     key: str
 
 
 class ListedLink(Resource, frozen=True):
+    """A portal link as it is listed: without its URL, which is a credential."""
+
     id: str
     actor: str | None
     read_only: bool
@@ -260,6 +290,8 @@ class Difference(Resource, frozen=True):
 
 
 class Change(Resource, frozen=True):
+    """An entry in a tenant's change history. `changes` has the old and new value of each field."""
+
     at: datetime
     actor: str
     action: str

@@ -19,18 +19,20 @@ T = TypeVar("T")
 
 encoder = msgspec.json.Encoder(decimal_format="number")
 
-_PASSING = {429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {429, 500, 502, 503, 504}
 
 
 class HookpostError(Exception):
-    pass
+    """The base class of the errors that the client raises."""
 
 
 class Unreachable(HookpostError):
-    pass
+    """The request got no answer, because of a network error or a timeout."""
 
 
 class ApiError(HookpostError):
+    """The API answered with an error, or the client rejected the input before sending it."""
+
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem.detail)
         self.status, self.detail, self.field = problem.status, problem.detail, problem.field
@@ -38,6 +40,8 @@ class ApiError(HookpostError):
 
 
 class Transport:
+    """An authenticated HTTP session with one stack, which retries failed requests."""
+
     def __init__(self, url: str, api_key: str, timeout: float, retries: int) -> None:
         self.url = url.strip().rstrip("/").removesuffix("/v1")
         if not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
@@ -50,7 +54,9 @@ class Transport:
         self._key = api_key.strip()
         self.session = requests.Session()
         self.session.headers["user-agent"] = f"hookpost-python/{__version__}"
-        self.session.auth = self._authorize  # as `auth`, so that a .netrc cannot replace it
+        # requests would overwrite a plain Authorization header with credentials from .netrc, but it
+        # leaves `auth` alone.
+        self.session.auth = self._authorize
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["authorization"] = f"Bearer {self._key}"
@@ -60,15 +66,16 @@ class Transport:
         self,
         method: str,
         path: str,
-        gives: type[T],
+        response_type: type[T],
         *,
         body: object = None,
         query: Mapping[str, object] | None = None,
         repeatable: bool = True,
     ) -> T:
+        """Send a request as `send` does, and decode the JSON answer into `response_type`."""
         response = self.send(method, path, body=body, query=query, repeatable=repeatable)
         try:
-            return raw_json.decode(response.content or b"null", gives, exact_number)
+            return raw_json.decode(response.content or b"null", response_type, exact_number)
         except msgspec.DecodeError:
             raise HookpostError(
                 f"{self.url} did not answer as Hookpost does. Check the address."
@@ -83,8 +90,11 @@ class Transport:
         query: Mapping[str, object] | None = None,
         repeatable: bool = True,
     ) -> requests.Response:
-        """A call that is not `repeatable` would do its work twice, so it is repeated only after
-        a 429, which means that nothing was done."""
+        """Send a request with retries, and return the response if it is a success.
+
+        A request that is not `repeatable` could do its work twice. It is retried only after a 429,
+        which means that the API did nothing.
+        """
         request: dict[str, Any] = {
             "params": {
                 k: v.isoformat() if isinstance(v, datetime) else v for k, v in (query or {}).items()
@@ -92,17 +102,17 @@ class Transport:
             "data": None if body is None else encoder.encode(body),
             "headers": {"content-type": "application/json"},
         }
-        for number in range(self.retries):
+        for retry in range(self.retries):
             try:
-                return self._once(method, path, request)
+                return self._send_once(method, path, request)
             except (Unreachable, ApiError) as error:
-                too_soon = isinstance(error, ApiError) and error.status == 429
-                if not (passing(error) if repeatable else too_soon):
+                throttled = isinstance(error, ApiError) and error.status == 429
+                if not (is_transient(error) if repeatable else throttled):
                     raise
-            pause(number)
-        return self._once(method, path, request)
+            pause(retry)
+        return self._send_once(method, path, request)
 
-    def _once(self, method: str, path: str, request: dict[str, Any]) -> requests.Response:
+    def _send_once(self, method: str, path: str, request: dict[str, Any]) -> requests.Response:
         try:
             response = self.session.request(
                 method, f"{self.url}{path}", timeout=self.timeout, allow_redirects=False, **request
@@ -122,18 +132,22 @@ class Transport:
 
 
 def exact_number(digits: str) -> float | Decimal:
-    """A float, unless that would round it. A filter that is sent back must not change."""
+    """Parse a JSON number as a float, or as a `Decimal` if a float would round it.
+
+    A filter that is read from the API and sent back must keep all its digits.
+    """
     nearest = float(digits)
     try:
         return nearest if Decimal(repr(nearest)) == Decimal(digits) else Decimal(digits)
-    except InvalidOperation:  # its exponent has more than 18 digits
+    except InvalidOperation:  # `Decimal` takes no exponent of more than 18 digits
         return nearest
 
 
-def passing(error: HookpostError) -> bool:
-    """Whether the same call may go through later."""
-    return not isinstance(error, ApiError) or error.status in _PASSING
+def is_transient(error: HookpostError) -> bool:
+    """Return whether the call that raised this error may succeed if it is repeated later."""
+    return not isinstance(error, ApiError) or error.status in _TRANSIENT_STATUSES
 
 
-def pause(number: int) -> None:
-    time.sleep(random.uniform(0.5, 1) * min(0.25 * 2**number, 8))  # noqa: S311
+def pause(retry: int) -> None:
+    """Sleep before a retry, with exponential backoff and jitter. The first retry is number 0."""
+    time.sleep(random.uniform(0.5, 1) * min(0.25 * 2**retry, 8))  # noqa: S311

@@ -21,7 +21,7 @@ class Ran:
 
 @pytest.fixture
 def hookpost(monkeypatch, capsys):
-    """Runs the command in this process."""
+    """Return a function that runs the command line in this process."""
 
     def run(*arguments, stdin=b""):
         capsys.readouterr()

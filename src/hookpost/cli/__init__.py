@@ -1,4 +1,9 @@
-"""The command line. It exits with 0 on success, 1 on a failure and 2 on wrong usage."""
+"""The `hookpost` command line. It exits with 0 on success, 1 on a failure and 2 on wrong usage.
+
+This module registers the commands. Each family of commands has its own folder or file. Imports run
+one way: `from_svix` uses `endpoints` and `event_types`, `event_types` uses `openapi`, and any of
+them may use `input_files`, `options` and `output`.
+"""
 
 import io
 import sys
@@ -14,7 +19,7 @@ from hookpost.cli.events import commands as event_commands
 from hookpost.cli.events import deliveries, publish
 from hookpost.cli.from_svix import command as svix_command
 from hookpost.cli.operations import doctor, pause, rejects
-from hookpost.cli.output import Failure, err, out, text
+from hookpost.cli.output import Failure, err, one_line, out
 from hookpost.transport import HookpostError
 from hookpost_core import __version__
 
@@ -72,9 +77,10 @@ def hookpost(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a character
+        # Escape a character that the terminal's encoding lacks, instead of crashing on it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="hookpost")
     except (Failure, HookpostError, OSError) as error:
-        err.print(f"error: {text(error)}")
+        err.print(f"error: {one_line(error)}")
         sys.exit(1)

@@ -1,4 +1,4 @@
-"""`hookpost keys` and `hookpost portal`."""
+"""The commands that manage credentials: `hookpost keys` and `hookpost portal`."""
 
 from typing import Annotated
 
@@ -18,14 +18,14 @@ ReadOnly = Annotated[
 
 
 @app.callback(invoke_without_command=True)
-def by_default(context: typer.Context, as_json: AsJson = False) -> None:
+def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         list_keys(as_json)
 
 
 @app.command("list")
 def list_keys(as_json: AsJson = False) -> None:
-    """List the keys. This is the default."""
+    """List the API keys. This is the default."""
     found = list(Client().keys())
     if as_json:
         output.print_json(found)
@@ -55,7 +55,7 @@ def create(
     read_only: ReadOnly = False,
     as_json: AsJson = False,
 ) -> None:
-    """Make a key and print it."""
+    """Make an API key and print it."""
     key = Client().create_key(scope, tenant=tenant, name=name, read_only=read_only)
     if as_json:
         output.print_json(key)
@@ -66,7 +66,7 @@ def create(
 
 @app.command()
 def revoke(id: Annotated[str, typer.Argument(help="The id of a key or of a portal link.")]) -> None:
-    """Revoke a key. It stops working within 30 s."""
+    """Revoke an API key or a portal link. It stops working within 30 s."""
     Client().revoke_key(id)
     out.print(f"Revoked {id}.")
 
@@ -77,7 +77,7 @@ def portal(
     expires_in: Annotated[
         int,
         typer.Option(
-            parser=options.seconds, metavar="TIME", show_default="1d", help="Like 30m or 7d."
+            parser=options.parse_seconds, metavar="TIME", show_default="1d", help="Like 30m or 7d."
         ),
     ] = 86_400,
     actor: Annotated[str | None, typer.Option(help="Who it is for, as the history shows.")] = None,

@@ -13,16 +13,17 @@ from hookpost.resources import Job
 from hookpost.transport import encoder
 from hookpost_core.model.text import printable
 
-# No markup: what comes from the API or from a file stays text.
+# Markup is off, so that rich never takes text from the API or from a file for formatting.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 
 
 class Failure(Exception):
-    """Ends a command with one line and exit code 1."""
+    """An error that ends a command with a one-line message and exit code 1."""
 
 
-def text(value: object) -> str:
+def one_line(value: object) -> str:
+    """Format a value as one line of printable text, with a dash for an empty value."""
     if value is None or value == "":
         return "-"
     if isinstance(value, datetime):
@@ -31,7 +32,7 @@ def text(value: object) -> str:
 
 
 def json_text(value: object) -> str:
-    """On one line, with all the digits of its numbers."""
+    """Format a value as JSON on one line, keeping all the digits of its numbers."""
     return msgspec.json.format(encoder.encode(value), indent=0).decode()
 
 
@@ -41,34 +42,36 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
+    """Print the rows as a table, or the message `empty` if there are none."""
     table = Table(*headings, box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*map(text, row))
+        table.add_row(*map(one_line, row))
     if not table.row_count:
         out.print(empty)
         return
-    # As wide as it needs: an id that is cut or folded cannot be copied.
+    # The table ignores the terminal's width, because an id that is cut or wrapped cannot be copied.
     Console(markup=False, highlight=False, emoji=False, width=10_000).print(table)
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
-        out.print(f"{name:<{width}}  {text(value)}")
+        out.print(f"{name:<{width}}  {one_line(value)}")
 
 
 def progress() -> Progress:
-    """Shown on a terminal only."""
+    """Return a progress bar that is drawn only if standard error is a terminal."""
     columns = (BarColumn(), TaskProgressColumn(), TextColumn("{task.description}", markup=False))
     return Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, like "1 event" or "2,000 events"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def job_progress(job: Job) -> str:
-    """Like "45 of 60 delivered, 15 failed"."""
+    """Describe how far a job has come, like "45 of 60 delivered, 15 failed"."""
     if job.total is None and not job.delivered + job.failed + job.waiting:
         return f"{job.done:,} handled"
     of_total = "" if job.total is None else f" of {job.total:,}"

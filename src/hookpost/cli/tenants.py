@@ -34,18 +34,24 @@ def update(
     metadata: Metadata = None,
     as_json: AsJson = False,
 ) -> None:
-    """Register or change a tenant. What you leave out stays, and an empty value clears it."""
+    """Register or change a tenant.
+
+    An option that you leave out keeps its value, and an empty value clears it.
+    """
     client = Client()
     try:
-        known = client.tenant(id)
-        name, email = known.name if name is None else name, known.email if email is None else email
-        notes = known.metadata
+        current = client.tenant(id)
+        name, email = (
+            current.name if name is None else name,
+            current.email if email is None else email,
+        )
+        new_metadata = current.metadata
     except ApiError as error:
         if error.status != 404:
             raise
-        notes = {}
-    notes = notes if metadata is None else options.metadata(metadata)
-    _print([client.put_tenant(id, name=name, email=email, metadata=notes)], as_json)
+        new_metadata = {}
+    new_metadata = new_metadata if metadata is None else options.parse_metadata(metadata)
+    _print([client.put_tenant(id, name=name, email=email, metadata=new_metadata)], as_json)
 
 
 def _print(tenants: list[Tenant], as_json: bool) -> None:
@@ -62,7 +68,10 @@ def history(
     limit: Limit = 50,
     as_json: AsJson = False,
 ) -> None:
-    """List who changed what, newest first. With --json it has the old and new values."""
+    """List who changed what, newest first.
+
+    With `--json`, each change has its old and new values.
+    """
     found = list(islice(Client().history(tenant, endpoint=endpoint), limit or None))
     if as_json:
         output.print_json(found)

@@ -14,5 +14,12 @@ __all__ = ["Client", "Time", "path"]
 class Client(
     EventMethods, EventTypeMethods, TenantMethods, EndpointMethods, DeliveryMethods, KeyMethods
 ):
-    """Calls that are safe to repeat are retried on network errors, 429 and 5xx. Lists page by
-    themselves, newest first. A refusal raises `ApiError`."""
+    """A client of one Hookpost stack's API.
+
+    A request that the API rejects raises `ApiError`, and one that gets no answer raises
+    `Unreachable`. Calls that are safe to repeat are retried after a network error, a 429, 500, 502,
+    503 or 504. The others are retried only after a 429.
+
+    A method that returns an iterator fetches further pages as they are needed. Items come newest
+    first unless the method says otherwise.
+    """

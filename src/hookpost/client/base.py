@@ -1,4 +1,4 @@
-"""What all methods of the client share: the transport, paging, and building paths and bodies."""
+"""What all methods of the client share: the transport, paging, and the paths of the API."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from hookpost.resources import Page
 from hookpost.transport import HookpostError, Transport
 
 T = TypeVar("T")
-Time = datetime | str | None  # with its zone
+Time = datetime | str | None  # a `datetime` or an RFC 3339 string, with a time zone
 
 _PAGE_SIZE = 100
 
@@ -24,7 +24,11 @@ class BaseClient:
         timeout: float = 35,
         retries: int = 4,
     ) -> None:
-        """The address and the key default to `HOOKPOST_URL` and `HOOKPOST_API_KEY`."""
+        """Make a client of the stack at `url`.
+
+        `url` and `api_key` default to the variables `HOOKPOST_URL` and `HOOKPOST_API_KEY`.
+        `timeout` is in seconds, and `retries` is how often a failed call may be repeated.
+        """
         url = os.environ.get("HOOKPOST_URL", "") if url is None else url
         api_key = os.environ.get("HOOKPOST_API_KEY", "") if api_key is None else api_key
         self.transport = Transport(url, api_key, timeout, retries)
@@ -39,6 +43,7 @@ class BaseClient:
     def _paginate(
         self, route: str, page_type: type[Page[T]], query: Mapping[str, object] | None = None
     ) -> Iterator[T]:
+        """Yield the items of a list, fetching each page when the one before it is used up."""
         cursor = None
         while True:
             page = self._call(
@@ -53,7 +58,10 @@ class BaseClient:
 
 
 def path(*ids: str) -> str:
-    """Of a tenant, of its endpoint, or of that one's delivery."""
+    """Return the API path of a tenant, an endpoint or a delivery.
+
+    The ids are the tenant's, then optionally the endpoint's, then optionally the delivery's.
+    """
     names = ("tenants", "endpoints", "deliveries")
     return "/v1" + "".join(
         f"/{name}/{path_segment(id)}" for name, id in zip(names, ids, strict=False)
@@ -61,7 +69,9 @@ def path(*ids: str) -> str:
 
 
 def path_segment(id: object) -> str:
-    # An empty or dotted segment would turn the call into one on the resource above it.
+    """Return an id, percent-encoded for use in a path."""
+    # An id that is empty or only dots would address the parent resource, so that deleting an
+    # endpoint could erase its tenant.
     if not isinstance(id, str) or not id.strip("."):
         raise HookpostError(f"{id!r} is not an id.")
     return quote(id, safe="")

@@ -17,6 +17,9 @@ from hookpost.resources import (
     Page,
 )
 
+# The keys inside these fields are the API's own, so Python spellings such as `max_attempts` are
+# converted too. The keys inside other fields, such as `headers`, are the caller's and stay as
+# given.
 _CAMEL_CASED_OBJECTS = ("retry_policy", "extra_signature", "oauth2")
 
 
@@ -32,7 +35,11 @@ class EndpointMethods(BaseClient):
         disabled_note: str | None = None,
         **fields: Unpack[EndpointFields],
     ) -> EndpointWithSecret:
-        """Retried only with an `external_id`, which makes a repeat find the first."""
+        """Add an endpoint, and return it with its signing secret.
+
+        If the tenant already has an endpoint with this `external_id`, that endpoint is returned
+        unchanged. The call is therefore safe to repeat only with an `external_id`.
+        """
         body = _camel_cased(fields) | without_none(
             url=url, secret=secret, disabled=disabled or None
         )
@@ -47,35 +54,49 @@ class EndpointMethods(BaseClient):
         )
 
     def endpoints(self, tenant: str) -> Iterator[Endpoint]:
+        """List a tenant's endpoints."""
         return self._paginate(path(tenant) + "/endpoints", Page[Endpoint])
 
     def export_endpoints(self, tenant: str) -> list[ExportedEndpoint]:
-        """Oldest first, with their secrets. This needs an admin key."""
+        """Return a tenant's endpoints with their signing secrets, oldest first.
+
+        This needs an admin key, and is recorded in the change history.
+        """
         route = path(tenant) + "/endpoints/export"
         return self._call("GET", route, Page[ExportedEndpoint]).items
 
     def endpoints_in_state(self, state: Literal["failing", "disabled"]) -> Iterator[Endpoint]:
+        """List the failing or the disabled endpoints of all tenants. This needs an admin key."""
         return self._paginate("/v1/endpoints", Page[Endpoint], {"state": state})
 
     def endpoint(self, tenant: str, id: str) -> Endpoint:
+        """Get an endpoint with its statistics and its latest job."""
         return self._call("GET", path(tenant, id), Endpoint)
 
     def update_endpoint(
         self, tenant: str, id: str, *, url: str | None = None, **fields: Unpack[EndpointFields]
     ) -> Endpoint:
+        """Change the given fields of an endpoint. New `headers` are merged into the saved ones."""
         return self._call(
             "PATCH", path(tenant, id), Endpoint, body=_camel_cased(fields) | without_none(url=url)
         )
 
     def delete_endpoint(self, tenant: str, id: str) -> None:
+        """Delete an endpoint and cancel its open deliveries."""
         self._call("DELETE", path(tenant, id), NoneType, repeatable=False)
 
     def secret(self, tenant: str, id: str) -> str:
+        """Get an endpoint's signing secret, or its public key if it signs with Ed25519."""
         return self._call("GET", path(tenant, id) + "/secret", dict[str, str])["secret"]
 
     def rotate_secret(
         self, tenant: str, id: str, *, secret: str | None = None, overlap_seconds: int | None = None
     ) -> str:
+        """Replace an endpoint's signing secret, and return the new secret or public key.
+
+        Without `secret` the stack makes one. The old secret also signs for `overlap_seconds`, which
+        is a day by default.
+        """
         body = without_none(secret=secret, overlapSeconds=overlap_seconds)
         route = path(tenant, id) + "/secret/rotate"
         return self._call("POST", route, dict[str, str], body=body, repeatable=secret is not None)[
@@ -85,19 +106,28 @@ class EndpointMethods(BaseClient):
     def disable(
         self, tenant: str, id: str, *, lock: bool = True, note: str | None = None
     ) -> Endpoint:
-        """An admin key also locks it unless `lock` is false. An empty `note` removes the note."""
+        """Disable an endpoint, so that its deliveries are held.
+
+        With an admin key this also locks the endpoint, so that its tenant cannot enable it, unless
+        `lock` is false. `note` tells the tenant why, and an empty `note` removes the saved note.
+        """
         body = without_none(lock=None if lock else False, note=note)
         return self._call("POST", path(tenant, id) + "/disable", Endpoint, body=body)
 
     def enable(
         self, tenant: str, id: str, *, recover: bool | None = None, drop_held: bool = False
     ) -> Endpoint:
-        """By default this also recovers the outage that got the endpoint disabled, if one did."""
+        """Enable an endpoint and send its held deliveries, or cancel them with `drop_held`.
+
+        If the endpoint was disabled for failing, the deliveries that were exhausted in that outage
+        are resent too, unless `recover` is false or `drop_held` is true. `recover=True` resends all
+        exhausted deliveries.
+        """
         body = without_none(recover=recover, held="cancel" if drop_held else "send")
         return self._call("POST", path(tenant, id) + "/enable", Endpoint, body=body)
 
     def send_test(self, tenant: str, id: str, *, type: str | None = None) -> Delivery:
-        """With a type, it sends that type's example."""
+        """Send a test event to this endpoint alone. With `type`, it holds that type's example."""
         route = path(tenant, id) + "/test"
         return self._call("POST", route, Delivery, body=without_none(type=type), repeatable=False)
 
@@ -111,20 +141,26 @@ class EndpointMethods(BaseClient):
         type: str | None = None,
         include: Include | None = None,
     ) -> Job:
-        """With `include="all"` it is not retried: a repeat could replay everything again."""
+        """Start a job that sends an endpoint's events again, by default the exhausted ones.
+
+        With `include="all"` the call is not safe to repeat, because a repeat could replay
+        everything a second time.
+        """
         body = without_none(since=since, until=until, type=type, include=include)
         route = path(tenant, id) + "/recover"
         return self._call("POST", route, Job, body=body, repeatable=include != "all")
 
     def recover_all(self, *, since: Time = None, until: Time = None) -> Job:
+        """Start a job that resends the exhausted deliveries of all tenants' endpoints."""
         return self._call("POST", "/v1/recover", Job, body=without_none(since=since, until=until))
 
     def recovery_of_all(self) -> Job:
+        """Get the progress of the latest job that `recover_all` started."""
         return self._call("GET", "/v1/recover", Job)
 
 
 def _camel_cased(fields: Mapping[str, object]) -> dict[str, object]:
-    """Also inside a policy or a signature scheme. Other objects, like headers, keep their names."""
+    """Return the fields with their snake_case names turned into the API's camelCase."""
     return {
         re.sub("_(.)", lambda match: match[1].upper(), name): (
             _camel_cased(value)

@@ -20,15 +20,20 @@ class EventMethods(BaseClient):
         channels: list[str] | None = None,
         tags: list[str] | None = None,
     ) -> Receipt:
-        """`data` is any JSON value, or `bytes` that already are JSON.
+        """Publish one event, and return its id and its deliveries.
 
-        Without a key it makes one, which covers its own retries. Give one to cover yours too.
+        `data` is any JSON value, or `bytes` that already are JSON. Without an `idempotency_key` the
+        client makes one, so its own retries cannot publish the event twice. Give a key to make your
+        retries safe too.
         """
         event = publishing.encoded(NewEvent(tenant, type, data, idempotency_key, channels, tags))
         return self._call("POST", "/v1/events", Receipt, body=event)
 
     def publish_batch(self, events: Iterable[NewEvent]) -> list[BatchResult]:
-        """Any number of events. A refused one shows in its result and does not stop the others."""
+        """Publish any number of events, and return a result for each, in the same order.
+
+        An event that is rejected has the error in its result, and does not stop the others.
+        """
         return list(publishing.in_batches(self.transport, events))
 
     def events(
@@ -43,17 +48,22 @@ class EventMethods(BaseClient):
         tag: str | None = None,
         channel: str | None = None,
     ) -> Iterator[Event]:
-        """`search` finds text in the data, the type, the idempotency key, tags or channels."""
+        """List a tenant's events, without their data.
+
+        `search` finds text in the data, the type, the idempotency key, the tags or the channels.
+        """
         query = {"type": type, "since": since, "until": until, "idempotencyKey": idempotency_key}
         query |= {"q": search, "tag": tag, "channel": channel}
         return self._paginate(path(tenant) + "/events", Page[Event], query)
 
     def event(self, tenant: str, id: str) -> EventInFull:
+        """Get an event with its data and its deliveries."""
         return self._call("GET", f"{path(tenant)}/events/{path_segment(id)}", EventInFull)
 
     def find_event(self, id: str) -> EventInFull:
-        """By its id alone. This needs an admin key."""
+        """Get an event by its id alone, whichever tenant it belongs to. This needs an admin key."""
         return self._call("GET", f"/v1/events/{path_segment(id)}", EventInFull)
 
     def erase_event_data(self, tenant: str, id: str) -> None:
+        """Erase an event's data and the receivers' replies, and cancel its open deliveries."""
         self._call("DELETE", f"{path(tenant)}/events/{path_segment(id)}/data", NoneType)

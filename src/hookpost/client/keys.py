@@ -16,11 +16,14 @@ class KeyMethods(BaseClient):
         name: str | None = None,
         read_only: bool = False,
     ) -> IssuedKey:
+        """Make an API key. The result is the only place where the key itself is ever shown."""
         body = without_none(scope=scope, tenant=tenant, name=name, readOnly=read_only)
         return self._call("POST", "/v1/keys", IssuedKey, body=body, repeatable=False)
 
     def keys(self) -> Iterator[Key]:
+        """List the API keys that were made through the API, without the keys themselves."""
         return self._paginate("/v1/keys", Page[Key])
 
     def revoke_key(self, id: str) -> None:
+        """Revoke an API key or a portal link. It stops working within 30 seconds."""
         self._call("DELETE", f"/v1/keys/{path_segment(id)}", NoneType, repeatable=False)

@@ -1,4 +1,4 @@
-"""Showing the functions' log to a person."""
+"""Printing the functions' log records on the terminal of `hookpost dev`."""
 
 import logging
 import time
@@ -8,16 +8,16 @@ from rich.console import Console
 from rich.text import Text
 
 _COLOURS = {"succeeded": "green", "pending": "yellow"}
-_NEXT = {"pending": "will retry"}
+_STATUS_LABELS = {"pending": "will retry"}
 
 
-class Ticker(logging.Handler):
-    """One line for each attempt and email, if asked for, and always one for a fault."""
+class ConsoleLogHandler(logging.Handler):
+    """Prints a line for each warning and error, and with `attempts` for each attempt and email."""
 
     def __init__(self, console: Console, *, attempts: bool) -> None:
         super().__init__(logging.INFO if attempts else logging.WARNING)
         self.console = console
-        self.names: dict[str, str] = {}  # shown in place of these endpoint ids
+        self.names: dict[str, str] = {}  # names to print in place of endpoint ids, by id
 
     def emit(self, record: logging.LogRecord) -> None:
         fields: dict[str, Any] = vars(record)
@@ -27,7 +27,7 @@ class Ticker(logging.Handler):
             status = fields["status"]
             line.append(f"{endpoint:<8} {fields['event'][:12]}…  attempt {fields['number']}  ")
             line.append(
-                f"{fields['result']!s:<10} {_NEXT.get(status, status):<10}",
+                f"{fields['result']!s:<10} {_STATUS_LABELS.get(status, status):<10}",
                 _COLOURS.get(status, "red"),
             )
             line.append(f" {fields['ms']:>5} ms", "dim")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from hookpost.client import Client
-from hookpost.local.stopping import Stopping
+from hookpost.local.stopping import StopSignal
 
 TENANT = "acme"
 SAMPLE = '{"tenant":"acme","type":"invoice.paid","data":{"total":4200}}'
@@ -31,7 +31,7 @@ _EVENTS = {
     },
     "customer.updated": {"customer": "cu_315", "changes": {"plan": ["starter", "team"]}},
 }
-_SETTLE_SECONDS = 20
+_MAX_WAIT_SECONDS = 20
 
 
 class _Receiver(BaseHTTPRequestHandler):
@@ -55,7 +55,10 @@ class _Receiver(BaseHTTPRequestHandler):
 
 @contextmanager
 def receivers(client: Client) -> Iterator[dict[str, str]]:
-    """Yield the receivers' names by endpoint id. A later run takes up the same endpoints."""
+    """Run the three receivers, each with an endpoint, and yield their names by endpoint id.
+
+    A later run reuses the same endpoints, and points them at its own port.
+    """
     with ThreadingHTTPServer(("127.0.0.1", 0), _Receiver) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         client.put_tenant(TENANT, name="Acme Inc.", email="developers@acme.example")
@@ -76,10 +79,13 @@ def receivers(client: Client) -> Iterator[dict[str, str]]:
             server.shutdown()
 
 
-def play(client: Client, stopping: Stopping) -> None:
-    """Publish, and return when every delivery has ended."""
+def publish_events(client: Client, stopping: StopSignal) -> None:
+    """Publish the sample events, and wait until no delivery is pending.
+
+    The wait also ends on a stop signal, or after `_MAX_WAIT_SECONDS`.
+    """
     ids = [client.publish(TENANT, type, data).id for type, data in _EVENTS.items()]
-    give_up_at = time.monotonic() + _SETTLE_SECONDS
+    give_up_at = time.monotonic() + _MAX_WAIT_SECONDS
     while not stopping.wait(0.25) and time.monotonic() < give_up_at:
         if all(d.status != "pending" for id in ids for d in client.event(TENANT, id).deliveries):
             return

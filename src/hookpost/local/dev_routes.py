@@ -1,4 +1,4 @@
-"""`/_dev`: what only the local stack serves."""
+"""The routes under `/_dev`, which only the local stack serves."""
 
 import threading
 from collections.abc import Callable
@@ -21,8 +21,8 @@ class Mailbox(Shape, frozen=True):
     items: list[Mail]
 
 
-class Outbox:
-    """What has been mailed, newest first. The emulator forgets that when it stops."""
+class MailArchive:
+    """The emails that the stack has sent, kept in a file because the emulator forgets them."""
 
     def __init__(self, emulator_url: str, file: Path) -> None:
         self._url, self._file = f"{emulator_url}/_ministack/ses/messages", file
@@ -32,6 +32,7 @@ class Outbox:
         )
 
     def read(self) -> list[Mail]:
+        """Return the emails of this run and of earlier runs, newest first."""
         accounts = requests.get(self._url, timeout=10).json()["messages"]
         sent = [message for messages in accounts.values() for message in reversed(messages)]
         return [
@@ -39,14 +40,19 @@ class Outbox:
         ] + self._earlier
 
     def save(self) -> None:
-        """Through a rename, so that a kill leaves no half-written file."""
+        """Write all emails to the file.
+
+        A rename ensures that a kill leaves no half-written file.
+        """
         with self._saving:
             draft = self._file.with_suffix(".tmp")
             draft.write_bytes(msgspec.json.encode(self.read()))
             draft.replace(self._file)
 
 
-def api(outbox: Outbox, run_monitor: Callable[[], object], stack_outputs: dict[str, str]) -> Api:
+def api(
+    mail_archive: MailArchive, run_monitor: Callable[[], object], stack_outputs: dict[str, str]
+) -> Api:
     dev = Api()
 
     @dev.route("GET", "/_dev/outputs", Who.ADMIN)
@@ -55,7 +61,7 @@ def api(outbox: Outbox, run_monitor: Callable[[], object], stack_outputs: dict[s
 
     @dev.route("GET", "/_dev/mail", Who.ADMIN)
     def mail(_call: Call) -> Mailbox:
-        return Mailbox(outbox.read())
+        return Mailbox(mail_archive.read())
 
     @dev.route("POST", "/_dev/monitor", Who.ADMIN)
     def monitor(_call: Call) -> dict[str, str]:

@@ -1,4 +1,7 @@
-"""ministack, as a child process that listens on loopback alone and ends with its parent."""
+"""Running the AWS emulator ministack as a child process.
+
+The child listens only on loopback, and ends when its parent does.
+"""
 
 import fcntl
 import os
@@ -13,7 +16,7 @@ from pathlib import Path
 
 ACCOUNT = "000000000000"
 _START_SECONDS = 60
-_HANDOVER_SECONDS = 30
+_LOCK_WAIT_SECONDS = 30
 _SCRIPT = Path(__file__).with_name("emulator_process.py")
 
 
@@ -33,7 +36,11 @@ def running(
     python: str = sys.executable,
     on_exit: Callable[[], None] = lambda: None,
 ) -> Iterator[str]:
-    """Yield its URL. It keeps its state in `data`. Leaving raises if it has ended by itself."""
+    """Start the emulator with its state in `data`, yield its URL, and stop it afterwards.
+
+    `extra` adds environment variables. `on_exit` is called whenever the emulator ends. If it has
+    ended by itself, leaving the context raises `EmulatorFailed`.
+    """
     port = free_port()
     environment = {
         "PATH": os.environ.get("PATH", ""),
@@ -53,9 +60,10 @@ def running(
         **(extra or {}),
     }
     log = data / "emulator.log"
-    # In a session of its own, so that Ctrl-C leaves it up until running attempts have ended.
+    # The emulator gets its own session so that Ctrl-C does not reach it. It must stay up until the
+    # running attempts have ended.
     with (
-        _after_the_last_emulator(data) as lock,
+        _emulator_lock(data) as lock,
         log.open("wb") as output,
         subprocess.Popen(  # noqa: S603
             [python, "-P", _SCRIPT],
@@ -71,7 +79,9 @@ def running(
         while not _listening(port):
             if child.poll() is not None or time.monotonic() > give_up_at:
                 child.kill()
-                raise EmulatorFailed(f"The AWS emulator did not start. {_cause(child, log)}")
+                raise EmulatorFailed(
+                    f"The AWS emulator did not start. {_failure_detail(child, log)}"
+                )
             time.sleep(0.05)
 
         def watch() -> None:
@@ -84,20 +94,24 @@ def running(
         finally:
             if child.returncode is not None:
                 raise EmulatorFailed(
-                    f"The AWS emulator ended. {_cause(child, log)} "
+                    f"The AWS emulator ended. {_failure_detail(child, log)} "
                     "What was accepted is kept for the next start."
                 )
-            child.kill()  # it has nothing left to save
+            child.kill()  # safe, because the emulator saves each write before answering it
 
 
 @contextmanager
-def _after_the_last_emulator(data: Path) -> Iterator[int]:
-    """Yield a lock for the child to inherit, because the child can outlive a killed parent."""
-    give_up_at = time.monotonic() + _HANDOVER_SECONDS
+def _emulator_lock(data: Path) -> Iterator[int]:
+    """Wait until no earlier emulator uses `data`, lock it, and yield the lock's descriptor.
+
+    The child inherits the descriptor. It can outlive a parent that was killed, and the lock must
+    last until the child has ended too.
+    """
+    give_up_at = time.monotonic() + _LOCK_WAIT_SECONDS
     with (data / "emulator.lock").open("w") as lock:
-        if not _locked(lock.fileno()):
+        if not _try_lock(lock.fileno()):
             sys.stderr.write("Waiting for the emulator of the last run to end.\n")
-        while not _locked(lock.fileno()):
+        while not _try_lock(lock.fileno()):
             if time.monotonic() > give_up_at:
                 raise EmulatorFailed(
                     f"An earlier emulator still uses {data}. Its id is in ministack-*.pid there."
@@ -108,7 +122,7 @@ def _after_the_last_emulator(data: Path) -> Iterator[int]:
         yield lock.fileno()
 
 
-def _locked(descriptor: int) -> bool:
+def _try_lock(descriptor: int) -> bool:
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -116,7 +130,8 @@ def _locked(descriptor: int) -> bool:
     return True
 
 
-def _cause(child: subprocess.Popen[bytes], log: Path) -> str:
+def _failure_detail(child: subprocess.Popen[bytes], log: Path) -> str:
+    """Point to the log, and quote its last line if the emulator exited with an error code."""
     last_line = log.read_text(errors="replace").splitlines()[-1:] if child.wait() > 0 else []
     return " ".join([*last_line, f"See {log}."])
 

@@ -1,11 +1,11 @@
-"""The emulator's process: ministack, made to write to disk before it answers.
+"""The emulator's process: ministack, patched to write to disk before it answers.
 
 By itself ministack saves only when it is asked to stop, so a kill would lose the whole run. Here
 the table's items go to SQLite and the secrets to a file, and S3 writes its own files. Queues and
-schedules are not kept, because the table says what they held.
+schedules are not kept, because `resuming.py` rebuilds their messages from the table.
 
-It runs as a script, also on a Python without Hookpost. It relies on names that are private to
-ministack, whose version is pinned.
+This file runs as a script, possibly on a Python in which Hookpost is not installed. It relies on
+names that are private to ministack, whose version is therefore pinned.
 """
 
 import json
@@ -32,8 +32,8 @@ CREATE TABLE IF NOT EXISTS items (table_name, pk, sk, item, PRIMARY KEY (table_n
 """
 
 
-class Items:
-    """A copy of the tables' items, with one transaction for each request."""
+class ItemStore:
+    """A copy in SQLite of the DynamoDB tables' items, with one transaction for each request."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
@@ -43,7 +43,7 @@ class Items:
             if self._database.execute("PRAGMA quick_check").fetchone() != ("ok",):
                 raise ValueError
 
-    def of(self, table: str) -> Iterator[tuple[str, str, Item]]:
+    def in_table(self, table: str) -> Iterator[tuple[str, str, Item]]:
         query = "SELECT pk, sk, item FROM items WHERE table_name = ?"
         for pk, sk, item in self._database.execute(query, (table,)):
             yield pk, sk, json.loads(item)
@@ -64,7 +64,10 @@ class Items:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        """Ends the process on a failure. A retry would else find in memory what is not on disk."""
+        """End the process if a write to SQLite fails.
+
+        Otherwise a retried request would find in memory an item that is not on disk.
+        """
         try:
             yield
         except sqlite3.Error as error:
@@ -72,15 +75,16 @@ class Items:
             os._exit(1)
 
 
-def _keep_items(folder: Path) -> None:
-    items = Items(folder / "items.sqlite")
-    _take_over_snapshot(folder / "dynamodb.json", items)
+def _persist_items(folder: Path) -> None:
+    """Patch ministack's DynamoDB to save each write, and to refill a table when it is created."""
+    items = ItemStore(folder / "items.sqlite")
+    _import_snapshot(folder / "dynamodb.json", items)
     set_item, remove_item = dynamodb._set_item, dynamodb._remove_item
     create_table, handle_request = dynamodb._create_table, dynamodb.handle_request
 
     def create_and_fill(request: dict[str, Any]) -> Any:
         answer = create_table(request)
-        for pk, sk, item in items.of(request["TableName"]):
+        for pk, sk, item in items.in_table(request["TableName"]):
             set_item(dynamodb._tables[request["TableName"]], pk, sk, item)
         return answer
 
@@ -102,8 +106,8 @@ def _keep_items(folder: Path) -> None:
     dynamodb._create_table, dynamodb.handle_request = create_and_fill, handle_and_commit
 
 
-def _take_over_snapshot(file: Path, items: Items) -> None:
-    """A data folder may hold its items in the file that ministack writes by itself."""
+def _import_snapshot(file: Path, items: ItemStore) -> None:
+    """Move the items of ministack's own snapshot file, if the data folder has one, into SQLite."""
     if snapshot := _load(file):
         for (_, _, name), table in snapshot["tables"].all_items():
             for pk, partition in table["items"].items():
@@ -113,7 +117,8 @@ def _take_over_snapshot(file: Path, items: Items) -> None:
         file.unlink()
 
 
-def _keep_secrets(folder: Path) -> None:
+def _persist_secrets(folder: Path) -> None:
+    """Load the saved secrets, and patch ministack to save them whenever they may have changed."""
     secretsmanager.load_persisted_state(_load(folder / "secretsmanager.json"))
     handle_request = secretsmanager.handle_request
 
@@ -127,7 +132,10 @@ def _keep_secrets(folder: Path) -> None:
 
 
 def _load(file: Path) -> Any:
-    """ministack takes a damaged file for a missing one, and would then write over it."""
+    """Load one of ministack's state files, or return None if it does not exist.
+
+    A damaged file ends the process. ministack would treat it as missing, and then overwrite it.
+    """
     with _reading(file):
         if (state := persistence.load_state(file.stem)) is None and file.exists():
             raise ValueError
@@ -136,6 +144,7 @@ def _load(file: Path) -> Any:
 
 @contextmanager
 def _reading(file: Path) -> Iterator[None]:
+    """Exit with a message that names the file if it cannot be opened or is damaged."""
     try:
         yield
     except sqlite3.OperationalError as error:
@@ -144,17 +153,20 @@ def _reading(file: Path) -> Iterator[None]:
         sys.exit(f"{file} is damaged. Restore it, or remove it to start without what it held.")
 
 
-def _end_when_parent_lets_go() -> None:
+def _exit_when_parent_ends() -> None:
+    """Exit when standard input closes. It is a pipe that the parent holds open while it lives."""
     os.read(0, 1)
     os._exit(0)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_when_parent_lets_go, daemon=True).start()
+    threading.Thread(target=_exit_when_parent_ends, daemon=True).start()
     if persistence.PERSIST_STATE:
-        app.PERSIST_STATE = False  # or it would load and save every service on top of this
+        # Turn off ministack's own loading and saving of every service, which the patches below
+        # replace.
+        app.PERSIST_STATE = False
         state_folder = Path(persistence.STATE_DIR)
         state_folder.mkdir(exist_ok=True)
-        _keep_items(state_folder)
-        _keep_secrets(state_folder)
+        _persist_items(state_folder)
+        _persist_secrets(state_folder)
     app.main()

@@ -1,4 +1,4 @@
-"""Making the template's resources on an emulator, or finding those that an earlier run made."""
+"""Creating the template's resources on an emulator, or finding those that an earlier run made."""
 
 import json
 import os
@@ -33,6 +33,10 @@ def isolate() -> None:
 
 
 def provision(parameters: Mapping[str, str], account: str, origin: str) -> Template:
+    """Create the resources, and return the template with their names and ARNs filled in.
+
+    `origin` is the URL at which the stack's API is served.
+    """
     template = Template(
         {
             **parameters,
@@ -43,24 +47,33 @@ def provision(parameters: Mapping[str, str], account: str, origin: str) -> Templ
             "HttpApi.ApiEndpoint": origin,
         }
     )
-    for name in document()["Resources"]:  # enough for those that are only pointed at
+    # Every resource first gets a made-up name and ARN. That is enough for those, such as roles,
+    # that the template refers to but that are not created here.
+    for name in document()["Resources"]:
         physical = f"{STACK}-{name}".lower()
         template.values |= {
             name: physical,
             f"{name}.Arn": f"arn:aws:iam::{account}:role/{physical}",
         }
     template.values["Domain.RegionalDomainName"] = origin.partition("://")[2]
-    for make in (_tables, _buckets, _queues, _schedule_groups, _secrets):
+    for make in (
+        _create_tables,
+        _create_buckets,
+        _create_queues,
+        _create_schedule_groups,
+        _create_secrets,
+    ):
         make(template)
     boto3.client("ses").verify_email_identity(EmailAddress=parameters["FromEmail"])
     return template
 
 
-def _tables(template: Template) -> None:
+def _create_tables(template: Template) -> None:
     dynamodb = boto3.client("dynamodb")
     for name, properties in template.resources("AWS::DynamoDB::Table"):
         shape = ("AttributeDefinitions", "KeySchema", "GlobalSecondaryIndexes", "BillingMode")
-        # On demand whatever the SteadyRate: capacity means nothing to an emulator.
+        # The table is on demand whatever the `SteadyRate` parameter says, because provisioned
+        # capacity means nothing to an emulator.
         resolved = Template(template.values | {"SteadyRate": "0"}).resolve(properties)
         with suppress(dynamodb.exceptions.ResourceInUseException):
             dynamodb.create_table(
@@ -70,7 +83,7 @@ def _tables(template: Template) -> None:
         template.values[f"{name}.Arn"] = table["TableArn"]
 
 
-def _buckets(template: Template) -> None:
+def _create_buckets(template: Template) -> None:
     s3 = boto3.client("s3")
     for name, _ in template.resources("AWS::S3::Bucket"):
         with suppress(s3.exceptions.BucketAlreadyOwnedByYou):
@@ -78,8 +91,9 @@ def _buckets(template: Template) -> None:
         template.values[f"{name}.Arn"] = f"arn:aws:s3:::{template.values[name]}"
 
 
-def _queues(template: Template) -> None:
+def _create_queues(template: Template) -> None:
     sqs = boto3.client("sqs")
+    # A queue with a redrive policy comes last, because it needs the ARN of its dead-letter queue.
     queues = sorted(
         template.resources("AWS::SQS::Queue"), key=lambda queue: "RedrivePolicy" in queue[1]
     )
@@ -91,14 +105,14 @@ def _queues(template: Template) -> None:
         template.values |= {name: url, f"{name}.Arn": found["QueueArn"]}
 
 
-def _schedule_groups(template: Template) -> None:
+def _create_schedule_groups(template: Template) -> None:
     scheduler = boto3.client("scheduler")
     for name, _ in template.resources("AWS::Scheduler::ScheduleGroup"):
         with suppress(scheduler.exceptions.ConflictException):
             scheduler.create_schedule_group(Name=template.values[name])
 
 
-def _secrets(template: Template) -> None:
+def _create_secrets(template: Template) -> None:
     secrets = boto3.client("secretsmanager")
     for name, properties in template.resources("AWS::SecretsManager::Secret"):
         password = secrets.get_random_password(**properties["GenerateSecretString"])[
@@ -111,6 +125,7 @@ def _secrets(template: Template) -> None:
 
 
 def admin_key(template: Template, replacement: str | None = None) -> str:
+    """Return the stack's admin key, after setting it to `replacement` if one is given."""
     secrets, id = boto3.client("secretsmanager"), template.values["AdminKey"]
     if replacement:
         secrets.put_secret_value(SecretId=id, SecretString=replacement)

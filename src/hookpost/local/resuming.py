@@ -1,4 +1,4 @@
-"""Taking up the work that an earlier run left in the table. The queues start empty."""
+"""Queueing again the work that an earlier run left in the table, since queues are not saved."""
 
 import sys
 
@@ -13,11 +13,15 @@ from hookpost_core.model.wakeups import JobWakeup, Lane, Wakeup
 from hookpost_core.runtime import clock
 from hookpost_core.store import delivery_store, due_index, endpoint_store, line_store
 
-_ALL = 2**31 - 1  # the largest limit that a query takes
+_ALL = 2**31 - 1  # the largest limit that a DynamoDB query accepts
 
 
 def wake_all() -> None:
-    """Call it before any sender runs. The monitor would find the same work, but minutes later."""
+    """Queue a wake-up for each delivery, ordered endpoint's line and job that still has work.
+
+    Call this before any sender runs, because it takes away leases and locks. The monitor would find
+    the same work, but minutes later.
+    """
     owed: list[Wakeup | JobWakeup] = []
     for item in due_index.items(now=sys.maxsize, per_shard=_ALL):
         owing = due_index.read(item)
@@ -32,13 +36,18 @@ def wake_all() -> None:
 
 
 def _unlocked(line: lines.Line) -> lines.Line:
+    """Release the lock that a sender of the earlier run may hold on a line, and make it due now."""
     free = replace(line, holder=None, locked_until=0, due_at=clock.now())
     return line_store.records.compare_and_swap(line, free)
 
 
 def _without_lease(delivery: Delivery) -> Delivery | None:
-    """Its sender ended with the earlier run, so there is no need to wait for the lease to expire.
-    A listener is another process, and may still report."""
+    """End the lease of an attempt that the earlier run left unfinished, and return the delivery.
+
+    The sender that held the lease ended with that run, so there is no need to wait for it to
+    expire. A lease of `hookpost listen` is kept, because that is another process and may still
+    report its outcome.
+    """
     if delivery.lease is None or not delivery.traits.pushed:
         return delivery
     endpoint = endpoint_store.get(delivery.tenant, delivery.endpoint)

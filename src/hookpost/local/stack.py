@@ -54,62 +54,72 @@ def running(
     admin_key: str | None = None,
     on_emulator_exit: Callable[[], None] = lambda: None,
 ) -> Iterator[LocalStack]:
-    """All functions run in this process, on threads, and share its environment."""
+    """Start the emulator and the functions, yield the running stack, and stop it afterwards.
+
+    `given` holds template parameters, which override `DEFAULTS`. All functions run on threads of
+    this process, and share its environment variables.
+    """
     parameters = template.parameters(DEFAULTS | dict(given))
     data = data.resolve()
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(_listen(port))
-        cleanup.enter_context(_own(data))
+        cleanup.enter_context(_lock_data_folder(data))
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         provisioning.isolate()
         os.environ["AWS_ENDPOINT_URL"] = emulator_url = cleanup.enter_context(
             emulator.running(data, on_exit=on_emulator_exit)
         )
-        made = provisioning.provision(parameters, emulator.ACCOUNT, url)
-        admin_key = provisioning.admin_key(made, admin_key)
+        provisioned = provisioning.provision(parameters, emulator.ACCOUNT, url)
+        admin_key = provisioning.admin_key(provisioned, admin_key)
 
-        functions = made.functions()
+        functions = provisioned.functions()
         _write_env_files(data, functions, emulator_url)
         for function in functions:
             os.environ.update(function.environment, POWERTOOLS_METRICS_DISABLED="true")
         cleanup.enter_context(_logging_to(data / LOG_FILE))
 
-        outbox = _outbox(emulator_url, data / "mail.json")
-        gateway, triggers = Gateway(), Triggers(made)
+        mail_archive = _load_mail_archive(emulator_url, data / "mail.json")
+        gateway, triggers = Gateway(), Triggers(provisioned)
         cleanup.callback(triggers.stop)
         handlers = {function.name: function.load() for function in functions}
-        handlers["MonitorFunction"] = _keeping_mail(handlers["MonitorFunction"], outbox)
+        handlers["MonitorFunction"] = _saving_mail(handlers["MonitorFunction"], mail_archive)
         resuming.wake_all()
         for function in functions:
             gateway.add_function(function, handlers[function.name])
             triggers.start(function, handlers[function.name])
-        dev = dev_routes.api(outbox, lambda: handlers["MonitorFunction"]({}, None), made.outputs())
+        dev = dev_routes.api(
+            mail_archive, lambda: handlers["MonitorFunction"]({}, None), provisioned.outputs()
+        )
         gateway.add("ANY", "/_dev/{path+}", lambda event, _: dev.serve(event))
         cleanup.enter_context(serving(gateway, listener))
-        yield LocalStack(url, admin_key, emulator_url, made)
+        yield LocalStack(url, admin_key, emulator_url, provisioned)
 
 
-def _outbox(emulator_url: str, file: Path) -> dev_routes.Outbox:
+def _load_mail_archive(emulator_url: str, file: Path) -> dev_routes.MailArchive:
     try:
-        return dev_routes.Outbox(emulator_url, file)
+        return dev_routes.MailArchive(emulator_url, file)
     except msgspec.DecodeError:
         raise CannotStart(f"{file} is damaged. Remove it to start without its emails.") from None
 
 
-def _keeping_mail(monitor: Handler, outbox: dev_routes.Outbox) -> Handler:
-    """The monitor is the only function that sends email."""
+def _saving_mail(monitor: Handler, mail_archive: dev_routes.MailArchive) -> Handler:
+    """Wrap the monitor's handler to save the emails after each run. No other function sends any."""
 
     def run(event: dict[str, Any], context: object) -> Any:
         try:
             return monitor(event, context)
         finally:
-            outbox.save()
+            mail_archive.save()
 
     return run
 
 
 def _write_env_files(data: Path, functions: list[Function], emulator_url: str) -> None:
-    """For running a function outside this process, on this machine or in a container."""
+    """Write the functions' environment variables to files, for `sam local invoke` and the like.
+
+    `env.json` is for a function that runs on this machine, and `env.docker.json` for one in a
+    container.
+    """
     for name, host in (("env.json", "127.0.0.1"), ("env.docker.json", "host.docker.internal")):
         local = provisioning.DUMMY_ACCOUNT | {
             "LOCAL_AWS_URL": emulator_url.replace("127.0.0.1", host)
@@ -140,8 +150,8 @@ def _listen(port: int) -> socket.socket:
 
 
 @contextmanager
-def _own(data: Path) -> Iterator[None]:
-    """Two stacks in one folder would overwrite each other's state."""
+def _lock_data_folder(data: Path) -> Iterator[None]:
+    """Create and lock the data folder. Two stacks in it would overwrite each other's state."""
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (data / "lock").open("w") as lock:
         try:
@@ -155,6 +165,7 @@ def _own(data: Path) -> Iterator[None]:
 
 @contextmanager
 def serving(gateway: WSGIApplication, listener: socket.socket) -> Iterator[None]:
+    """Serve a WSGI application on the socket, from background threads, until the context ends."""
     logging.getLogger("waitress").setLevel(logging.ERROR)
     server = create_server(
         gateway,
@@ -168,8 +179,11 @@ def serving(gateway: WSGIApplication, listener: socket.socket) -> Iterator[None]
     try:
         yield
     finally:
-        # Requests that are under way get their answer while the emulator is still up.
+        # Wait for the requests that are under way, so that they finish while the emulator is still
+        # up.
         server.task_dispatcher.shutdown(timeout=2)
-        # A request that ends just now also wakes the server, which then closes the trigger first.
+        # `pull_trigger` queues `server.close` and then wakes the server through a pipe. A request
+        # that ends at that moment can wake the server first, which closes the pipe and makes this
+        # call fail harmlessly.
         with suppress(OSError):
             server.trigger.pull_trigger(server.close)  # type: ignore[union-attr]

@@ -1,4 +1,4 @@
-"""Waiting for the request to stop."""
+"""Waiting for the signal that stops the local stack."""
 
 import select
 import signal
@@ -6,13 +6,14 @@ import socket
 from contextlib import suppress
 
 
-class Stopping:
-    """Like a `threading.Event` that SIGINT, SIGTERM and SIGHUP set.
+class StopSignal:
+    """A flag like `threading.Event`, which SIGINT, SIGTERM and SIGHUP set.
 
-    A real Event would not do. Python runs handlers on the main thread alone, and does not wake it
-    from a lock when the kernel hands the signal to another thread. And a handler that sets an Event
-    deadlocks if it has interrupted the holder of that Event's lock. The wake-up descriptor is
-    written by whichever thread gets the signal, with no lock.
+    A real `Event` would not do, for two reasons. Python runs signal handlers only on the main
+    thread, and does not wake that thread from a lock when the kernel delivers the signal to
+    another. And a handler that sets an `Event` deadlocks if it has interrupted the holder of the
+    `Event`'s lock. This class waits on a socket instead, to which `signal.set_wakeup_fd` makes any
+    thread that gets the signal write, without a lock.
     """
 
     def __init__(self) -> None:
@@ -27,5 +28,6 @@ class Stopping:
             self._writer.send(b"\0")
 
     def wait(self, seconds: float | None = None) -> bool:
+        """Wait until the flag is set or `seconds` have passed, and return whether it is set."""
         readable, _, _ = select.select([self._reader], [], [], seconds)
         return bool(readable)

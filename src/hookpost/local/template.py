@@ -12,7 +12,8 @@ from typing import Any
 import yaml
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel bundles the application. A checkout is the application.
+# The folder that holds `template.yaml` and `functions/`. In an installed wheel that is
+# `application/` inside the package, and in a checkout it is the repository's root.
 ROOT = _PACKAGE / "application" if (_PACKAGE / "application").is_dir() else _PACKAGE.parents[1]
 
 _NO_VALUE = object()
@@ -23,6 +24,8 @@ class BadParameter(ValueError):
 
 
 class _Loader(yaml.SafeLoader):
+    """A YAML loader that expands CloudFormation's short tags, such as `!Ref` and `!Sub`."""
+
     def intrinsic(self, name: str, node: yaml.Node) -> dict[str, Any]:
         value: Any
         if isinstance(node, yaml.SequenceNode):
@@ -42,17 +45,18 @@ def document() -> dict[str, Any]:
 
 
 def parameters(given: Mapping[str, str]) -> dict[str, str]:
-    """All parameters, checked as CloudFormation checks them."""
+    """Check the given parameters as CloudFormation would, and add the defaults of the others."""
     declared = document()["Parameters"]
     for name, value in given.items():
         if name not in declared:
             raise BadParameter(f"{name} is not a parameter. Use one of {', '.join(declared)}.")
-        if cure := _objection(declared[name], value):
-            raise BadParameter(f"{name} {cure}.")
+        if problem := _parameter_problem(declared[name], value):
+            raise BadParameter(f"{name} {problem}.")
     return {name: given.get(name, str(spec.get("Default", ""))) for name, spec in declared.items()}
 
 
-def _objection(spec: dict[str, Any], value: str) -> str | None:
+def _parameter_problem(spec: dict[str, Any], value: str) -> str | None:
+    """Return what is wrong with a parameter's value, like "must be one line", or None."""
     if (
         choices := [str(choice) for choice in spec.get("AllowedValues", ())]
     ) and value not in choices:
@@ -69,7 +73,7 @@ def _objection(spec: dict[str, Any], value: str) -> str | None:
 @dataclass(frozen=True)
 class Function:
     name: str
-    properties: dict[str, Any]  # resolved, with the template's globals
+    properties: dict[str, Any]  # with intrinsic functions resolved and `Globals` merged in
 
     @property
     def environment(self) -> dict[str, str]:
@@ -78,9 +82,11 @@ class Function:
         }
 
     def events(self, kind: str) -> list[dict[str, Any]]:
+        """Return the properties of the function's triggers of one type, such as `SQS`."""
         return [e["Properties"] for e in self.properties["Events"].values() if e["Type"] == kind]
 
     def load(self) -> Callable[[Any, object], Any]:
+        """Import and return the function's Lambda handler."""
         folder = str(ROOT / self.properties["CodeUri"])
         if folder not in sys.path:
             sys.path.append(folder)
@@ -90,13 +96,14 @@ class Function:
 
 
 class Template:
-    """The template of one stack. `values` grows as its resources are made."""
+    """The template with the values of one stack. `values` grows as the resources are created."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
-        self.values = dict(values)  # by what `Ref` or `GetAtt` would name: "Table", "Table.Arn"
+        # The keys are what `Ref` or `GetAtt` would name, such as "Table" and "Table.Arn".
+        self.values = dict(values)
 
     def resources(self, type: str) -> Iterator[tuple[str, Any]]:
-        """Names and unresolved properties."""
+        """Yield the logical name and the unresolved properties of each resource of this type."""
         for name, resource in document()["Resources"].items():
             if resource["Type"] == type:
                 yield name, resource.get("Properties", {})
@@ -123,6 +130,7 @@ class Template:
         }
 
     def resolve(self, node: Any) -> Any:
+        """Evaluate the intrinsic functions in a part of the template, dropping `AWS::NoValue`."""
         if isinstance(node, list):
             return [value for value in map(self.resolve, node) if value is not _NO_VALUE]
         if not isinstance(node, dict):

@@ -1,4 +1,7 @@
-"""Lambda's part: polling queues and keeping schedules, with the template's limits."""
+"""The stand-in for Lambda's triggers, which polls queues and runs schedules.
+
+It keeps to the batch sizes and concurrency limits of the template.
+"""
 
 import re
 import threading
@@ -18,29 +21,31 @@ from hookpost_core.runtime.observability import logger
 class Triggers:
     def __init__(self, template: Template) -> None:
         self._template = template
-        # Few tries, so that stopping does not wait long for an emulator that has ended.
+        # boto3 retries only once, so that stopping does not wait long for an emulator that has
+        # ended.
         config = Config(max_pool_connections=100, retries={"total_max_attempts": 2})
         self._sqs = boto3.client("sqs", config=config)
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
 
     def start(self, function: Function, handler: Handler) -> None:
+        """Start a thread for each enabled queue and each schedule that triggers the function."""
         polls = [
             (self._poll, source) for source in function.events("SQS") if source.get("Enabled", True)
         ]
         for loop, source in polls + [
-            (self._tick, source) for source in function.events("Schedule")
+            (self._run_schedule, source) for source in function.events("Schedule")
         ]:
             self._threads.append(threading.Thread(target=loop, args=(source, handler)))
             self._threads[-1].start()
 
     def stop(self) -> None:
-        """Returns when running invocations have ended."""
+        """Stop all triggers, and wait until the running invocations have ended."""
         self._stopping.set()
         for thread in self._threads:
             thread.join()
 
-    def _tick(self, source: dict[str, Any], handler: Handler) -> None:
+    def _run_schedule(self, source: dict[str, Any], handler: Handler) -> None:
         (minutes,) = re.findall(r"rate\((\d+) minutes?\)", source["Schedule"])
         while not self._stopping.wait(60 * int(minutes)):
             try:
@@ -60,11 +65,11 @@ class Triggers:
                 else:
                     free.release()
 
-    def _receive(self, url: str, most: int) -> list[dict[str, Any]]:
+    def _receive(self, url: str, batch_size: int) -> list[dict[str, Any]]:
         try:
             reply = self._sqs.receive_message(
                 QueueUrl=url,
-                MaxNumberOfMessages=most,
+                MaxNumberOfMessages=batch_size,
                 WaitTimeSeconds=1,
                 MessageAttributeNames=["All"],
             )
@@ -92,6 +97,7 @@ def served(handler: Handler, messages: list[dict[str, Any]]) -> list[dict[str, A
 
 
 def _record(message: dict[str, Any]) -> dict[str, Any]:
+    """Convert a message as SQS returns it into a record of a Lambda event."""
     return {
         "messageId": message["MessageId"],
         "body": message["Body"],

@@ -65,7 +65,7 @@ def test_check_finds_exactly_a_receivers_flaws(hookpost, flaw, failing):
 
 
 def test_check_fails_a_slow_receiver(hookpost, monkeypatch):
-    monkeypatch.setattr(check, "QUICK_MS", 50)
+    monkeypatch.setattr(check, "MAX_ANSWER_MS", 50)
     with receiver_with(None) as receiver:
         receiver.first(lambda *_: (time.sleep(0.1), 200)[1])
         ran = hookpost("check", receiver.url, "--secret", SECRET, "--json")
@@ -109,7 +109,7 @@ def test_check_accepts_an_untrusted_certificate_only_with_the_flag_that_it_names
 
 
 def wanting_svix(flaw):
-    """The same receiver, but it knows the three headers by Svix's names alone."""
+    """Wrap a receiver so that it reads the three webhook headers only under Svix's names."""
     receiver = receiver_with(flaw)
     verify = receiver.answer
 

@@ -56,7 +56,9 @@ def test_a_listener_from_start_to_ctrl_c(dev, tenant, listen):
 
         listener.child.send_signal(signal.SIGSTOP)
         missed = [client.publish(tenant, "a.b", n).id for n in range(3)]
-        time.sleep(2)  # the long poll is answered meanwhile, and a signature would grow old
+        # The long poll is answered while the listener is suspended. A signature made then would be
+        # too old for the assertion below.
+        time.sleep(2)
         resumed_at = int(time.time())
         listener.child.send_signal(signal.SIGCONT)
         eventually(lambda: receiver.events()[3:] == missed)

@@ -24,7 +24,7 @@ def rows(ran):
 
 
 def requests_at(world, instant, receivers):
-    """What each receiver gets for one event at that time, but for the id of its delivery."""
+    """Publish an event at `instant`, and return each receiver's request without its delivery id."""
     world.clock.set(instant)
     event = b'{"tenant": "acme", "type": "a.b", "idempotencyKey": "%d", "data": {"n": 100}}'
     world.post("/v1/events", event % instant)
@@ -56,7 +56,7 @@ def test_endpoints_sign_the_same_in_an_empty_stack(world, new_world, hookpost, e
     instants = (start + 2 * HOUR, start + 2 * DAY)  # during the rotation's overlap, and after it
     before = [requests_at(world, instant, receivers) for instant in instants]
 
-    world.receivers = []  # they outlive this stack
+    world.receivers = []  # keeps the receivers running when this stack is replaced
     empty = new_world()
     empty.receivers = receivers
     assert empty.items() == []

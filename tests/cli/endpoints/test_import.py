@@ -26,7 +26,7 @@ SPREADSHEET = (
 
 
 def records(world):
-    """Comparing a secret reads it, which the history notes."""
+    """Return the table's items, without the history entries that comparing a secret adds."""
     return [item for item in world.items() if "secret.read" not in str(item)]
 
 

@@ -29,8 +29,8 @@ def file(tmp_path):
     return write
 
 
-def way_on(ran):
-    """The options that the message says to add, as a shell would read them."""
+def resume_options(ran):
+    """Return the options that the resume hint says to add, split as a shell would split them."""
     return shlex.split(re.search("--run .*", ran.err)[0])
 
 
@@ -95,7 +95,7 @@ def test_a_bad_line_is_named_and_mending_it_sends_nothing_twice(world, hookpost,
     assert "Published 3 events" in first.out
 
     mended = file(b"\n".join([*lines[:place], lines[2], *lines[place:]]))
-    again = hookpost("publish", mended, *way_on(first))
+    again = hookpost("publish", mended, *resume_options(first))
     assert (again.code, again.out) == (0, "Published 1 event, skipped 3 published before.\n")
     assert arrived(world, endpoint) == sorted([*DATA, DATA[2]])
 
@@ -205,8 +205,8 @@ def test_a_run_name_covers_one_event_from_arguments_too(hookpost):
 @pytest.mark.parametrize("options", [(), ("--run", ""), ("--run", "it's  $late")])
 def test_a_refusal_names_the_run_to_go_on_with(hookpost, options):
     first = hookpost("publish", "--json", *options, stdin=f"{LINES[0]}\n{{oops".encode())
-    assert way_on(first) == ["--run", first.json["run"]]
-    again = hookpost("publish", *way_on(first), stdin="\n".join(LINES[:2]).encode())
+    assert resume_options(first) == ["--run", first.json["run"]]
+    again = hookpost("publish", *resume_options(first), stdin="\n".join(LINES[:2]).encode())
     assert (again.code, again.out) == (0, "Published 1 event, skipped 1 published before.\n")
 
 
@@ -226,7 +226,7 @@ def break_after_sending(patch, how):
 
 @pytest.fixture
 def interruptible():
-    """A shell starts a background job with SIGINT ignored, and the tests may run in one."""
+    """Make SIGINT interrupt, even if a shell started the tests in the background and ignores it."""
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, inherited)
@@ -241,8 +241,8 @@ def test_a_break_before_the_first_answer_says_how_to_go_on(hookpost, monkeypatch
             patch, lambda: signal.raise_signal(stop) if stop else lose_the_network()
         )
         first = hookpost("publish", "--json", stdin=piped)
-    assert (first.code != 0, way_on(first)) == (True, ["--run", first.json["run"]])
-    assert hookpost("publish", "--json", *way_on(first), stdin=piped).json["skipped"] == 3
+    assert (first.code != 0, resume_options(first)) == (True, ["--run", first.json["run"]])
+    assert hookpost("publish", "--json", *resume_options(first), stdin=piped).json["skipped"] == 3
 
 
 def test_one_event_whose_answer_was_lost_can_be_published_again_safely(hookpost, monkeypatch):
@@ -250,7 +250,7 @@ def test_one_event_whose_answer_was_lost_can_be_published_again_safely(hookpost,
     with monkeypatch.context() as patch:
         break_after_sending(patch, lose_the_network)
         first = hookpost(*options)
-    assert hookpost(*options, *way_on(first)).out.startswith("Already published")
+    assert hookpost(*options, *resume_options(first)).out.startswith("Already published")
 
 
 def test_a_conflict_on_a_given_key_is_refused_however_the_key_starts(hookpost):

@@ -207,7 +207,7 @@ def test_two_keys_of_one_type_are_refused_only_if_they_differ(load, catalog):
 
 
 def yaml_with(example):
-    """A document whose example has one field, `v`. Further lines are indented under it."""
+    """Return a document whose example has one field, `v`. Further lines are indented under it."""
     head = "webhooks:\n x:\n  post:\n   requestBody:\n    content:\n     application/json:\n"
     return head + "      example:\n       v:" + example.replace("\n", "\n        ") + "\n"
 

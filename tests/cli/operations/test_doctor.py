@@ -9,7 +9,7 @@ from tests.world.stack import HOUR, SECOND
 
 @pytest.fixture
 def doctor(world, served, hookpost, monkeypatch):
-    """The command, whose waiting moves the world's clock."""
+    """Return a function that runs `hookpost doctor`, whose sleeps advance the test clock."""
     clock = SimpleNamespace(
         monotonic=lambda: world.clock.now() / SECOND, sleep=lambda _: world.run(3 * SECOND)
     )
@@ -29,7 +29,8 @@ def deny(world, function, operation):
 
 
 def failures(ran):
-    checks = json.loads(ran.out.splitlines()[-1])["checks"]  # the functions' metrics come before
+    # The report is the last line, because the functions print their metrics before it.
+    checks = json.loads(ran.out.splitlines()[-1])["checks"]
     return [check for check in checks if check["result"] == "failed"]
 
 

@@ -16,7 +16,10 @@ def no_long_polls(monkeypatch):
 
 @pytest.fixture
 def rejects(world, hookpost, monkeypatch):
-    """The command, on the world's queues. The deploy test finds them through CloudFormation."""
+    """Return a function that runs `hookpost rejects` on the test world's queues.
+
+    Finding the queues through CloudFormation is left to the deploy tests.
+    """
     sqs, outputs = boto3.client("sqs"), world.template.outputs()
     monkeypatch.setattr(rejects_queue, "_of_deployed_stack", lambda *_: RejectsQueue(sqs, outputs))
     return lambda *arguments: hookpost("rejects", *arguments)
@@ -48,7 +51,7 @@ def test_a_reject_keeps_its_first_key_through_every_round(world, rejects, tmp_pa
 @pytest.mark.parametrize("body", [json.dumps(GOOD), from_rule(json.dumps(GOOD))])
 def test_a_half_handled_message_that_ran_out_of_tries_gives_one_event(world, rejects, body):
     endpoint, sqs = world.endpoint(), boto3.client("sqs")
-    # SQS moves a message as it is, with its id.
+    # When SQS moves a message to a dead-letter queue, it keeps the body and the id.
     moved = sqs.send_message(QueueUrl=world.template.values["IntakeRejects"], MessageBody=body)
     world.enqueue(body).id = moved["MessageId"]
     world.run()

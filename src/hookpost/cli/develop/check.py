@@ -1,4 +1,4 @@
-"""`hookpost check`: try a receiver as Hookpost, and a forger, would."""
+"""`hookpost check`: send a receiver valid and forged requests, and report how it answers."""
 
 import base64
 import os
@@ -30,21 +30,23 @@ from hookpost_core.model.times import END_OF_TIME, HOUR, Millis
 from hookpost_core.runtime.concurrency import map_concurrently
 
 TIMEOUT_SECONDS = 10
-QUICK_MS = 3000
-_QUICKER = f"Answer within {QUICK_MS // 1000} s: store the event, answer, and work from a queue."
-_NOT_ACCEPTED = (
+MAX_ANSWER_MS = 3000
+_CURE_TOO_SLOW = (
+    f"Answer within {MAX_ANSWER_MS // 1000} s: store the event, answer, and work from a queue."
+)
+_CURE_NOT_ACCEPTED = (
     "Check the URL and the secret, verify the raw bytes of the body, "
     "and answer 2xx, also to types that you ignore."
 )
-_WANTS_SVIX = (
+_CURE_WANTS_SVIX = (
     "It wants svix-id, svix-timestamp and svix-signature, and needs no change for that. Give its "
     'endpoint extraSignature "svix", and check it with --extra-signature svix.'
 )
-_PUBLIC_KEY = (
+_PUBLIC_KEY_CANNOT_SIGN = (
     "An Ed25519 public key cannot sign, and the private key never leaves the stack. Give a test "
     "key instead: whsk_ and 32 random bytes in base64. The check names the public key to trust."
 )
-UNSEEN = (
+_NOT_CHECKED = (
     "From outside it cannot see whether a repeat did its work twice, whether work is stored before "
     "the answer, or how the receiver does under load. The guide for receivers covers those."
 )
@@ -52,6 +54,8 @@ UNSEEN = (
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check. `saw` is what the receiver did, and `cure` how to fix a failure."""
+
     name: str
     passed: bool
     saw: str
@@ -79,44 +83,46 @@ def check(
     insecure: Insecure = False,
     as_json: AsJson = False,
 ) -> None:
-    """Test a receiver before it goes live. It exits with 1 if the receiver fails.
+    """Test a receiver before it goes live, and exit with 1 if it fails.
 
-    It sends a few events of the type `hookpost.test`, straight from this machine.
+    The command sends a few events of the type `hookpost.test`, straight from this machine.
     """
-    scheme = _scheme(extra_signature)
+    scheme = _parse_scheme(extra_signature)
     if signatures.is_public_key(secret):
-        raise Failure(_PUBLIC_KEY)
+        raise Failure(_PUBLIC_KEY_CANNOT_SIGN)
     try:
         receiver = Receiver(options.receiver_url(url), insecure)
-        prober = _Prober(receiver, secret, endpoint_id, brand, scheme)
+        checker = _ReceiverChecker(receiver, secret, endpoint_id, brand, scheme)
     except Refusal as refusal:
         raise Failure(f"The {refusal.detail}") from None
     findings = []
-    for finding in prober.findings():
+    for finding in checker.findings():
         findings.append(finding)
         if not as_json:
             mark = Text("pass", "green") if finding.passed else Text("FAIL", "bold red")
-            out.print(Text.assemble(mark, f"  {finding.name} ({output.text(finding.saw)})"))
+            out.print(Text.assemble(mark, f"  {finding.name} ({output.one_line(finding.saw)})"))
             if not finding.passed:
                 out.print(f"      {finding.cure}")
     failed = sum(not finding.passed for finding in findings)
     if as_json:
-        output.print_json({"passed": not failed, "checks": findings, "unseen": UNSEEN})
+        output.print_json({"passed": not failed, "checks": findings, "unseen": _NOT_CHECKED})
     else:
         verdict = f"{output.counted(failed, 'check')} failed" if failed else "The receiver passes"
-        out.print(f"\n{verdict}. {UNSEEN}")
+        out.print(f"\n{verdict}. {_NOT_CHECKED}")
     if failed:
         raise typer.Exit(1)
 
 
-def _scheme(typed: str | None) -> NamedSignature | None:
+def _parse_scheme(argument: str | None) -> NamedSignature | None:
     try:
-        return None if typed is None else msgspec.convert(typed, NamedSignature)
+        return None if argument is None else msgspec.convert(argument, NamedSignature)
     except msgspec.ValidationError:
         raise typer.BadParameter("--extra-signature takes svix or stripe.") from None
 
 
-class _Prober:
+class _ReceiverChecker:
+    """Builds signed requests with the sender's own code, and judges the receiver's answers."""
+
     def __init__(
         self,
         receiver: Receiver,
@@ -134,70 +140,84 @@ class _Prober:
         self.durations: list[Millis] = []
 
     def findings(self) -> Iterator[Finding]:
-        good, stranger = self._request(), signatures.new_secret()
-        cure = _NOT_ACCEPTED
+        """Run the checks in order, and yield the result of each."""
+        good, wrong_secret = self._request(), signatures.new_secret()
+        cure = _CURE_NOT_ACCEPTED
         if self.public_key:
-            stranger = signatures.PRIVATE_PREFIX + base64.b64encode(os.urandom(32)).decode()
+            wrong_secret = signatures.PRIVATE_PREFIX + base64.b64encode(os.urandom(32)).decode()
             cure += f" It must trust {self.public_key} for the endpoint id {self.endpoint_id}."
-        first = self._accepts("Accepts a good request", cure, good)
+        first = self._expect_accepted("Accepts a good request", cure, good)
         if not first.passed and first.saw[:3].isdigit() and self.scheme is None:
-            self.scheme = "svix"  # kept for the other checks, which run only if it helps
+            # The receiver answered with an error status, perhaps because it reads only Svix's
+            # headers. Try again with those. The scheme stays set, because the remaining checks run
+            # only if this request is accepted.
+            self.scheme = "svix"
             good = self._request()
-            second = self._accepts("Accepts a good request with svix-* headers", "", good)
+            second = self._expect_accepted("Accepts a good request with svix-* headers", "", good)
             if second.passed:
-                yield Finding("Reads the webhook-* headers", False, first.saw, _WANTS_SVIX)
+                yield Finding("Reads the webhook-* headers", False, first.saw, _CURE_WANTS_SVIX)
                 first = second
         yield first
         if not first.passed:
-            return  # a receiver that refuses everything would pass each refusal below
-        yield self._accepts(
+            # A receiver that refuses everything would wrongly pass the checks below that expect a
+            # refusal.
+            return
+        yield self._expect_accepted(
             "Accepts indented, non-ASCII JSON",
             "Verify the raw bytes of the body. Parsing the JSON and writing it again changes them.",
             self._request('{\n  "z": 1.10,\n  "name": "Жанна 🎉 \\u00e9"\n}'),
         )
-        yield self._accepts(
+        yield self._expect_accepted(
             "Accepts two signatures",
             "webhook-signature can hold several, split by spaces. Accept any that matches.",
-            self._request(secrets=(stranger, self.secret)),
-            self._request(secrets=(self.secret, stranger)),
+            self._request(secrets=(wrong_secret, self.secret)),
+            self._request(secrets=(self.secret, wrong_secret)),
         )
-        forged = (
+        cure_forged = (
             "Anyone can forge your webhooks. Verify them with a Standard Webhooks library first."
         )
-        yield self._refuses("Refuses a wrong signature", forged, self._request(secrets=(stranger,)))
+        yield self._expect_refused(
+            "Refuses a wrong signature", cure_forged, self._request(secrets=(wrong_secret,))
+        )
         signed = self._request()
         unsigned = {k: v for k, v in signed.headers.items() if not k.endswith("-signature")}
-        yield self._refuses(
-            "Refuses a missing signature", forged, SignedRequest(signed.url, unsigned, signed.body)
+        yield self._expect_refused(
+            "Refuses a missing signature",
+            cure_forged,
+            SignedRequest(signed.url, unsigned, signed.body),
         )
         signed = self._request()
         changed = SignedRequest(signed.url, signed.headers, signed.body.replace(b":1}", b":2}"))
-        yield self._refuses("Refuses a changed body", forged, changed)
-        yield self._refuses(
+        yield self._expect_refused("Refuses a changed body", cure_forged, changed)
+        yield self._expect_refused(
             "Refuses a stale timestamp",
             "A captured request can be replayed. Refuse a webhook-timestamp over five minutes old.",
             self._request(age=HOUR),
         )
-        repeats = (
+        cure_repeat = (
             "Answer 2xx to an event that you already have, or it will be sent again and again."
         )
-        yield self._accepts("Answers 2xx to a repeat", repeats, good)
-        yield self._accepts(
+        yield self._expect_accepted("Answers 2xx to a repeat", cure_repeat, good)
+        yield self._expect_accepted(
             "Answers 2xx to two at once",
             "Let a unique key in your database pick the one that works, and answer 2xx to both.",
             *[self._request()] * 2,
         )
         yield Finding(
             f"Answers well inside the {TIMEOUT_SECONDS} s timeout",
-            max(self.durations) <= QUICK_MS,
+            max(self.durations) <= MAX_ANSWER_MS,
             f"slowest {max(self.durations)} ms",
-            _QUICKER,
+            _CURE_TOO_SLOW,
         )
 
     def _request(
         self, data: str = '{"check":1}', *, secrets: tuple[str, ...] = (), age: Millis = 0
     ) -> SignedRequest:
-        """A new event each time, so that a receiver's dedupe cannot stand in for its verifying."""
+        """Build a request that is signed with each of `secrets`, and is dated `age` ago.
+
+        Each request has a new event id. Otherwise a receiver could answer it as a duplicate, and
+        the check would not show whether the signature is verified.
+        """
         now, tenant = int(time.time() * 1000) - age, ids.TenantId("check")
         secret, *old = secrets or (self.secret,)
         endpoint = Endpoint(
@@ -209,7 +229,9 @@ class _Prober:
             rotation=Rotation(old[0], END_OF_TIME) if old else None,
         )
         if self.public_key:
-            # Only Svix's receivers get `v1a`, so that any other must show that it verifies `v2a`.
+            # A key pair that is marked as imported also makes the older `v1a` signature. Only a
+            # receiver that uses Svix's headers gets it. Any other has to show that it verifies
+            # `v2a`.
             pairs = (ed25519.given_or_new(key) for key in (secret, *old))
             endpoint = replace(
                 endpoint,
@@ -226,6 +248,7 @@ class _Prober:
         )
 
     def _send(self, requests: tuple[SignedRequest, ...]) -> tuple[list[Outcome], str]:
+        """Send the requests at the same time. Return their outcomes, and a summary to print."""
         outcomes = map_concurrently(
             lambda message: self.receiver.post(message, TIMEOUT_SECONDS), requests
         )
@@ -234,17 +257,17 @@ class _Prober:
             f"{o.status_code or ''} {o.error_detail or ''}".strip() for o in outcomes
         )
 
-    def _accepts(self, name: str, cure: str, *requests: SignedRequest) -> Finding:
+    def _expect_accepted(self, name: str, cure: str, *requests: SignedRequest) -> Finding:
         outcomes, saw = self._send(requests)
         if any(outcome.error == "timeout" for outcome in outcomes):
-            cure = _QUICKER
+            cure = _CURE_TOO_SLOW
         elif any(outcome.error == "tls" for outcome in outcomes):
             cure = "A deployed stack needs TLS 1.2 or later and a publicly trusted certificate."
         return Finding(
             name, all(is_success(outcome.status_code) for outcome in outcomes), saw, cure
         )
 
-    def _refuses(self, name: str, cure: str, request: SignedRequest) -> Finding:
+    def _expect_refused(self, name: str, cure: str, request: SignedRequest) -> Finding:
         (outcome,), saw = self._send((request,))
         if outcome.error:
             return Finding(name, False, saw, "Answer 400 or 401 to a request that you refuse.")

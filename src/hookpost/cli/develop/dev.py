@@ -1,4 +1,4 @@
-"""`hookpost dev`."""
+"""`hookpost dev`: run the local stack until it is told to stop."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ import typer
 
 from hookpost.cli.output import Failure, out
 from hookpost.client import Client
-from hookpost.local.stopping import Stopping
+from hookpost.local.stopping import StopSignal
 
 
 def dev(
@@ -29,7 +29,7 @@ def dev(
     ] = False,
 ) -> None:
     """Run the whole stack on this machine, with no Docker and no AWS account."""
-    stopping = Stopping()
+    stopping = StopSignal()
     try:
         from hookpost.local import console, demo, emulator, stack, template  # noqa: PLC0415
     except ModuleNotFoundError as missing:
@@ -40,14 +40,15 @@ def dev(
     own_key = os.environ.get("HOOKPOST_API_KEY", "").strip()
     with (
         _as_failure(stack.CannotStart, emulator.EmulatorFailed, template.BadParameter),
-        stack.running(data, port, _pairs(settings or []), own_key, stopping.set) as local,
+        stack.running(data, port, _parse_settings(settings or []), own_key, stopping.set) as local,
         ExitStack() as cleanup,
     ):
-        # Nobody may be reading a pipe, and a full one would stall the senders.
-        ticker = console.Ticker(out, attempts=with_demo or out.is_terminal)
-        logging.getLogger("hookpost").addHandler(ticker)
+        # Outside the demo, attempts are printed only to a terminal. A pipe that nobody reads would
+        # fill up and block the senders, which write the log.
+        log_handler = console.ConsoleLogHandler(out, attempts=with_demo or out.is_terminal)
+        logging.getLogger("hookpost").addHandler(log_handler)
         key = "$HOOKPOST_API_KEY" if own_key else local.admin_key
-        _say(
+        _print_lines(
             f"Hookpost is ready at {local.url}. Its state is in {data}. Ctrl-C stops it.\n",
             f"  export HOOKPOST_URL={local.url}",
             *([] if own_key else [f"  export HOOKPOST_API_KEY={shlex.quote(key)}"]),
@@ -55,10 +56,10 @@ def dev(
         )
         if with_demo:
             client = Client(local.url, local.admin_key)
-            ticker.names = cleanup.enter_context(demo.receivers(client))
-            _say("Publishing three events to a healthy, a flaky and a down endpoint:\n")
-            demo.play(client, stopping)
-            _say(
+            log_handler.names = cleanup.enter_context(demo.receivers(client))
+            _print_lines("Publishing three events to a healthy, a flaky and a down endpoint:\n")
+            demo.publish_events(client, stopping)
+            _print_lines(
                 f"\nSee them in the dashboard:\n\n  {client.portal_link(demo.TENANT).url}",
                 "\nPublish your own:\n",
                 f'  curl {local.url}/v1/events -H "Authorization: Bearer {key}" '
@@ -68,18 +69,19 @@ def dev(
         stopping.wait()
         if out.is_terminal:
             with suppress(OSError):  # after SIGHUP the terminal is gone
-                _say("\nStopping, once running attempts have ended.")
+                _print_lines("\nStopping, once running attempts have ended.")
 
 
 @contextmanager
 def _as_failure(*errors: type[Exception]) -> Iterator[None]:
+    """Turn errors of these types into a `Failure`, which is printed without a traceback."""
     try:
         yield
     except errors as error:
         raise Failure(str(error)) from None
 
 
-def _pairs(settings: list[str]) -> dict[str, str]:
+def _parse_settings(settings: list[str]) -> dict[str, str]:
     pairs = [setting.partition("=") for setting in settings]
     for name, equals, _ in pairs:
         if not equals:
@@ -87,5 +89,5 @@ def _pairs(settings: list[str]) -> dict[str, str]:
     return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _say(*lines: str) -> None:
+def _print_lines(*lines: str) -> None:
     out.print("\n".join(lines))

@@ -16,7 +16,7 @@ from hookpost import transport
 from hookpost.cli import options
 from hookpost.cli.develop.receiver import Receiver
 from hookpost.cli.options import Events, Insecure, Signing, Tenant
-from hookpost.cli.output import Failure, err, out, text
+from hookpost.cli.output import Failure, err, one_line, out
 from hookpost.client import Client, path
 from hookpost.resources import Delivery, EndpointWithSecret, Page, Resource
 from hookpost.transport import ApiError, Unreachable
@@ -25,11 +25,14 @@ from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.model.request import urls
 
 _POLL_SECONDS = 20
-# A claim older than this slept with the laptop. The stack will offer it again, freshly signed.
-_STALE_SECONDS = 30
+# A claim that took longer than this was probably interrupted by the computer going to sleep, and
+# its signature has aged. It is dropped, and the stack offers the delivery again, freshly signed.
+_MAX_CLAIM_AGE_SECONDS = 30
 
 
 class _Claim(Resource, frozen=True):
+    """The signed request for one attempt, and the token with which to report its outcome."""
+
     token: str
     headers: dict[str, str]
     body: str
@@ -52,7 +55,7 @@ def listen(
     """Get a tenant's webhooks on this machine, with no tunnel.
 
     The signing secret stays the same from run to run. Each delivery gets one attempt, which shows
-    in the dashboard. After a break, it catches up on the last hour.
+    in the dashboard. After a break, the listener catches up on the deliveries of the last hour.
     """
     if forward is None and not print_secret:
         raise typer.BadParameter("Give --forward, or --print-secret.")
@@ -63,14 +66,16 @@ def listen(
         "url": url,
         "externalId": f"cli:{_machine_id()}:{name}".removesuffix(":"),
         "description": f"hookpost listen on {socket.gethostname()} {name}",
-        "eventTypes": options.words(events),
+        "eventTypes": options.split_names(events),
     }
     endpoint = client.transport.call(
         "POST", path(tenant) + "/endpoints", EndpointWithSecret, body=fields
     )
     secret = endpoint.secret
     if signing not in (None, endpoint.signing):
-        with closing(_only_listener(endpoint.id)):  # a running listener's receiver would break
+        # Changing the signing would break the receiver of a listener that is running on this
+        # endpoint, so take that listener's lock first.
+        with closing(_lock_listener(endpoint.id)):
             client.update_endpoint(tenant, endpoint.id, signing=signing)
         secret = client.secret(tenant, endpoint.id)
     has_key_pair = (signing or endpoint.signing) == "ed25519"
@@ -79,8 +84,8 @@ def listen(
             err.print(f"Verify with this key and the endpoint id {endpoint.id}.")
         out.print(secret)
         return
-    lock = _only_listener(endpoint.id)
-    client.update_endpoint(tenant, endpoint.id, url=url, event_types=options.words(events))
+    lock = _lock_listener(endpoint.id)
+    client.update_endpoint(tenant, endpoint.id, url=url, event_types=options.split_names(events))
 
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
@@ -89,10 +94,11 @@ def listen(
         out.print(f"Ready. Your {'public key' if has_key_pair else 'signing secret'} is {secret}")
         if endpoint.status == "disabled":
             err.print("This endpoint is disabled, so its deliveries are held until it is enabled.")
-        _follow(client, endpoint, Receiver(url, insecure))
+        _poll_forever(client, endpoint, Receiver(url, insecure))
 
 
 def _machine_id() -> str:
+    """Return this machine's random id, by which each run finds the same endpoint again."""
     file = Path(typer.get_app_dir("hookpost")) / "machine-id"
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -100,8 +106,12 @@ def _machine_id() -> str:
     return file.read_text().strip()
 
 
-def _only_listener(endpoint: str) -> sqlite3.Connection:
-    """SQLite's is the standard library's one file lock that works on every system."""
+def _lock_listener(endpoint: str) -> sqlite3.Connection:
+    """Take the lock that allows one listener for each endpoint. Close the result to release it.
+
+    The lock is an SQLite transaction, because that is the only file lock in the standard library
+    that works on every operating system.
+    """
     lock = sqlite3.connect(Path(typer.get_app_dir("hookpost")) / f"{endpoint}.lock", timeout=0)
     try:
         lock.execute("BEGIN EXCLUSIVE")
@@ -112,7 +122,8 @@ def _only_listener(endpoint: str) -> sqlite3.Connection:
     return lock
 
 
-def _follow(client: Client, endpoint: EndpointWithSecret, receiver: Receiver) -> None:
+def _poll_forever(client: Client, endpoint: EndpointWithSecret, receiver: Receiver) -> None:
+    """Long-poll for waiting deliveries and forward each, backing off after transient errors."""
     route, failures = path(endpoint.tenant, endpoint.id) + "/waiting", 0
     while True:
         try:
@@ -122,22 +133,23 @@ def _follow(client: Client, endpoint: EndpointWithSecret, receiver: Receiver) ->
                 err.print("Connected again.")
             failures = 0
             for delivery in waiting.items:
-                _relay(client, endpoint, delivery, receiver)
+                _forward_delivery(client, endpoint, delivery, receiver)
         except (Unreachable, ApiError) as error:
-            if not transport.passing(error):
+            if not transport.is_transient(error):
                 raise
             if not failures:
-                err.print(f"{text(error)} Trying again.")
+                err.print(f"{one_line(error)} Trying again.")
             transport.pause(failures := min(failures + 1, 10))
 
 
-def _relay(
+def _forward_delivery(
     client: Client, endpoint: EndpointWithSecret, delivery: Delivery, receiver: Receiver
 ) -> None:
+    """Claim a delivery, POST it to the receiver, and report the outcome to the stack."""
     route, asked_at = path(endpoint.tenant, endpoint.id, delivery.id), time.time()
     try:
         claim = client.transport.call("POST", route + "/claim", _Claim, repeatable=False)
-        if time.time() - asked_at > _STALE_SECONDS:
+        if time.time() - asked_at > _MAX_CLAIM_AGE_SECONDS:
             return
         message = SignedRequest(
             urls.with_userinfo(receiver.url, ""),
@@ -148,7 +160,9 @@ def _relay(
         outcome = receiver.post(message, claim.timeout_seconds)
         line = Text(f"{time.strftime('%H:%M:%S')}  {delivery.type}  {delivery.event_id}  ")
         result = f"{outcome.error or outcome.status_code} {outcome.error_detail or ''}"
-        line.append(text(result), "green" if attempts.is_success(outcome.status_code) else "red")
+        line.append(
+            one_line(result), "green" if attempts.is_success(outcome.status_code) else "red"
+        )
         out.print(line.append(f"  {outcome.duration_ms} ms", "dim"))
         report = {
             "token": claim.token,
@@ -161,5 +175,7 @@ def _relay(
         }
         client.transport.send("POST", route + "/report", body=report)
     except ApiError as error:
-        if error.status != 409:  # another listener has it, or the attempt was given up
+        # A 409 is harmless: another listener has claimed the delivery, or the stack has given up
+        # waiting for this attempt.
+        if error.status != 409:
             raise

@@ -15,6 +15,7 @@ class Receiver:
     insecure: bool
 
     def post(self, message: SignedRequest, timeout_seconds: float) -> Outcome:
+        """POST a signed request. If the certificate is rejected, suggest `--insecure`."""
         outcome = post(message, timeout_seconds, allowed=None, insecure=self.insecure)
         detail = outcome.error_detail or ""
         if not detail.startswith(CERTIFICATE_REFUSED):

@@ -1,4 +1,4 @@
-"""`hookpost endpoints`."""
+"""`hookpost endpoints` and its subcommands. `import` and `export` have their own modules."""
 
 import shlex
 from typing import Annotated, Literal
@@ -33,7 +33,7 @@ InState = Annotated[
 
 
 @app.callback(invoke_without_command=True)
-def by_default(
+def list_by_default(
     context: typer.Context, tenant: AnyTenant = None, state: InState = None, as_json: AsJson = False
 ) -> None:
     if context.invoked_subcommand is None:
@@ -56,7 +56,7 @@ def list_endpoints(
     if as_json:
         output.print_json(found)
     else:
-        rows = ((e.id, e.tenant, _state(e), _rate(e), e.url) for e in found)
+        rows = ((e.id, e.tenant, _state(e), _success_rate(e), e.url) for e in found)
         output.print_table(("ID", "TENANT", "STATE", "SUCCESS", "URL"), rows, "No endpoints.")
 
 
@@ -84,14 +84,14 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add an endpoint and print its signing secret."""
-    known = [e.external_id for e in Client().endpoints(tenant)] if external_id else []
+    known_external_ids = [e.external_id for e in Client().endpoints(tenant)] if external_id else []
     endpoint = Client().create_endpoint(
         tenant,
         url,
-        event_types=options.words(events),
-        channels=options.channels(channels),
-        filter=options.filter(filter),
-        metadata=options.metadata(metadata),
+        event_types=options.split_names(events),
+        channels=options.split_channels(channels),
+        filter=options.parse_filter(filter),
+        metadata=options.parse_metadata(metadata),
         signing=signing,
         oauth2=options.json_or_file("--oauth2", oauth2 or ""),
         body_template=options.json_or_file("--body-template", body_template or ""),
@@ -103,7 +103,7 @@ def add(
         ordered=ordered,
         external_id=external_id,
     )
-    if external_id in known:
+    if external_id in known_external_ids:
         err.print("An endpoint with that external id is already there. It is unchanged.")
     if as_json:
         output.print_json(endpoint)
@@ -120,7 +120,10 @@ def show(id: Id, tenant: Tenant, as_json: AsJson = False) -> None:
 
 @app.command()
 def line(id: Id, tenant: Tenant, as_json: AsJson = False) -> None:
-    """Show the first in an ordered endpoint's line. `hookpost cancel` skips it."""
+    """Show the first delivery in an ordered endpoint's line.
+
+    The line is the endpoint's queue of waiting deliveries. `hookpost cancel` skips the first.
+    """
     found = Client().line(tenant, id)
     if as_json:
         output.print_json(found)
@@ -158,19 +161,19 @@ def update(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Change what an endpoint gets, how it is sent, or its metadata.
+    """Change which events an endpoint gets, how they are sent, or its metadata.
 
-    What you leave out stays as it is. An empty value clears it.
+    An option that you leave out keeps its value, and an empty value clears it.
     """
     fields: EndpointFields = {}
     if events is not None:
-        fields["event_types"] = options.words(events)
+        fields["event_types"] = options.split_names(events)
     if channels is not None:
-        fields["channels"] = options.channels(channels)
+        fields["channels"] = options.split_channels(channels)
     if filter is not None:
-        fields["filter"] = options.filter(filter)
+        fields["filter"] = options.parse_filter(filter)
     if metadata is not None:
-        fields["metadata"] = options.metadata(metadata)
+        fields["metadata"] = options.parse_metadata(metadata)
     if signing is not None:
         fields["signing"] = signing
     if oauth2 is not None:
@@ -209,9 +212,10 @@ def enable(
     drop_held: Annotated[bool, typer.Option("--drop-held", help="Cancel what is held.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Enable an endpoint and send what is held.
+    """Enable an endpoint and send its held deliveries.
 
-    If it was disabled for failing, what that outage exhausted is resent too.
+    If the endpoint was disabled for failing, the deliveries that used up their retries in that
+    outage are resent too.
     """
     _print(Client().enable(tenant, id, recover=recover, drop_held=drop_held), as_json)
 
@@ -241,7 +245,7 @@ def secret(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print the signing secret, or with ed25519 the public key."""
+    """Print the signing secret, or the public key of an endpoint that signs with ed25519."""
     text = Client().rotate_secret(tenant, id) if rotate else Client().secret(tenant, id)
     if as_json:
         output.print_json({"secret": text})
@@ -271,7 +275,7 @@ def _state(endpoint: Endpoint) -> str:
     return "failing" if endpoint.status == "enabled" and endpoint.failing_since else endpoint.status
 
 
-def _rate(endpoint: Endpoint) -> str | None:
+def _success_rate(endpoint: Endpoint) -> str | None:
     return None if endpoint.success_rate is None else f"{endpoint.success_rate:.1%}"
 
 
@@ -296,7 +300,7 @@ def _print(endpoint: Endpoint, as_json: bool) -> None:
             "OAuth 2": endpoint.oauth2 and output.json_text(endpoint.oauth2),
             "Body template": None if template is None else output.json_text(template),
             "Retry policy": output.json_text(endpoint.retry_policy).strip('"'),
-            "Success, 7 days": _rate(endpoint),
+            "Success, 7 days": _success_rate(endpoint),
             "Attempts": stats.total_attempts,
             "Failed deliveries": stats.failed_deliveries,
             "Expired unsent": stats.expired_deliveries,

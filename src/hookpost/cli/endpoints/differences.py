@@ -1,4 +1,4 @@
-"""How an imported row differs from the endpoint that it stands for."""
+"""Finding the differences between an imported row and the existing endpoint that it matches."""
 
 import unicodedata
 from collections.abc import Callable
@@ -23,85 +23,113 @@ from hookpost_core.model.request.headers import MASK, replacing
 from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.web import decoding
 
-# Only the stack knows which addresses it allows, and it checks them when a row is written.
-_ANY_STACK = Constraints(brand="", allow_http=True, allowed_networks=None)
-# The secret changes by rotation, and a row's other fields count only when its endpoint is added.
-_CHANGEABLE = set(EndpointFields.__struct_encode_fields__) - {"externalId"}
+# Any address is accepted here. Only the stack knows which addresses it allows, and it checks them
+# when a row is written.
+_PERMISSIVE_CONSTRAINTS = Constraints(brand="", allow_http=True, allowed_networks=None)
+# The fields that an update may send with PATCH. The secret is changed by a rotation instead, and a
+# row's remaining fields, such as `disabled`, apply only when its endpoint is added.
+_PATCHABLE_FIELDS = set(EndpointFields.__struct_encode_fields__) - {"externalId"}
 
 
 class Difference(Struct, frozen=True):
-    """The values are as the API shows them, so they hold no credential. A secret has none."""
+    """A field whose current value is not the value that an import wants.
+
+    The values are as the API shows them, with credentials masked, so they are safe to print. For
+    the signing secret both are left unset.
+    """
 
     field: str
     current: Any | UnsetType = UNSET
     wanted: Any | UnsetType = UNSET
 
     def described(self, source: str) -> str:
-        """`source` names where the wanted value comes from, like "the file"."""
+        """Describe the difference.
+
+        `source` names the origin of the wanted value, like "the file".
+        """
         if self.current is UNSET:
             return f"{self.field} differs"
         current, wanted = (encoder.encode(v).decode() for v in (self.current, self.wanted))
         return f"{self.field} is {current}, and {source} has {wanted}"
 
 
-def of_fields(found: Endpoint, row: Row, default_policy: Callable[[], str]) -> list[Difference]:
-    stored = _as_stored(found, row)
+def compare_fields(
+    existing: Endpoint, row: Row, default_policy: Callable[[], str]
+) -> list[Difference]:
+    """Return a difference for each field that the row gives and that would change the endpoint.
+
+    `default_policy` fetches the name of the stack's default retry policy. It is called only if the
+    row clears `retryPolicy`.
+    """
+    stored = _as_stored(existing, row)
     follows_default = stored.retry_policy is None and "retryPolicy" in row
     shown = endpoint_fields.shown(stored, default_policy() if follows_default else "")
     current, wanted = (
         raw_json.decode(encoder.encode(fields), dict[str, Any], exact_number)
         | {"headers": list(fields.headers)}
-        for fields in (found, shown)
+        for fields in (existing, shown)
     )
-    given = as_change(found, row)
+    given = as_patch(existing, row)
     return [
         Difference(field, current[field], wanted[field])
         for field in wanted
-        if field in given and _meaning(field, current[field]) != _meaning(field, wanted[field])
+        if field in given
+        and _comparable(field, current[field]) != _comparable(field, wanted[field])
     ]
 
 
-def masked(found: Endpoint, row: Row) -> dict[str, str]:
-    """What the row gives and the API hides, in words, by field."""
-    saved = {name.lower() for name in found.headers}
+def masked_fields(existing: Endpoint, row: Row) -> dict[str, str]:
+    """Return the row's fields that cannot be compared, because the API masks the saved value.
+
+    Each field's name maps to a description to print, such as "header values".
+    """
+    saved = {name.lower() for name in existing.headers}
     given = row.get("headers") or {}
     hidden = {}
-    if urls.userinfo(found.url) and urls.userinfo(row["url"]) not in ("", MASK):
+    if urls.userinfo(existing.url) and urls.userinfo(row["url"]) not in ("", MASK):
         hidden["url"] = "URL credentials"
     if any(n.strip().lower() in saved and value not in (None, MASK) for n, value in given.items()):
         hidden["headers"] = "header values"
-    if found.oauth2 and (row.get("oauth2") or {}).get("clientSecret") not in (None, MASK):
+    if existing.oauth2 and (row.get("oauth2") or {}).get("clientSecret") not in (None, MASK):
         hidden["oauth2"] = "client secrets"
     return hidden
 
 
-def as_change(found: Endpoint, row: Row) -> Row:
-    """The row as a body for PATCH. That merges headers, so it must name those that are to go."""
-    change = {name: value for name, value in row.items() if name in _CHANGEABLE}
+def as_patch(existing: Endpoint, row: Row) -> Row:
+    """Return the row as the body of a PATCH request.
+
+    PATCH merges headers, so each saved header that the row lacks is set to null to remove it.
+    """
+    change = {name: value for name, value in row.items() if name in _PATCHABLE_FIELDS}
     if isinstance(given := row.get("headers"), dict):
-        change["headers"] = replacing(found.headers, given)
+        change["headers"] = replacing(existing.headers, given)
     return change
 
 
-def _as_stored(found: Endpoint, row: Row) -> endpoints.Endpoint:
-    """By the stack's own rules, so that a spelling which it tidies is no difference."""
+def _as_stored(existing: Endpoint, row: Row) -> endpoints.Endpoint:
+    """Return the endpoint as the stack would store it after applying the row.
+
+    This runs the stack's own rules, so a spelling that the stack normalizes is not a difference.
+    """
     before = endpoints.Endpoint(
-        id=ids.EndpointId(found.id),
-        tenant=ids.TenantId(found.tenant),
+        id=ids.EndpointId(existing.id),
+        tenant=ids.TenantId(existing.tenant),
         created_at=0,
-        url=found.url,
+        url=existing.url,
         secret="",
-        headers=found.headers,
-        oauth2=msgspec.convert(found.oauth2, OAuth2 | None),
-        # An unchanged one is accepted even if it would be refused as new.
-        filter=encoder.encode(found.filter).decode(),
-        body_template=encoder.encode(found.body_template).decode(),
+        headers=existing.headers,
+        oauth2=msgspec.convert(existing.oauth2, OAuth2 | None),
+        # The saved filter and template are included because the rules accept them when they are
+        # unchanged, even if they would be rejected as new values.
+        filter=encoder.encode(existing.filter).decode(),
+        body_template=encoder.encode(existing.body_template).decode(),
     )
-    fields = decoding.body(encoder.encode(as_change(found, row)), EndpointFields)
-    return endpoint_fields.edited(before, fields, _ANY_STACK, 0)
+    fields = decoding.body(encoder.encode(as_patch(existing, row)), EndpointFields)
+    return endpoint_fields.edited(before, fields, _PERMISSIVE_CONSTRAINTS, 0)
 
 
-def _meaning(field: str, value: Any) -> object:
+def _comparable(field: str, value: Any) -> object:
+    """Return a field's value in a form in which values that mean the same are equal."""
     if field == "description":
         return unicodedata.normalize("NFC", value or "")
     if field == "eventTypes":
@@ -110,7 +138,8 @@ def _meaning(field: str, value: Any) -> object:
         return set(value)
     if field == "filter" and value:
         value = {key: part for key, part in value.items() if key != LITERAL}
-    if field in ("filter", "bodyTemplate"):  # as text, because to Python 1 equals true
+    # These two are compared as JSON text, because in Python `1 == True`.
+    if field in ("filter", "bodyTemplate"):
         return msgspec.json.Encoder(decimal_format="number", order="sorted").encode(value)
     if field == "headers":
         return {name.lower() for name in value}

@@ -1,4 +1,4 @@
-"""`hookpost endpoints export`."""
+"""`hookpost endpoints export`: print endpoints in the form that `endpoints import` reads."""
 
 from typing import Annotated
 
@@ -19,28 +19,31 @@ def export_endpoints(
 ) -> None:
     """Print endpoints with their signing secrets, as JSON Lines that `endpoints import` reads.
 
-    It needs an admin key, and each reading of a secret is recorded. Header values, credentials in
-    URLs, OAuth secrets and Ed25519 keys are never given out. Each is named on standard error.
+    The command needs an admin key, and each reading of a secret is recorded. Header values,
+    credentials in URLs, OAuth secrets and private Ed25519 keys are never exported. Each one that is
+    withheld is named on standard error.
     """
     client = Client()
-    # Asking for the tenant first makes a misspelt id an error, and not an empty file.
+    # The tenant is fetched first so that a misspelt id gives an error instead of an empty export.
     tenants = client.tenants() if tenant is None else [client.tenant(tenant)]
     exported = incomplete = 0
-    for some in chunks(sorted(found.id for found in tenants), options.AT_ONCE):
-        for id, these in zip(some, map_concurrently(client.export_endpoints, some), strict=True):
-            for one in these:
-                _print(id, one)
-            exported += len(these)
-            incomplete += sum(bool(one.withheld) for one in these)
+    for tenant_ids in chunks(sorted(found.id for found in tenants), options.CONCURRENT_CALLS):
+        for id, endpoints in zip(
+            tenant_ids, map_concurrently(client.export_endpoints, tenant_ids), strict=True
+        ):
+            for endpoint in endpoints:
+                _print_row(id, endpoint)
+            exported += len(endpoints)
+            incomplete += sum(bool(endpoint.withheld) for endpoint in endpoints)
     lacking = f", of which {incomplete:,} without what is named above" if incomplete else ""
     err.print(f"Exported {counted(exported, 'endpoint')}{lacking}.")
 
 
-def _print(tenant: str, exported: ExportedEndpoint) -> None:
+def _print_row(tenant: str, exported: ExportedEndpoint) -> None:
     fields = {name: value for name, value in exported.endpoint.items() if name != "kind"}
-    fields["bodyTemplate"] = rows.exact_template(fields["bodyTemplate"])
+    fields["bodyTemplate"] = rows.escaped_template(fields["bodyTemplate"])
     output.print_json({"tenant": tenant, "url": fields["url"], **fields})
     if exported.withheld:
         err.print(
-            output.text(f"{tenant}/{exported.id}: not given: {', '.join(exported.withheld)}.")
+            output.one_line(f"{tenant}/{exported.id}: not given: {', '.join(exported.withheld)}.")
         )

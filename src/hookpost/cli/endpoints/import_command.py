@@ -1,4 +1,4 @@
-"""`hookpost endpoints import`."""
+"""`hookpost endpoints import`: add the endpoints of a file, or compare and update them."""
 
 from collections import Counter
 from pathlib import Path
@@ -13,7 +13,7 @@ from hookpost.cli.endpoints import rows, updates
 from hookpost.cli.endpoints.differences import Difference
 from hookpost.cli.endpoints.rows import Record, Row
 from hookpost.cli.input_files import records
-from hookpost.cli.input_files.records import Refused
+from hookpost.cli.input_files.records import RefusedLine
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client, path
@@ -25,11 +25,11 @@ from hookpost_core.model.refusals import Invalid, Refusal
 from hookpost_core.model.request import signatures, urls
 from hookpost_core.model.text import printable
 
-# How the external id starts that a row gets if it has none.
-_MADE_ID = "import:"
+# A row without an external id is given one that starts with this prefix.
+_GENERATED_ID_PREFIX = "import:"
 
 
-class _Result(Struct, frozen=True, rename="camel"):
+class _RowResult(Struct, frozen=True, rename="camel"):
     line: int
     tenant: str
     id: str | None
@@ -63,21 +63,22 @@ def import_endpoints(
     """Add endpoints from a file, with the secrets that they already have.
 
     A row has `tenant`, `url`, and any other field of an endpoint, such as `secret`, `externalId`
-    and `eventTypes`. A file can be run again. Where a row differs from its endpoint, the command
-    says how and fails, unless `--update` is given. That applies a changed secret by rotation.
+    and `eventTypes`. The same file can be imported again. Where a row differs from its endpoint,
+    the command says how and fails, unless `--update` is given. An update applies a changed secret
+    by rotation.
     """
     importer = _Importer(Client(), tenant, dry_run=dry_run, update=update)
-    results: list[_Result] = []
-    refused: list[Refused] = []
+    results: list[_RowResult] = []
+    refused: list[RefusedLine] = []
     with (
         output.progress() as bar,
         records.lines_of(file, bar, bar.add_task("", total=None)) as lines,
     ):
         for record in rows.read_records(lines):
-            result = record if isinstance(record, Refused) else importer.take(*record)
-            if isinstance(result, Refused):
+            result = record if isinstance(record, RefusedLine) else importer.import_record(*record)
+            if isinstance(result, RefusedLine):
                 refused.append(result)
-                err.print(f"line {result.line}: {output.text(result.detail)}")
+                err.print(f"line {result.line}: {output.one_line(result.detail)}")
             else:
                 results.append(result)
                 for difference in result.differences:
@@ -101,7 +102,12 @@ def import_endpoints(
 
 
 def _summarize(
-    results: list[_Result], refused: list[Refused], *, dry_run: bool, update: bool, as_json: bool
+    results: list[_RowResult],
+    refused: list[RefusedLine],
+    *,
+    dry_run: bool,
+    update: bool,
+    as_json: bool,
 ) -> None:
     added = sum(result.new for result in results)
     existing = len(results) - added
@@ -119,26 +125,32 @@ def _summarize(
 
 
 class _Importer:
+    """Imports one file row by row, and remembers earlier rows in order to detect duplicates."""
+
     def __init__(self, client: Client, tenant: str | None, *, dry_run: bool, update: bool) -> None:
         self.client, self.default_tenant = client, tenant
         self.dry_run, self.update = dry_run, update
         self.without_secret = 0
         self._existing: dict[str, list[Endpoint]] = {}
-        self._lines: dict[tuple[str, str], int] = {}  # by tenant and external id, or content
-        self._same_url: Counter[tuple[str, str]] = Counter()
+        # The line on which each row was first seen, keyed by its tenant and its external id. A row
+        # that has no external id is also entered under its content.
+        self._first_lines: dict[tuple[str, str], int] = {}
+        self._rows_per_url: Counter[tuple[str, str]] = Counter()
         self._added: Counter[str] = Counter()
-        self._matched: set[str] = set()  # endpoint ids
+        self._matched_ids: set[str] = set()  # the existing endpoints that a row has matched
         self._updater = updates.Updater(client)
 
-    def take(self, line: int, record: Record) -> _Result | Refused:
+    def import_record(self, line: int, record: Record) -> _RowResult | RefusedLine:
+        """Add, compare or update the record's endpoint, and return the result or the rejection."""
         try:
-            return self._take(line, rows.row(record))
+            return self._import_row(line, rows.to_row(record))
         except (Refusal, ApiError) as refusal:
-            if refusal.status not in (400, 403, 413, 422):  # nothing that the next row could escape
+            # Any other status is not about this row, so every later row would fail in the same way.
+            if refusal.status not in (400, 403, 413, 422):
                 raise
-            return Refused(line, refusal.detail)
+            return RefusedLine(line, refusal.detail)
 
-    def _take(self, line: int, row: Row) -> _Result:
+    def _import_row(self, line: int, row: Row) -> _RowResult:
         if (given := row.pop("tenant", self.default_tenant)) is None:
             raise Invalid("tenant", "is required. Add it, or pass --tenant.")
         tenant = ids.tenant_id(given)
@@ -149,36 +161,47 @@ class _Importer:
         if tenant not in self._existing:
             self._existing[tenant] = list(self.client.endpoints(tenant))
 
-        if (found := self._identify(line, tenant, url, row)) is None:
-            return _Result(line, tenant, self._add(tenant, row), url, True, [], [])
-        self._matched.add(found.id)
-        compared = self._updater.compare(found, row)
+        if (endpoint := self._identify(line, tenant, url, row)) is None:
+            return _RowResult(line, tenant, self._add(tenant, row), url, True, [], [])
+        self._matched_ids.add(endpoint.id)
+        compared = self._updater.compare(endpoint, row)
         masked = list(compared.not_compared.values())
         if self.update and not self.dry_run:
-            self._updater.apply(found, row, compared)
+            self._updater.apply(endpoint, row, compared)
         elif self.update and (compared.differences or masked):
-            self._updater.check(found, row)
-        return _Result(line, tenant, found.id, url, False, compared.differences, masked)
+            self._updater.check(endpoint, row)
+        return _RowResult(line, tenant, endpoint.id, url, False, compared.differences, masked)
 
     def _identify(self, line: int, tenant: str, url: str, row: Row) -> Endpoint | None:
-        """Give the row an external id, and find the endpoint that it stands for."""
+        """Return the existing endpoint that the row matches, or None if the row is new.
+
+        A row without an external id is given one, derived from its URL and from how many such rows
+        have had that URL. A row that duplicates an earlier one is rejected.
+        """
         if not row.get("externalId"):
             given = {name: value for name, value in row.items() if value is not None}
             content = msgspec.json.encode(given | {"url": url}, order="sorted").decode()
-            if (first := self._lines.setdefault((tenant, content), line)) != line:
+            if (first := self._first_lines.setdefault((tenant, content), line)) != line:
                 raise Invalid("This row", f"repeats line {first}, so events would come twice.")
-            self._same_url[tenant, url] += 1
-            row["externalId"] = f"{_MADE_ID}{ids.digest(url)[:24]}:{self._same_url[tenant, url]}"
+            self._rows_per_url[tenant, url] += 1
+            row["externalId"] = (
+                f"{_GENERATED_ID_PREFIX}{ids.digest(url)[:24]}:{self._rows_per_url[tenant, url]}"
+            )
         by_url = None
-        if row["externalId"].startswith(_MADE_ID):  # also one that another stack has exported
-            unmatched = (e for e in reversed(self._existing[tenant]) if e.id not in self._matched)
+        # A row with a generated id may also match by URL an endpoint that has no external id. The
+        # id may come from the file too, if that is another stack's export.
+        if row["externalId"].startswith(_GENERATED_ID_PREFIX):
+            unmatched = (
+                e for e in reversed(self._existing[tenant]) if e.id not in self._matched_ids
+            )
             by_url = next((e for e in unmatched if e.url == url and not e.external_id), None)
         external_id = row["externalId"] = row["externalId"].strip()
-        if (first := self._lines.setdefault((tenant, external_id), line)) != line:
+        if (first := self._first_lines.setdefault((tenant, external_id), line)) != line:
             raise Invalid("externalId", f"is also that of line {first}.")
         return next((e for e in self._existing[tenant] if e.external_id == external_id), by_url)
 
     def _add(self, tenant: str, row: Row) -> str | None:
+        """Add the row's endpoint and return its id. A dry run only checks it, and returns None."""
         if len(self._existing[tenant]) + self._added[tenant] >= MAX_PER_TENANT:
             raise Invalid(
                 "tenant", f"would have more than the limit of {MAX_PER_TENANT} endpoints."

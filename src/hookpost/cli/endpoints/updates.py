@@ -22,66 +22,82 @@ from hookpost_core.model.request.headers import MASK
 
 class Comparison(Struct, frozen=True):
     differences: list[Difference]
-    not_compared: dict[str, str]  # what the API masks, in words, by field
+    not_compared: dict[str, str]  # a description of each masked value, by field name
 
 
 class Updater:
+    """Compares rows with existing endpoints, and updates the endpoints to match."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._default_policy = cache(self._ask_for_default_policy)
+        self._default_policy = cache(self._fetch_default_policy)
 
-    def compare(self, found: Endpoint, row: Row) -> Comparison:
-        different = differences.of_fields(found, row, self._default_policy)
-        if "secret" in row and self._secret_differs(found, row):
+    def compare(self, existing: Endpoint, row: Row) -> Comparison:
+        different = differences.compare_fields(existing, row, self._default_policy)
+        if "secret" in row and self._secret_differs(existing, row):
             different.append(Difference("secret"))
-        return Comparison(different, differences.masked(found, row))
+        return Comparison(different, differences.masked_fields(existing, row))
 
-    def apply(self, found: Endpoint, row: Row, comparison: Comparison) -> None:
-        """Write what differs, and what could not be compared. A new secret is rotated in."""
+    def apply(self, existing: Endpoint, row: Row, comparison: Comparison) -> None:
+        """Write the fields that differ and those that could not be compared.
+
+        A changed secret is applied by a rotation, so the old secret goes on signing for a while.
+        """
         fields = {*(d.field for d in comparison.differences), *comparison.not_compared}
-        if change := {k: v for k, v in differences.as_change(found, row).items() if k in fields}:
-            self._client.transport.send("PATCH", path(found.tenant, found.id), body=change)
+        if change := {k: v for k, v in differences.as_patch(existing, row).items() if k in fields}:
+            self._client.transport.send("PATCH", path(existing.tenant, existing.id), body=change)
         if "secret" in fields:
-            self._client.rotate_secret(found.tenant, found.id, secret=row["secret"])
+            self._client.rotate_secret(existing.tenant, existing.id, secret=row["secret"])
 
-    def check(self, found: Endpoint, row: Row) -> None:
-        """Raise what the stack would answer to the row, and change nothing.
+    def check(self, existing: Endpoint, row: Row) -> None:
+        """Raise the error that the stack would give for the row, without changing anything.
 
-        The stack checks only new endpoints, for which a mask stands for nothing.
+        The API can check only a new endpoint, which has no saved credentials for a mask to stand
+        for. Masked values are therefore replaced by placeholders.
         """
         headers = {n: "" if v == MASK else v for n, v in (row.get("headers") or {}).items()}
         url = row["url"]
         if urls.userinfo(url):
             url = urls.with_userinfo(url, "user")
-        body = differences.as_change(found, row) | {"url": url, "headers": headers}
-        # `compare` checks these two, and knows that an unchanged one is not held to today's rules.
+        body = differences.as_patch(existing, row) | {"url": url, "headers": headers}
+        # The filter and the template are left to `compare`, which accepts an unchanged value even
+        # if the stack would reject it on a new endpoint.
         body |= {"filter": None, "bodyTemplate": None}
         if row.get("oauth2") and row["oauth2"].get("clientSecret") == MASK:
             body["oauth2"] = row["oauth2"] | {"clientSecret": "saved"}
         try:
-            self._client.transport.send("POST", f"{path(found.tenant)}/endpoints/check", body=body)
+            self._client.transport.send(
+                "POST", f"{path(existing.tenant)}/endpoints/check", body=body
+            )
         except ApiError as refusal:
-            if refusal.field != "tenant":  # a full tenant can still have its endpoints changed
+            # An error about `tenant` means that it has no room for another endpoint, which does not
+            # prevent an update.
+            if refusal.field != "tenant":
                 raise
 
-    def _secret_differs(self, found: Endpoint, row: Row) -> bool:
-        secret, signing = row["secret"], row.get("signing", found.signing) or "hmac"
-        # An export has the public key in place of the private one.
-        if signatures.standard_key(secret) == found.public_key:
+    def _secret_differs(self, existing: Endpoint, row: Row) -> bool:
+        secret, signing = row["secret"], row.get("signing", existing.signing) or "hmac"
+        # An export has an Ed25519 endpoint's public key as `secret`, in place of the private key.
+        if signatures.standard_key(secret) == existing.public_key:
             return False
         shown = endpoint_secrets.as_shown(secret)
-        # Without this check an update would change the signing, and only then fail to rotate.
+        # A secret of the wrong kind is rejected before anything is written. Otherwise `apply` would
+        # change the endpoint's `signing`, and only then fail to rotate to the secret.
         if signatures.is_private_key(secret) != (signing == "ed25519"):
             raise Invalid("secret", f"is not of the kind that signing {signing} takes.")
-        return self._client.secret(found.tenant, found.id) != shown
+        return self._client.secret(existing.tenant, existing.id) != shown
 
-    def _ask_for_default_policy(self) -> str:
+    def _fetch_default_policy(self) -> str:
         policies = self._client.transport.call("GET", "/v1/retry-policies", Page[dict[str, Any]])
         return next(str(policy["name"]) for policy in policies.items if policy["default"])
 
 
 def print_not_compared(masked: Iterable[str], source: str, *, written: bool) -> None:
-    """One line for each kind of masked value. `source` is like "the file"."""
+    """Print one line for each kind of masked value that could not be compared.
+
+    `masked` has a description for each such value of each endpoint. `source` names the origin of
+    the rows, like "the file", and `written` says whether its values were written.
+    """
     cure = f"Written from {source}." if written else f"--update writes {source}'s."
     for what, count in Counter(masked).items():
         err.print(

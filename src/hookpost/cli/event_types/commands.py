@@ -1,4 +1,4 @@
-"""`hookpost event-types`."""
+"""`hookpost event-types` and its subcommands. `import` has its own module."""
 
 import textwrap
 from typing import Annotated
@@ -20,7 +20,7 @@ Name = Annotated[str, typer.Argument(help="The type's name, like invoice.paid.")
 
 
 @app.callback(invoke_without_command=True)
-def by_default(context: typer.Context, as_json: AsJson = False) -> None:
+def list_by_default(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         list_event_types(as_json)
 

@@ -1,4 +1,4 @@
-"""`hookpost event-types import`."""
+"""`hookpost event-types import`: add or replace the event types of a file."""
 
 from collections import Counter
 from pathlib import Path
@@ -23,7 +23,7 @@ _Outcome = Literal["added", "changed", "unchanged", "repeated", "refused"]
 
 
 class _Result(Struct, frozen=True):
-    where: str  # a line, or a webhook of an OpenAPI document
+    where: str  # a line of the file, or the key of a webhook in an OpenAPI document
     name: str | None
     outcome: _Outcome
     notes: list[str]
@@ -52,9 +52,10 @@ def import_event_types(
 ) -> None:
     """Add or replace event types from a file.
 
-    A record has `name`, and may have `description`, `schema`, `example` and `deprecated`. Of an
-    OpenAPI document, `webhooks` and `x-webhooks` are read. A schema or example over the limit is
-    named and left out. A file can be run again, and types that it does not name stay as they are.
+    A record has `name`, and may have `description`, `schema`, `example` and `deprecated`. From an
+    OpenAPI document, `webhooks` and `x-webhooks` are read. A schema or example over the size limit
+    is named and left out. The same file can be imported again, and types that it does not name stay
+    as they are.
     """
     client = Client()
     results = []
@@ -67,10 +68,10 @@ def import_event_types(
         importer = _Importer(client, dry_run=dry_run)
         bar.reset(task, total=len(entries))
         for entry in entries:
-            results.append(result := importer.take(entry))
+            results.append(result := importer.import_entry(entry))
             place = ": ".join(filter(None, dict.fromkeys((result.where, result.name))))
             for note in result.notes:
-                err.print(output.text(f"{place[:200]}: {note}"))
+                err.print(output.one_line(f"{place[:200]}: {note}"))
             bar.update(task, advance=1, description=f"{len(results):,} of {len(entries):,}")
 
     counts = Counter(result.outcome for result in results)
@@ -99,35 +100,40 @@ class _Importer:
     def __init__(self, client: Client, *, dry_run: bool) -> None:
         self._client, self._dry_run = client, dry_run
         self._existing = {found.name for found in client.event_types(brief=True)}
-        self._taken: dict[str, tuple[EventType, _Result]] = {}
+        self._imported: dict[str, tuple[EventType, _Result]] = {}
 
-    def take(self, entry: Entry) -> _Result:
+    def import_entry(self, entry: Entry) -> _Result:
         if entry.fields is None:
             return _Result(entry.where, None, "refused", entry.notes)
         try:
-            wanted, notes = _fitted(entry.fields)
+            wanted, notes = _fit_to_limits(entry.fields)
         except Refusal as refusal:
             return _Result(entry.where, entry.fields.name, "refused", [refusal.detail])
         notes = entry.notes + notes
-        if wanted.name in self._taken:
-            return self._repeated(entry.where, wanted, notes)
+        if wanted.name in self._imported:
+            return self._repeat_result(entry.where, wanted, notes)
         result = _Result(entry.where, wanted.name, self._store(wanted), notes)
-        self._taken[wanted.name] = wanted, result
+        self._imported[wanted.name] = wanted, result
         return result
 
-    def _repeated(self, where: str, wanted: EventType, notes: list[str]) -> _Result:
-        """A second entry of a name is refused only if it says something else than the first."""
-        taken, first = self._taken[wanted.name]
-        said, saying = _meaning(taken), _meaning(wanted)
-        if differing := [part for part in said if said[part] != saying[part]]:
+    def _repeat_result(self, where: str, wanted: EventType, notes: list[str]) -> _Result:
+        """Return the result for a name that the file has already given.
+
+        The first entry counts. The repeat is rejected only if its content differs from the first.
+        """
+        earlier, first = self._imported[wanted.name]
+        earlier_parts, new_parts = _comparable_parts(earlier), _comparable_parts(wanted)
+        if differing := [part for part in earlier_parts if earlier_parts[part] != new_parts[part]]:
             place = "" if first.where == where else f" ({first.where})"
             note = (
                 f"name is given twice in the file, with another {', '.join(differing)}. "
                 f"The first one{place} counts."
             )
             return _Result(where, wanted.name, "refused", [note])
-        told = first.notes if first.where == where else []
-        return _Result(where, wanted.name, "repeated", [n for n in notes if n not in told])
+        already_printed = first.notes if first.where == where else []
+        return _Result(
+            where, wanted.name, "repeated", [n for n in notes if n not in already_printed]
+        )
 
     def _store(self, wanted: EventType) -> _Outcome:
         known = wanted.name in self._existing
@@ -138,8 +144,8 @@ class _Importer:
         return "changed" if known else "added"
 
 
-def _meaning(event_type: EventType) -> dict[str, object]:
-    """The parts of a type, in a form in which white space and the order of keys do not count."""
+def _comparable_parts(event_type: EventType) -> dict[str, object]:
+    """Return an event type's parts, parsed so that white space and key order do not count."""
     return {
         "description": event_type.description,
         "schema": json_documents.from_json((event_type.schema or b"null").decode()),
@@ -148,8 +154,11 @@ def _meaning(event_type: EventType) -> dict[str, object]:
     }
 
 
-def _fitted(fields: EventTypeFields) -> tuple[EventType, list[str]]:
-    """The type without what the API would refuse of its large parts, and a note on each."""
+def _fit_to_limits(fields: EventTypeFields) -> tuple[EventType, list[str]]:
+    """Return the event type in a form that the API accepts, and a note on each change.
+
+    A long description is cut, and a schema or example that the API would reject is left out.
+    """
     if (name := fields.name) is None:
         raise Invalid("name", "is required.")
     notes = []

@@ -1,4 +1,4 @@
-"""Reading and writing the stack's event types in the form in which imports compare them."""
+"""Reading and writing a stack's event types as the core's `EventType`, which imports compare."""
 
 from msgspec import UNSET
 

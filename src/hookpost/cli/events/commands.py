@@ -1,4 +1,4 @@
-"""`hookpost events`, `export` and `erase-data`."""
+"""The commands that read and erase events: `hookpost events`, `export` and `erase-data`."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +18,8 @@ from hookpost.transport import ApiError
 from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.text import printable
 
-# Events that an export fetches at once, which is also how many it holds in memory.
-_AT_ONCE = 8
+# How many events an export fetches at the same time, and therefore holds in memory.
+_EXPORT_CONCURRENCY = 8
 
 Type = Annotated[str | None, typer.Option(help="Like invoice.paid or invoice.*")]
 
@@ -58,7 +58,8 @@ def events(
     else:
         rows = ((e.id, e.type, e.timestamp, e.idempotency_key, ", ".join(e.tags)) for e in found)
         output.print_table(("ID", "TYPE", "PUBLISHED", "KEY", "TAGS"), rows, "No events.")
-    # Looking for one more could search all the rest of the history.
+    # The hint is printed without checking that there is another match, because looking for one
+    # could search all the tenant's remaining events.
     if limit and len(found) == limit:
         err.print(f"These are the newest {limit}. Pass --limit 0 for all.")
 
@@ -84,20 +85,24 @@ def _show(event: EventInFull, as_json: bool) -> None:
 
 
 def _on_one_line(event: EventInFull) -> EventInFull:
-    """In JSON a line break can only be spacing. All else of the data stays as it is."""
+    """Return the event with the line breaks in its data replaced by spaces, for JSON Lines.
+
+    This changes no value, because valid JSON has raw line breaks only between its tokens.
+    """
     return replace(event, data=Raw(bytes(event.data).replace(b"\n", b" ").replace(b"\r", b" ")))
 
 
 def export(tenant: Tenant, type: Type = None, since: Since = None, until: Until = None) -> None:
     """Write a tenant's events, deliveries and attempts as JSON Lines, newest event first.
 
-    Each line has a `kind`: an `event` is followed by each `delivery`, and that by its `attempt`s.
+    Each line has a `kind`, which is `event`, `delivery` or `attempt`. An event is followed by its
+    deliveries, and each delivery by its attempts.
     """
     client, count, incomplete = Client(), 0, 0
     listed = client.events(tenant, type=type, since=since, until=until)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        while some := list(islice(listed, _AT_ONCE)):
-            for lines in pool.map(lambda event: list(_lines(client, event)), some):
+    with ThreadPoolExecutor(_EXPORT_CONCURRENCY) as pool:
+        while chunk := list(islice(listed, _EXPORT_CONCURRENCY)):
+            for lines in pool.map(lambda event: list(_export_records(client, event)), chunk):
                 for line in lines:
                     output.print_json(line)
                 count += 1
@@ -107,7 +112,11 @@ def export(tenant: Tenant, type: Type = None, since: Since = None, until: Until 
         raise Failure(f"{counted(incomplete, 'event')} had expired or lost its data, and has none.")
 
 
-def _lines(client: Client, listed: Event) -> Iterator[dict[str, object]]:
+def _export_records(client: Client, listed: Event) -> Iterator[dict[str, object]]:
+    """Yield the export's records for one event: the event, then each delivery and its attempts.
+
+    An event that is listed but can no longer be read gives one record, without `data`.
+    """
     line = {"kind": "event"} | to_builtins(listed)
     try:
         event = client.event(listed.tenant, listed.id)
@@ -130,7 +139,7 @@ def erase_data(
     tenant: Tenant,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
-    """Erase an event's data and the replies to it for good, and cancel its open deliveries."""
+    """Erase an event's data and the receivers' replies for good, and cancel its open deliveries."""
     if not yes:
         typer.confirm(f"Erase the data of {id} for good?", abort=True)
     Client().erase_event_data(tenant, id)

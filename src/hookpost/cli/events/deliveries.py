@@ -1,4 +1,4 @@
-"""`hookpost deliveries`, `resend`, `cancel` and `recover`."""
+"""The commands for deliveries: `hookpost deliveries`, `resend`, `cancel` and `recover`."""
 
 import time
 from itertools import islice
@@ -32,8 +32,8 @@ def deliveries(
     if id is not None:
         delivery = Client().delivery(tenant, endpoint, id)
         if delivery.attempt_count > len(delivery.attempts):
-            every = list(Client().attempts(tenant, endpoint, id))
-            delivery = replace(delivery, attempts=every[::-1])
+            all_attempts = list(Client().attempts(tenant, endpoint, id))
+            delivery = replace(delivery, attempts=all_attempts[::-1])
         _show(delivery, as_json)
         return
     matching = Client().deliveries(
@@ -133,7 +133,10 @@ def recover(
     wait: Annotated[bool, typer.Option("--wait", help="Return when the job has ended.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Send events again, once each and oldest first: by default those that are exhausted."""
+    """Send events again, once each and oldest first.
+
+    By default this resends the exhausted deliveries, which are those that used up their retries.
+    """
     if bool(tenant) == everywhere or bool(endpoint) == everywhere:
         raise typer.BadParameter("Give --tenant and --endpoint, or --all.")
     if everywhere and (type or include):

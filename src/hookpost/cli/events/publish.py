@@ -1,4 +1,4 @@
-"""`hookpost publish`."""
+"""`hookpost publish`: publish one event from the options, or many from a file or a pipe."""
 
 import sys
 from collections import Counter, deque
@@ -18,19 +18,21 @@ from hookpost.cli import options, output
 from hookpost.cli.events import publish_runs
 from hookpost.cli.events.publish_runs import Run
 from hookpost.cli.input_files import records
-from hookpost.cli.input_files.records import Refused
+from hookpost.cli.input_files.records import RefusedLine
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client
 from hookpost.resources import NewEvent
-from hookpost.transport import ApiError, passing
+from hookpost.transport import ApiError, is_transient
 from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.structs import Input
 
 _FIELDS = "tenant, type, data, idempotencyKey, channels and tags"
 
 
-class _Line(Input, frozen=True):
+class _EventRecord(Input, frozen=True):
+    """An event as a file gives it. The command's options fill in the fields that it lacks."""
+
     data: Raw
     tenant: str | None = None
     type: str | None = None
@@ -40,7 +42,9 @@ class _Line(Input, frozen=True):
 
 
 @dataclass(frozen=True)
-class _Numbered:
+class _NumberedEvent:
+    """An event with its line number, and whether the input gave it an idempotency key."""
+
     line: int
     event: NewEvent
     has_own_key: bool
@@ -78,13 +82,13 @@ def publish(
 ) -> None:
     """Publish one event, or a file of them.
 
-    Each event in a file is `{"tenant": …, "type": …, "data": …}`, with an optional
-    `idempotencyKey`, `channels` and `tags`.
+    Each event in a file is `{"tenant": …, "type": …, "data":
+    …}`, with an optional `idempotencyKey`, `channels` and `tags`.
 
-    One without a key is skipped only if the same file, untouched, or the same
-    `--run` has published it. A run that does not finish prints the `--run` to go on with.
+    An event without a key is skipped only if it was already published from the same untouched file,
+    or under the same `--run`. A run that does not finish prints the `--run` to resume with.
     """
-    channel_names = options.channels(channels) or None
+    channel_names = options.split_channels(channels) or None
     if data is not None:
         if file or not tenant or not type:
             raise typer.BadParameter("--data goes with --tenant and --type, and without a file.")
@@ -96,7 +100,7 @@ def publish(
             channel_names,
             tags,
         )
-        with publish_runs.unwinding_on_signals():
+        with publish_runs.exiting_cleanly_on_signals():
             _publish_one(event, Run(run or publish_runs.new_name()), as_json=as_json)
         return
     if idempotency_key is not None:
@@ -106,10 +110,10 @@ def publish(
     if file is None and sys.stdin.isatty():
         raise typer.BadParameter("Give a file, or --tenant, --type and --data.")
     path = file or Path("-")
-    with publish_runs.unwinding_on_signals():
+    with publish_runs.exiting_cleanly_on_signals():
         _publish_file(
             path,
-            _Line(Raw(), tenant, type, None, channel_names, tags),
+            _EventRecord(Raw(), tenant, type, None, channel_names, tags),
             Run(run or publish_runs.name_for(path)),
             as_json=as_json,
         )
@@ -119,7 +123,8 @@ def _publish_one(event: NewEvent, run: Run, *, as_json: bool) -> None:
     client = Client()
     has_own_key = event.idempotency_key is not None
     if not has_own_key:
-        with suppress(msgspec.DecodeError, RecursionError):  # the client says what is wrong with it
+        # Data that is not JSON gets no key here. The client rejects it below, with a clear message.
+        with suppress(msgspec.DecodeError, RecursionError):
             key = run.next_key(event)
             event = replace(event, idempotency_key=key)
     try:
@@ -128,7 +133,7 @@ def _publish_one(event: NewEvent, run: Run, *, as_json: bool) -> None:
             raise ApiError(result.error)
     except BaseException as error:
         if _may_have_been_stored(error) and not has_own_key:
-            run.say_how_to_go_on()
+            run.print_resume_hint()
         raise
     assert result.event is not None
     if as_json:
@@ -141,23 +146,25 @@ def _publish_one(event: NewEvent, run: Run, *, as_json: bool) -> None:
 
 
 def _may_have_been_stored(error: BaseException) -> bool:
-    return not isinstance(error, ApiError) or passing(error)
+    return not isinstance(error, ApiError) or is_transient(error)
 
 
-def _publish_file(path: Path, defaults: _Line, run: Run, *, as_json: bool) -> None:
+def _publish_file(path: Path, defaults: _EventRecord, run: Run, *, as_json: bool) -> None:
+    """Publish a file's events in batches, naming each rejected line, and print a summary."""
     client = Client()
-    tally: Counter[str] = Counter()
-    refused: list[Refused] = []
-    in_flight: deque[_Numbered] = deque()
+    counts: Counter[str] = Counter()
+    refused: list[RefusedLine] = []
+    # The events that the client has taken and not yet answered. Its results come in the same order.
+    in_flight: deque[_NumberedEvent] = deque()
     read_to_the_end = False
 
-    def refuse(refusal: Refused) -> None:
+    def refuse(refusal: RefusedLine) -> None:
         refused.append(refusal)
-        err.print(f"line {refusal.line}: {output.text(refusal.detail)}")
+        err.print(f"line {refusal.line}: {output.one_line(refusal.detail)}")
 
     def sendable(lines: records.Lines) -> Iterator[NewEvent]:
-        for found in _events(records.json_records(lines), defaults, run):
-            if isinstance(found, Refused):
+        for found in _parse_events(records.json_records(lines), defaults, run):
+            if isinstance(found, RefusedLine):
                 refuse(found)
             else:
                 in_flight.append(found)
@@ -170,30 +177,33 @@ def _publish_file(path: Path, defaults: _Line, run: Run, *, as_json: bool) -> No
         ):
             for result in publishing.in_batches(client.transport, sendable(lines)):
                 sent = in_flight.popleft()
-                # A run's key is made from the content, so only the spacing can be in conflict.
-                respaced = result.status == 409 and not sent.has_own_key
-                if result.error and not respaced:
-                    refuse(Refused(sent.line, result.error.detail))
+                # A key that the run made is derived from the event's content, so a 409 for it still
+                # means that this event was published before. The stored data differs only in
+                # spacing, or is gone.
+                already_published = result.status == 409 and not sent.has_own_key
+                if result.error and not already_published:
+                    refuse(RefusedLine(sent.line, result.error.detail))
                 else:
-                    tally["published" if result.status == 202 else "skipped"] += 1
-                bar.update(task, description=counted(tally.total(), "event"))
+                    counts["published" if result.status == 202 else "skipped"] += 1
+                bar.update(task, description=counted(counts.total(), "event"))
         read_to_the_end = True
     finally:
-        if tally or refused or in_flight:
+        if counts or refused or in_flight:
             unfinished = run if refused or not read_to_the_end else None
-            _summarize(tally, refused, unfinished, as_json=as_json)
-    if not tally and not refused:
+            _summarize(counts, refused, unfinished, as_json=as_json)
+    if not counts and not refused:
         raise Failure("The input holds no events. Give a file that does, or --data.")
     if refused:
         raise Failure(f"{counted(len(refused), 'event')} refused.")
 
 
 def _summarize(
-    tally: Counter[str], refused: list[Refused], unfinished: Run | None, *, as_json: bool
+    counts: Counter[str], refused: list[RefusedLine], unfinished: Run | None, *, as_json: bool
 ) -> None:
-    if unfinished:  # first, because a closed standard output would keep it from being said
-        unfinished.say_how_to_go_on()
-    published, skipped = tally["published"], tally["skipped"]
+    # The hint goes first, because the summary raises an error if standard output has been closed.
+    if unfinished:
+        unfinished.print_resume_hint()
+    published, skipped = counts["published"], counts["skipped"]
     if as_json:
         in_order = sorted(refused, key=lambda refusal: refusal.line)
         summary = {"published": published, "skipped": skipped, "refused": in_order}
@@ -202,23 +212,24 @@ def _summarize(
         out.print(f"Published {counted(published, 'event')}, skipped {skipped:,} published before.")
 
 
-def _events(
-    json_records: Iterable[tuple[int, Raw] | Refused], defaults: _Line, run: Run
-) -> Iterator[_Numbered | Refused]:
+def _parse_events(
+    json_records: Iterable[tuple[int, Raw] | RefusedLine], defaults: _EventRecord, run: Run
+) -> Iterator[_NumberedEvent | RefusedLine]:
+    """Turn each record into an event with its defaults and its idempotency key, or reject it."""
     for record in json_records:
-        if isinstance(record, Refused):
+        if isinstance(record, RefusedLine):
             yield record
             continue
         number, raw = record
         try:
-            line = raw_json.decode(raw, _Line)
+            line = raw_json.decode(raw, _EventRecord)
         except (msgspec.ValidationError, UnicodeDecodeError) as error:
-            yield Refused(number, f"{error}. An event has {_FIELDS}.")
+            yield RefusedLine(number, f"{error}. An event has {_FIELDS}.")
             continue
         tenant, type = line.tenant or defaults.tenant, line.type or defaults.type
         if not tenant or not type:
             missing = "type" if tenant else "tenant"
-            yield Refused(number, f"{missing} is required. Add it, or pass --{missing}.")
+            yield RefusedLine(number, f"{missing} is required. Add it, or pass --{missing}.")
             continue
         channels = defaults.channels if line.channels is None else line.channels
         tags = defaults.tags if line.tags is None else line.tags
@@ -226,4 +237,4 @@ def _events(
         has_own_key = line.idempotency_key is not None
         if not has_own_key:
             event = replace(event, idempotency_key=run.next_key(event))
-        yield _Numbered(number, event, has_own_key)
+        yield _NumberedEvent(number, event, has_own_key)

@@ -1,4 +1,8 @@
-"""Runs of `hookpost publish`. An event without a key is a repeat only within one run."""
+"""Idempotency keys for the events that `hookpost publish` is given without one.
+
+The keys are derived from the name of a run. Repeating a command under the same run name therefore
+skips the events that it has already published, and a new name publishes them again.
+"""
 
 import hashlib
 import secrets
@@ -19,21 +23,26 @@ from hookpost_core.model.json_text import raw_json
 
 
 class Run:
+    """A named pass over the input, which gives each event its idempotency key."""
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._seen: Counter[bytes] = Counter()
 
     def next_key(self, event: NewEvent) -> str:
-        """An event's key is its content and how many like it came before. Neither changes when
-        other lines are mended, added or moved."""
+        """Return the idempotency key for the next event of the input.
+
+        The key is a hash of the run's name and the event's content, plus a count of the identical
+        events so far. It stays the same when other lines are corrected, added or moved.
+        """
         compact = Raw(raw_json.respaced(event.data, -1))
         parts = [self.name, event.tenant, event.type, compact, *sorted(set(event.channels or ()))]
         content = hashlib.sha256(msgspec.json.encode(parts)).digest()
         self._seen[content] += 1
         return f"file:{content[:16].hex()}:{self._seen[content]}"
 
-    def say_how_to_go_on(self) -> None:
-        # Not through rich, which would turn a tab in the name into spaces.
+    def print_resume_hint(self) -> None:
+        # rich is bypassed, because it would turn a tab in the run's name into spaces.
         sys.stderr.write(
             "To go on and send nothing twice, even after mending the input, "
             f"run the same command with:\n  --run {shlex.quote(self.name)}\n"
@@ -45,20 +54,29 @@ def new_name() -> str:
 
 
 def name_for(path: Path) -> str:
-    """The same name for as long as a file is untouched, and a new one for each pipe."""
+    """Return the default run name for an input.
+
+    A regular file keeps its name for as long as it is untouched. Standard input and any other pipe
+    get a new name each time.
+    """
     if str(path) == "-" or not stat.S_ISREG((status := path.stat()).st_mode):
         return new_name()
-    # The change time also shows a rewrite that restores the modification time, as `cp -p` does.
+    # The ctime is included to detect a rewrite that restores the mtime, as `cp -p` does.
     version = (str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return hashlib.sha256(ascii(version).encode()).hexdigest()[:16]
 
 
 @contextmanager
-def unwinding_on_signals() -> Iterator[None]:
-    """SIGTERM and SIGHUP would end the process before it could name its run."""
+def exiting_cleanly_on_signals() -> Iterator[None]:
+    """Make SIGTERM and SIGHUP raise `SystemExit`, so that cleanup code runs.
+
+    By default these signals end the process at once, before it can print the run name to resume
+    with.
+    """
     with ExitStack() as restore:
         for number in (signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is signal.SIG_DFL:  # `nohup` must keep working
+            # A signal that is being ignored, as SIGHUP is under `nohup`, must stay ignored.
+            if signal.getsignal(number) is signal.SIG_DFL:
                 signal.signal(number, lambda caught, _: sys.exit(128 + caught))
                 restore.callback(signal.signal, number, signal.SIG_DFL)
         yield

@@ -1,4 +1,4 @@
-"""The command, with its progress and its report."""
+"""The `hookpost import svix` command, with its progress display and its report."""
 
 import os
 from collections import Counter
@@ -12,8 +12,8 @@ import typer
 from hookpost.cli import options, output
 from hookpost.cli.endpoints import updates
 from hookpost.cli.from_svix import copying
-from hookpost.cli.from_svix.runs import Copied, Run
-from hookpost.cli.from_svix.svix_api import Application, Source
+from hookpost.cli.from_svix.runs import CopyResult, ImportRun
+from hookpost.cli.from_svix.svix_api import Application, SvixApi
 from hookpost.cli.options import AsJson
 from hookpost.cli.output import Failure, counted, err, out
 from hookpost.client import Client
@@ -22,7 +22,7 @@ from hookpost_core.runtime.concurrency import chunks, map_concurrently
 
 app = typer.Typer(no_args_is_help=True, help="Copy from another sender.")
 
-_LINE_EVERY = 25
+_APPLICATIONS_PER_PROGRESS_LINE = 25
 
 
 class Ids(StrEnum):
@@ -56,26 +56,28 @@ def svix(
 ) -> None:
     """Copy event types, applications and endpoints from Svix, with its token in `SVIX_AUTH_TOKEN`.
 
-    An endpoint that cannot be carried whole comes in disabled, and is named. Run again, it adds
-    what is new. Where something differs from Svix, the command says how and fails, unless
-    `--update` is given. It also fails if something could not come in at all.
+    An endpoint that cannot be copied completely is added disabled, and is named. A second run adds
+    what is new at Svix. Where something differs from Svix, the command says how and fails, unless
+    `--update` is given. It also fails if something could not be copied at all.
     """
-    source = Source(url, os.environ.get("SVIX_AUTH_TOKEN", ""))
-    run = Run(source, Client(), ids is Ids.SVIX, keep_retries, update, dry_run)
-    here = {event_type.name for event_type in run.client.event_types(brief=True)}
-    listed = _applications(source, apps)
+    source = SvixApi(url, os.environ.get("SVIX_AUTH_TOKEN", ""))
+    run = ImportRun(source, Client(), ids is Ids.SVIX, keep_retries, update, dry_run)
+    existing_types = {event_type.name for event_type in run.client.event_types(brief=True)}
+    listed = _list_applications(source, apps)
     types = [
-        _reported(copying.event_type(run, theirs, exists=theirs.name in here))
+        _print_notes(copying.copy_event_type(run, theirs, exists=theirs.name in existing_types))
         for theirs in source.event_types()
-        if not (apps and theirs.name in here)  # customers who have moved may rely on ours
+        # With `--app`, an event type that is already here is left alone, because customers who have
+        # moved earlier may rely on it.
+        if not (apps and theirs.name in existing_types)
     ]
     applications = list(_copy_applications(run, listed))
 
     notes = [note for copied in (*types, *applications) for note in copied.notes]
     verdicts = Counter(verdict for _, verdict in {(n.subject, n.verdict) for n in notes})
     counts = {
-        "eventTypes": sum(copied.whole for copied in types),
-        "applications": sum(copied.whole for copied in applications),
+        "eventTypes": sum(copied.is_copied for copied in types),
+        "applications": sum(copied.is_copied for copied in applications),
         "added": sum(copied.added for copied in applications),
         "existing": sum(copied.existing for copied in applications),
         "different": verdicts["differs"],
@@ -98,12 +100,12 @@ def svix(
         raise Failure(" ".join(problems))
 
 
-def _applications(source: Source, apps: list[str] | None) -> list[Application]:
+def _list_applications(source: SvixApi, apps: list[str] | None) -> list[Application]:
     if not apps:
         err.print("Listing the applications.")
         return list(source.applications())
-    # An empty value, as from a variable that is not set, must not mean all of them.
-    if not (names := options.words(",".join(apps))):
+    # An empty `--app`, as from a shell variable that is not set, must not select every application.
+    if not (names := options.split_names(",".join(apps))):
         raise typer.BadParameter("--app needs the id or uid of an application.")
     return list({found.id: found for found in map(source.application, names)}.values())
 
@@ -122,26 +124,27 @@ def _summarize(counts: dict[str, int], disabled: int, *, dry_run: bool) -> None:
         out.print(f"Disabled, for the reasons above: {counted(disabled, 'endpoint')}.")
 
 
-def _copy_applications(run: Run, listed: list[Application]) -> Iterator[Copied]:
-    copy, done = partial(copying.application, run), 0
+def _copy_applications(run: ImportRun, listed: list[Application]) -> Iterator[CopyResult]:
+    copy, done = partial(copying.copy_application, run), 0
     with output.progress() as bar:
         task = bar.add_task("", total=len(listed))
-        for some in chunks(listed, options.AT_ONCE):
+        for chunk in chunks(listed, options.CONCURRENT_CALLS):
             try:
-                yield from map(_reported, map_concurrently(copy, some))
+                yield from map(_print_notes, map_concurrently(copy, chunk))
             except (Failure, HookpostError) as error:
                 raise Failure(
                     f"{error} It stopped after {done:,} of {counted(len(listed), 'application')}. "
                     "Run it again to go on."
                 ) from None
-            done += len(some)
+            done += len(chunk)
             progress = f"{done:,} of {counted(len(listed), 'application')}"
             bar.update(task, completed=done, description=progress)
-            if bar.disable and (done % _LINE_EVERY == 0 or done == len(listed)):
+            if bar.disable and (done % _APPLICATIONS_PER_PROGRESS_LINE == 0 or done == len(listed)):
                 err.print(progress)
 
 
-def _reported(copied: Copied) -> Copied:
+def _print_notes(copied: CopyResult) -> CopyResult:
+    """Print a result's notes, and return the result."""
     for note in copied.notes:
-        err.print(output.text(f"{note.subject}: {note.verdict}. {note.reason}"))
+        err.print(output.one_line(f"{note.subject}: {note.verdict}. {note.reason}"))
     return copied

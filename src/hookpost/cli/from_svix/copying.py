@@ -1,10 +1,13 @@
-"""Copying event types and applications. Each step can be repeated, so a second run finishes a
-broken one. What is already there changes only with `--update`."""
+"""Copying Svix's event types, and its applications as tenants.
+
+Every step is safe to repeat, so a second run finishes an interrupted one. What is already in the
+stack changes only with `--update`.
+"""
 
 from hookpost.cli.endpoints.differences import Difference
 from hookpost.cli.event_types import stored_event_types
 from hookpost.cli.from_svix.endpoint_copying import EndpointCopier
-from hookpost.cli.from_svix.runs import Copied, Note, Run
+from hookpost.cli.from_svix.runs import CopyResult, ImportRun, Note
 from hookpost.cli.from_svix.svix_api import Application, EventType
 from hookpost.transport import ApiError
 from hookpost_core.model import ids, labels, text
@@ -14,23 +17,27 @@ from hookpost_core.model.refusals import Refusal
 from hookpost_core.svix import schemas
 
 
-def event_type(run: Run, theirs: EventType, *, exists: bool) -> Copied:
+def copy_event_type(run: ImportRun, theirs: EventType, *, exists: bool) -> CopyResult:
+    """Add an event type, or compare it with the stack's if it `exists` there.
+
+    A type that Svix hides, by archiving it or behind a feature flag, is not added.
+    """
     subject = f"event type {theirs.name}"
     if theirs.archived or theirs.feature_flag or theirs.feature_flags:
         how = "archived" if theirs.archived else "behind a feature flag"
         if not exists:
-            return Copied(False, notes=[Note(subject, "left out", f"It is {how}.")])
+            return CopyResult(False, notes=[Note(subject, "left out", f"It is {how}.")])
         if run.applies_differences:
             run.client.delete_event_type(theirs.name)
         reason = f"At Svix it is {how}, so --update deletes it here."
-        return Copied(False, notes=[Note(subject, "differs", reason)])
+        return CopyResult(False, notes=[Note(subject, "differs", reason)])
     schema, example = schemas.latest(theirs.schemas)
     fields = EventTypeFields(None, theirs.description, schema, example, theirs.deprecated)
     try:
         wanted = event_types.checked(theirs.name, fields)
     except Refusal as refusal:
-        return Copied(False, notes=[Note(subject, "refused", refusal.detail)])
-    copied = Copied()
+        return CopyResult(False, notes=[Note(subject, "refused", refusal.detail)])
+    copied = CopyResult()
     if exists:
         ours = stored_event_types.get(run.client, wanted.name)
         for part in ("description", "schema", "example", "deprecated"):
@@ -41,12 +48,13 @@ def event_type(run: Run, theirs: EventType, *, exists: bool) -> Copied:
     return copied
 
 
-def application(run: Run, app: Application) -> Copied:
-    subject, copied = f"application {run.name(app)}", Copied()
+def copy_application(run: ImportRun, app: Application) -> CopyResult:
+    """Copy an application as a tenant, and then its endpoints."""
+    subject, copied = f"application {run.name(app)}", CopyResult()
     try:
-        differences = _tenant(run, app)
+        differences = _copy_tenant(run, app)
     except Refusal as refusal:
-        return Copied(False, notes=[Note(subject, "refused", refusal.detail)])
+        return CopyResult(False, notes=[Note(subject, "refused", refusal.detail)])
     for difference in differences:
         copied.note(subject, "differs", f"{difference.described('Svix')}.")
     if app.rate:
@@ -56,8 +64,8 @@ def application(run: Run, app: Application) -> Copied:
     return copied
 
 
-def _tenant(run: Run, app: Application) -> list[Difference]:
-    """Add the application's tenant, or say how it differs."""
+def _copy_tenant(run: ImportRun, app: Application) -> list[Difference]:
+    """Add the application's tenant, or return how it differs and with `--update` overwrite it."""
     tenant = ids.tenant_id(run.name(app), or_operator=False)
     name, metadata = text.optional("name", app.name, 256), labels.metadata(app.metadata)
     try:
@@ -68,7 +76,8 @@ def _tenant(run: Run, app: Application) -> list[Difference]:
         ours = None
     differences = []
     writes = not run.dry_run
-    # A tenant that was made by its first event or endpoint has nothing that could be overwritten.
+    # A tenant with no name or metadata, such as one made by its first event or endpoint, has
+    # nothing to lose, so it is written even without `--update`.
     if ours and (ours.name or ours.metadata):
         both = (
             Difference("name", ours.name, name),

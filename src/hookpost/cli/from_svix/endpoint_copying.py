@@ -1,6 +1,6 @@
-"""Copying the endpoints of one application.
+"""Copying the endpoints of one Svix application.
 
-Nothing here drops an event: disabling an endpoint holds its events, and enabling it sends them.
+No step drops an event: disabling an endpoint holds its deliveries, and enabling it sends them.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from hookpost.cli.endpoints.differences import Difference
 from hookpost.cli.endpoints.updates import Updater
 from hookpost.cli.from_svix import plans
 from hookpost.cli.from_svix.plans import Plan
-from hookpost.cli.from_svix.runs import Copied, Run, Verdict
+from hookpost.cli.from_svix.runs import CopyResult, ImportRun, Verdict
 from hookpost.cli.from_svix.svix_api import Application, Endpoint
 from hookpost.client import path
 from hookpost.transport import ApiError
@@ -19,38 +19,43 @@ from hookpost_core.model.endpoint.endpoints import MAX_PER_TENANT
 from hookpost_core.model.refusals import Refusal
 from hookpost_core.model.request import urls
 
-# These concern one thing that is sent. After any other, the next would fail as well.
-_REFUSALS = (400, 413, 422)
-# What the customer reads on an endpoint that an update has disabled.
+# These statuses reject only the endpoint that was sent. Any other error would strike the next
+# endpoint too, so it ends the import.
+_ENDPOINT_ERROR_STATUSES = (400, 413, 422)
+# The notes that the customer sees on an endpoint that `--update` has disabled.
 _GONE_NOTE = "It was deleted before your endpoints were moved here."
 _REFUSED_NOTE = "Its latest settings could not be copied here. Check them."
 
 
 class EndpointCopier:
-    def __init__(self, run: Run, app: Application, copied: Copied) -> None:
+    def __init__(self, run: ImportRun, app: Application, copied: CopyResult) -> None:
         self._run, self._app, self._copied = run, app, copied
         self._tenant, self._updater = run.name(app), Updater(run.client)
         self._locked: list[resources.Endpoint] = []
 
     def copy_all(self) -> None:
-        run, here = self._run, list(self._run.client.endpoints(self._tenant))
+        """Copy each endpoint, and report what only Svix has or only the stack has."""
+        run, existing = self._run, list(self._run.client.endpoints(self._tenant))
         listed = {run.name(theirs): theirs for theirs in run.source.endpoints(self._app)}
-        ours, strays = _matched(listed, here)
-        for stray in strays:
-            if stray.external_id and stray.status == "enabled":
+        ours, unmatched = _match_endpoints(listed, existing)
+        for leftover in unmatched:
+            if leftover.external_id and leftover.status == "enabled":
                 reason = "Svix does not have it, so --update disables it here."
-                self._note(stray.external_id, "differs", reason)
-                self._disable(stray, _GONE_NOTE)
-        self._locked = [endpoint for endpoint in here if endpoint.disabled_reason == "operator"]
+                self._note(leftover.external_id, "differs", reason)
+                self._disable(leftover, _GONE_NOTE)
+        self._locked = [endpoint for endpoint in existing if endpoint.disabled_reason == "operator"]
         for name, theirs in listed.items():
-            twin = next((stray for stray in strays if stray.url == urls.masked(theirs.url)), None)
-            if name not in ours and twin:
-                reason = f"It has the URL of {twin.id}, so only --update adds it beside that."
+            same_url = next(
+                (leftover for leftover in unmatched if leftover.url == urls.masked(theirs.url)),
+                None,
+            )
+            if name not in ours and same_url:
+                reason = f"It has the URL of {same_url.id}, so only --update adds it beside that."
                 self._note(name, "differs", reason)
                 if not run.update:
                     continue
-            # The stack would say so too, but not in a dry run.
-            if name not in ours and len(here) + self._copied.added >= MAX_PER_TENANT:
+            # The stack enforces this limit too, but cannot in a dry run, which adds no endpoints.
+            if name not in ours and len(existing) + self._copied.added >= MAX_PER_TENANT:
                 reason = f"Its application has the limit of {MAX_PER_TENANT} endpoints."
                 self._note(name, "refused", reason)
             else:
@@ -61,35 +66,44 @@ class EndpointCopier:
                 self._copied.note(subject, "refused", "It is not a plain HTTP endpoint.")
 
     def _copy(self, name: str, theirs: Endpoint, ours: resources.Endpoint | None) -> None:
+        """Add one endpoint, or compare it with `ours` if the stack already has it."""
         details = self._run.source.details(self._app, theirs)
         try:
-            plan = plans.of(theirs, details, ours)
-            if self._app.rate and not theirs.rate:  # a limit set here stands in for the app's
+            plan = plans.plan_endpoint(theirs, details, ours)
+            # Hookpost has no rate limit for a whole application, so the operator may have set one
+            # on this endpoint instead. Leaving the field out keeps that limit.
+            if self._app.rate and not theirs.rate:
                 del plan.row["rateLimit"]
             if self._run.keep_retries:
                 plan.row["retryPolicy"] = plans.SVIX_RETRIES
             if not theirs.disabled and self._would_reach_a_locked_url(theirs.url, ours):
-                plan.gaps.append("It has the URL of another endpoint, which is locked.")
+                plan.disable_reasons.append("It has the URL of another endpoint, which is locked.")
             if ours is None:
-                _without_what_is_refused(plan, lambda: self._add(name, theirs, plan))
+                _send_dropping_refused_fields(plan, lambda: self._add(name, theirs, plan))
             else:
-                _without_what_is_refused(plan, lambda: self._updater.check(ours, plan.row))
+                _send_dropping_refused_fields(plan, lambda: self._updater.check(ours, plan.row))
                 self._compare(name, theirs, plan, ours)
         except (Refusal, ApiError) as refusal:
-            if refusal.status not in _REFUSALS:
+            if refusal.status not in _ENDPOINT_ERROR_STATUSES:
                 raise
             self._note(name, "refused", refusal.detail)
-            if ours and ours.status == "enabled":  # it may be getting what it no longer should
+            # With its outdated settings, the endpoint may be getting events that it should no
+            # longer get.
+            if ours and ours.status == "enabled":
                 self._note(name, "differs", "It cannot match Svix, so --update disables it here.")
                 self._disable(ours, _REFUSED_NOTE)
             return
         self._copied.added += ours is None
         self._copied.existing += ours is not None
-        if plan.gaps and (ours is None or ours.status != "enabled" or self._run.update):
-            self._note(name, "disabled", " ".join(plan.gaps))
+        if plan.disable_reasons and (ours is None or ours.status != "enabled" or self._run.update):
+            self._note(name, "disabled", " ".join(plan.disable_reasons))
 
     def _would_reach_a_locked_url(self, url: str, ours: resources.Endpoint | None) -> bool:
-        """An endpoint that already sends there is left for the operator to lock too."""
+        """Return whether the copy would start sending to the URL of a locked endpoint.
+
+        A locked endpoint is one that the operator has disabled. An endpoint that already sends to
+        that URL does not count: it is for the operator to lock that one too.
+        """
         sends_there = ours and ours.status == "enabled" and ours.url == urls.masked(url)
         if sends_there or ours in self._locked:
             return False
@@ -97,12 +111,15 @@ class EndpointCopier:
         return any(destination == locks.destination(locked.url) for locked in self._locked)
 
     def _add(self, name: str, theirs: Endpoint, plan: Plan) -> None:
-        state = {"disabled": bool(theirs.disabled or plan.gaps), "disabledNote": plan.note}
+        state = {
+            "disabled": bool(theirs.disabled or plan.disable_reasons),
+            "disabledNote": plan.note,
+        }
         route = f"{path(self._tenant)}/endpoints{'/check' if self._run.dry_run else ''}"
         self._run.client.transport.send("POST", route, body=plan.row | state | {"externalId": name})
 
     def _compare(self, name: str, theirs: Endpoint, plan: Plan, ours: resources.Endpoint) -> None:
-        """Name each difference, and with `--update` apply it."""
+        """Report each difference from Svix, and apply it if `--update` is given."""
         comparison = self._updater.compare(ours, plan.row)
         self._copied.not_compared += comparison.not_compared.values()
         differences = comparison.differences
@@ -110,8 +127,9 @@ class EndpointCopier:
             differences = [Difference("externalId", ours.external_id, name), *differences]
         for difference in differences:
             self._note(name, "differs", f"{difference.described('Svix')}.")
-        # No event may go out between two steps, so disabling comes first and enabling last.
-        if disabled := bool(theirs.disabled or plan.gaps):
+        # No event may be sent while the endpoint is half updated, so disabling comes first and
+        # enabling last.
+        if disabled := bool(theirs.disabled or plan.disable_reasons):
             self._keep_disabled(name, plan, ours)
         if self._run.applies_differences:
             if ours.external_id != name:
@@ -121,8 +139,13 @@ class EndpointCopier:
             self._enable(name, ours)
 
     def _keep_disabled(self, name: str, plan: Plan, ours: resources.Endpoint) -> None:
+        """Report an endpoint that should be disabled, and disable it with `--update`.
+
+        An endpoint that is already disabled, but whose note is out of date, is treated the same
+        way.
+        """
         if ours.status == "enabled":
-            why = " ".join(plan.gaps) or "It is disabled at Svix."
+            why = " ".join(plan.disable_reasons) or "It is disabled at Svix."
             self._note(name, "differs", f"It is enabled here, and --update disables it. {why}")
             self._disable(ours, plan.note)
         elif ours.disabled_reason == "tenant" and ours.disabled_note != plan.note:
@@ -131,7 +154,11 @@ class EndpointCopier:
             self._disable(ours, plan.note)
 
     def _enable(self, name: str, ours: resources.Endpoint) -> None:
-        """A lock, or a disable for failing, is this stack's own decision and stays."""
+        """Report an endpoint that is disabled only here, and enable it with `--update`.
+
+        An endpoint that the operator has locked, or that was disabled for failing, stays disabled.
+        That was decided in this stack, and Svix's state does not overrule it.
+        """
         if ours.disabled_reason != "tenant":
             reason = f"It is enabled at Svix, but was disabled here ({ours.disabled_reason})."
             self._note(name, "disabled", reason)
@@ -150,32 +177,38 @@ class EndpointCopier:
         self._copied.note(f"endpoint {self._tenant}/{name}", verdict, reason)
 
 
-def _matched(
-    listed: dict[str, Endpoint], here: list[resources.Endpoint]
+def _match_endpoints(
+    listed: dict[str, Endpoint], existing: list[resources.Endpoint]
 ) -> tuple[dict[str, resources.Endpoint], list[resources.Endpoint]]:
-    """Our endpoint for each name of Svix's that has one, and our others that Svix might have had.
+    """Pair Svix's endpoints with the stack's.
 
-    An endpoint is matched by its name, or else by getting the same events at the same URL: its uid
-    may have changed, or its customer may have added it here again. A second copy would get each
-    event twice.
+    Return the stack's endpoint for each Svix name that has one, and the stack's unmatched endpoints
+    that may once have been at Svix.
+
+    An endpoint is matched by its external id, or else by getting the same events at the same URL:
+    its uid may have changed at Svix, or its customer may have added it here by hand. A second copy
+    would get each event twice.
     """
-    ours = {e.external_id: e for e in here if e.external_id and e.external_id in listed}
-    # One that has another name, and that no import has made, is the operator's own.
-    strays = [
+    ours = {e.external_id: e for e in existing if e.external_id and e.external_id in listed}
+    # An import gives every endpoint the extra signature "svix". An endpoint that lacks it and has
+    # an external id unknown to Svix is the operator's own, and is ignored.
+    unmatched = [
         endpoint
-        for endpoint in here
+        for endpoint in existing
         if endpoint.external_id not in listed
         and (endpoint.external_id is None or endpoint.extra_signature == "svix")
     ]
     for name, theirs in listed.items():
-        same = next((stray for stray in strays if _gets_the_same(stray, theirs)), None)
+        same = next(
+            (leftover for leftover in unmatched if _gets_the_same_events(leftover, theirs)), None
+        )
         if name not in ours and same:
             ours[name] = same
-            strays.remove(same)
-    return ours, strays
+            unmatched.remove(same)
+    return ours, unmatched
 
 
-def _gets_the_same(ours: resources.Endpoint, theirs: Endpoint) -> bool:
+def _gets_the_same_events(ours: resources.Endpoint, theirs: Endpoint) -> bool:
     return (
         ours.url == urls.masked(theirs.url)
         and ours.filter is None
@@ -184,8 +217,8 @@ def _gets_the_same(ours: resources.Endpoint, theirs: Endpoint) -> bool:
     )
 
 
-def _without_what_is_refused(plan: Plan, send: Callable[[], None]) -> None:
-    """Send the plan until the stack takes it, leaving out each refused field that can be spared."""
+def _send_dropping_refused_fields(plan: Plan, send: Callable[[], None]) -> None:
+    """Call `send` until the stack accepts the plan, dropping each rejected field that can go."""
     while True:
         try:
             return send()

@@ -1,4 +1,4 @@
-"""What one of Svix's endpoints becomes here, and what of it cannot be carried."""
+"""Translating a Svix endpoint into the fields of a Hookpost endpoint."""
 
 import textwrap
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.request import headers, signatures
 from hookpost_core.model.text import printable
 
+# Svix's retry schedule and timeout as a retry policy, for `--keep-retries`.
 SVIX_RETRIES = {
     "delays": [5, 300, 1800, 7200, 18000, 36000],
     "maxAttempts": 8,
@@ -22,28 +23,41 @@ SVIX_RETRIES = {
 
 @dataclass
 class Plan:
-    row: Row  # as `endpoints import` would read it
-    # Each is a reason to keep it disabled. Its customer reads these too, so they do not name Svix.
-    gaps: list[str]
+    """The fields to give an endpoint, and the reasons, if any, to keep it disabled."""
+
+    row: Row  # the same form as a row of `endpoints import`
+    # Most reasons name a setting that could not be copied. The endpoint's customer reads them too,
+    # so they do not mention Svix.
+    disable_reasons: list[str]
 
     @property
     def note(self) -> str | None:
-        """The gaps, as the note on the disabled endpoint."""
-        whole = " ".join(["This endpoint was moved here from another system.", *self.gaps])
-        return textwrap.shorten(printable(whole), MAX_NOTE_LENGTH) if self.gaps else None
+        """Return the reasons as the note that the customer sees on the disabled endpoint."""
+        whole = " ".join(
+            ["This endpoint was moved here from another system.", *self.disable_reasons]
+        )
+        return textwrap.shorten(printable(whole), MAX_NOTE_LENGTH) if self.disable_reasons else None
 
     def leave_out(self, field: str | None, reason: str) -> bool:
-        """False for a field without which the endpoint would get other events, or none."""
+        """Drop a field that the stack rejected, and record that as a reason to disable.
+
+        Return False if the field cannot be dropped. Only headers, metadata and the description can,
+        because without another field the endpoint could get different events, or none.
+        """
         name = (field or "").partition(".")[0]
         if name not in ("headers", "metadata", "description") or name not in self.row:
             return False
         del self.row[name]
-        self.gaps.append(f"Its {name} could not be copied: {reason}")
+        self.disable_reasons.append(f"Its {name} could not be copied: {reason}")
         return True
 
 
-def of(theirs: Endpoint, details: Details, ours: resources.Endpoint | None) -> Plan:
-    """`ours` is the endpoint that an earlier run added. What has been set on it fills a gap."""
+def plan_endpoint(theirs: Endpoint, details: Details, ours: resources.Endpoint | None) -> Plan:
+    """Return the plan for one Svix endpoint.
+
+    `ours` is the endpoint that is already in the stack, if any. A setting that cannot be copied is
+    no reason to disable it once someone has supplied that setting on `ours` by hand.
+    """
     if any("*" in name for name in theirs.types or ()):
         raise Invalid("eventTypes", "holds a *, which here would match other types too.")
     plan = Plan(
@@ -56,24 +70,30 @@ def of(theirs: Endpoint, details: Details, ours: resources.Endpoint | None) -> P
             "metadata": theirs.metadata,
             "extraSignature": "svix",
         },
-        gaps=[],
+        disable_reasons=[],
     )
-    _take_headers(plan, details.headers, ours)
-    _take_secret(plan, details.secret, ours)
+    _copy_headers(plan, details.headers, ours)
+    _copy_secret(plan, details.secret, ours)
     if details.transformed is not False and (ours is None or ours.body_template is None):
         doubt = "" if details.transformed else ", if it has one,"
-        plan.gaps.append(
+        plan.disable_reasons.append(
             f"Its transformation{doubt} could not be copied, so events would arrive unchanged."
         )
     if [] in (theirs.types, theirs.channels):
-        plan.gaps.append("Its list of event types or channels was empty, which now means all.")
+        plan.disable_reasons.append(
+            "Its list of event types or channels was empty, which now means all."
+        )
     return plan
 
 
-def _take_secret(plan: Plan, secret: str, ours: resources.Endpoint | None) -> None:
+def _copy_secret(plan: Plan, secret: str, ours: resources.Endpoint | None) -> None:
+    """Put the signing secret into the plan, or record why it cannot be copied.
+
+    For an Ed25519 endpoint Svix may give only the public key, which cannot sign.
+    """
     if signatures.is_public_key(secret):
         if ours is None or ours.public_key != signatures.standard_key(secret):
-            plan.gaps.append(
+            plan.disable_reasons.append(
                 "Its private Ed25519 key could not be copied, so its receiver would refuse the "
                 "signature."
             )
@@ -81,23 +101,28 @@ def _take_secret(plan: Plan, secret: str, ours: resources.Endpoint | None) -> No
     try:
         endpoint_secrets.as_shown(secret)
     except Invalid as refusal:
-        plan.gaps.append(f"Its signing secret could not be copied: it {refusal.cure}")
+        plan.disable_reasons.append(f"Its signing secret could not be copied: it {refusal.cure}")
     else:
         plan.row["secret"] = signatures.as_svix_reads(secret)
         plan.row["signing"] = "ed25519" if signatures.is_private_key(secret) else "hmac"
 
 
-def _take_headers(plan: Plan, theirs: Headers, ours: resources.Endpoint | None) -> None:
-    """A header whose value Svix withholds keeps the value that has been set here."""
+def _copy_headers(plan: Plan, theirs: Headers, ours: resources.Endpoint | None) -> None:
+    """Put the custom headers into the plan, and record each that cannot be copied.
+
+    A header whose value Svix withholds keeps the value that it has on `ours`, if it has one.
+    """
     given = plan.row["headers"] = {}
     for name, value in theirs.headers.items():
         try:
             given |= headers.merged({}, {name: value}, brand="")
         except Invalid as refusal:
-            plan.gaps.append(f"Its header {name} could not be copied: {refusal.detail}")
+            plan.disable_reasons.append(f"Its header {name} could not be copied: {refusal.detail}")
     saved = {name.lower() for name in ours.headers} if ours else set()
     for name in theirs.sensitive:
         if name.lower() in saved:
             given[name] = headers.MASK
         elif not (ours and ours.oauth2 and name.lower() == "authorization"):
-            plan.gaps.append(f"The value of its header {name} could not be copied. Set it again.")
+            plan.disable_reasons.append(
+                f"The value of its header {name} could not be copied. Set it again."
+            )

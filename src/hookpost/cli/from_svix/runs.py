@@ -1,20 +1,24 @@
-"""What one run of the import is asked to do, and what it has to report."""
+"""The settings of one run of the import, and the results that it reports."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec import Struct
 
-from hookpost.cli.from_svix.svix_api import Resource, Source
+from hookpost.cli.from_svix.svix_api import Resource, SvixApi
 from hookpost.client import Client
 
-# What "differs" is applied only with `--update`.
+# What a note says about its subject. "disabled": the endpoint is disabled here. "left out": it is
+# skipped on purpose. "refused": it could not be copied. "differs": it does not match Svix, and is
+# changed only with `--update`.
 Verdict = Literal["disabled", "left out", "refused", "differs"]
 
 
 @dataclass(frozen=True)
-class Run:
-    source: Source
+class ImportRun:
+    """The two APIs and the command's options. `svix_ids` is true for `--ids svix`."""
+
+    source: SvixApi
     client: Client
     svix_ids: bool
     keep_retries: bool
@@ -26,23 +30,25 @@ class Run:
         return self.update and not self.dry_run
 
     def name(self, theirs: Resource) -> str:
-        """The tenant id of an application, or the external id of an endpoint."""
+        """Return the tenant id for a Svix application, or the external id for a Svix endpoint."""
         return theirs.id if self.svix_ids else theirs.uid or theirs.id
 
 
 class Note(Struct, frozen=True):
+    """A line of the report, about one event type, application, endpoint or destination."""
+
     subject: str
     verdict: Verdict
     reason: str
 
 
 @dataclass
-class Copied:
-    """The result for one event type, or for one application with its endpoints."""
+class CopyResult:
+    """The result of copying one event type, or one application with its endpoints."""
 
-    whole: bool = True
-    added: int = 0  # endpoints
-    existing: int = 0
+    is_copied: bool = True  # false if the event type or application was left out or refused
+    added: int = 0  # the number of endpoints that were added
+    existing: int = 0  # the number of endpoints that were already here
     notes: list[Note] = field(default_factory=list)
     not_compared: list[str] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""Reading from Svix's API. Nothing here changes anything there."""
+"""A read-only client of Svix's API, with the objects that the import needs."""
 
 import re
 import time
@@ -17,22 +17,24 @@ from hookpost_core.model.json_text import raw_json
 T = TypeVar("T")
 
 _TRIES = 8
-_PAGE = 100
+_PAGE_SIZE = 100
 _LONGEST_WAIT_SECONDS = 60
-# How a server or a plan says that it does not have a feature.
-_ABSENT = (404, 405, 501)
+# The statuses with which a Svix server or pricing plan says that it lacks a feature.
+_UNSUPPORTED_STATUSES = (404, 405, 501)
 
 
-class _Theirs(Struct, frozen=True, kw_only=True, rename="camel"):
+class _SvixObject(Struct, frozen=True, kw_only=True, rename="camel"):
     pass
 
 
-class Resource(_Theirs, frozen=True, kw_only=True):
+class Resource(_SvixObject, frozen=True, kw_only=True):
+    """The fields that Svix's applications, endpoints and other destinations share."""
+
     id: str
     uid: str | None = None
     metadata: dict[str, str] | None = None
     throttle_rate: int | None = None
-    rate_limit: int | None = None  # its name on older servers
+    rate_limit: int | None = None  # the name of `throttle_rate` on older servers
 
     @property
     def rate(self) -> int | None:
@@ -48,7 +50,7 @@ class Endpoint(Resource, frozen=True, kw_only=True):
     description: str | None = None
     disabled: bool | None = None
     event_types: list[str] | None = None
-    filter_types: list[str] | None = None  # its name on older servers
+    filter_types: list[str] | None = None  # the name of `event_types` on older servers
     channels: list[str] | None = None
 
     @property
@@ -56,7 +58,7 @@ class Endpoint(Resource, frozen=True, kw_only=True):
         return self.filter_types if self.event_types is None else self.event_types
 
 
-class EventType(_Theirs, frozen=True, kw_only=True):
+class EventType(_SvixObject, frozen=True, kw_only=True):
     name: str
     description: str | None = None
     deprecated: bool | None = None
@@ -66,41 +68,41 @@ class EventType(_Theirs, frozen=True, kw_only=True):
     feature_flags: list[str] | None = None
 
 
-class Headers(_Theirs, frozen=True):
+class Headers(_SvixObject, frozen=True):
     headers: dict[str, str]
-    sensitive: list[str]  # the names of those whose values Svix withholds
+    sensitive: list[str]  # the names of the headers whose values Svix withholds
 
 
 class Details(Struct, frozen=True):
-    """What a list of endpoints leaves out."""
+    """The parts of an endpoint that Svix's list omits, and that each take a request to fetch."""
 
     secret: str
     headers: Headers
-    transformed: bool | None  # None where the token may not ask
+    transformed: bool | None  # whether it has a transformation; None if the token may not ask
 
 
-class _Secret(_Theirs, frozen=True):
+class _Secret(_SvixObject, frozen=True):
     key: str
 
 
-class _Transformation(_Theirs, frozen=True):
+class _Transformation(_SvixObject, frozen=True):
     enabled: bool | None = None
 
 
-class _Page(_Theirs, Generic[T], frozen=True):
+class _Page(_SvixObject, Generic[T], frozen=True):
     data: list[T]
     done: bool
     iterator: str | None = None
 
 
-class Refused(Failure):
+class SvixHttpError(Failure):
     def __init__(self, status: int, path: str) -> None:
         cure = " Check SVIX_AUTH_TOKEN, and that --from is its region." if status == 401 else ""
         super().__init__(f"Svix answered {status} to GET {path}.{cure}")
         self.status = status
 
 
-class Source:
+class SvixApi:
     def __init__(self, url: str, token: str) -> None:
         self.url = url.strip().rstrip("/").removesuffix("/api/v1") + "/api/v1"
         if not re.match(r"https?://[^/]", self.url, re.IGNORECASE):
@@ -109,34 +111,39 @@ class Source:
             raise Failure("Set SVIX_AUTH_TOKEN to a token of the Svix environment.")
         self._token = token.strip()
         self._session = requests.Session()
-        self._session.auth = self._authorize  # as `auth`, so that a .netrc cannot replace it
+        # requests would overwrite a plain Authorization header with credentials from .netrc, but it
+        # leaves `auth` alone.
+        self._session.auth = self._authorize
 
     def event_types(self) -> Iterator[EventType]:
-        return self._all(
+        return self._paginate(
             "/event-type", _Page[EventType], with_content="true", include_archived="true"
         )
 
     def applications(self) -> Iterator[Application]:
-        return self._all("/app", _Page[Application])
+        return self._paginate("/app", _Page[Application])
 
     def application(self, name: str) -> Application:
-        """By its id or its uid."""
+        """Get an application by its id or its uid."""
         try:
             return self._get(f"/app/{quote(name, safe='')}", Application)
-        except Refused as refused:
-            if refused.status not in (404, 422):
+        except SvixHttpError as error:
+            if error.status not in (404, 422):
                 raise
             raise Failure(f"Svix has no application with the id or uid {name}.") from None
 
     def endpoints(self, app: Application) -> list[Endpoint]:
-        return list(self._all(f"{_path(app)}/endpoint", _Page[Endpoint]))
+        return list(self._paginate(f"{_path(app)}/endpoint", _Page[Endpoint]))
 
     def other_destinations(self, app: Application) -> list[Resource]:
-        """Queues, buckets, and endpoints that are polled or ordered."""
+        """List an application's destinations: queues, buckets, and polled or ordered endpoints.
+
+        The list is empty if the server lacks the feature or the token may not use it.
+        """
         try:
-            return list(self._all(f"{_path(app)}/destination", _Page[Resource]))
-        except Refused as refused:
-            if refused.status not in (403, *_ABSENT):
+            return list(self._paginate(f"{_path(app)}/destination", _Page[Resource]))
+        except SvixHttpError as error:
+            if error.status not in (403, *_UNSUPPORTED_STATUSES):
                 raise
             return []
 
@@ -149,20 +156,20 @@ class Source:
         transformed: bool | None
         try:
             transformed = bool(self._get(f"{path}/transformation", _Transformation).enabled)
-        except Refused as refused:
-            if refused.status not in (403, *_ABSENT):
+        except SvixHttpError as error:
+            if error.status not in (403, *_UNSUPPORTED_STATUSES):
                 raise
-            transformed = None if refused.status == 403 else False
+            transformed = None if error.status == 403 else False
         return Details(secret.key, headers, transformed)
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["authorization"] = f"Bearer {self._token}"
         return request
 
-    def _all(self, path: str, shape: type[_Page[T]], **query: str) -> Iterator[T]:
-        query["limit"] = str(_PAGE)
+    def _paginate(self, path: str, response_type: type[_Page[T]], **query: str) -> Iterator[T]:
+        query["limit"] = str(_PAGE_SIZE)
         while True:
-            page = self._get(path, shape, **query)
+            page = self._get(path, response_type, **query)
             yield from page.data
             if page.done:
                 return
@@ -170,16 +177,16 @@ class Source:
                 raise Failure(f"Svix's list at {path} is not done, but does not go on.")
             query["iterator"] = str(page.iterator)
 
-    def _get(self, path: str, shape: type[T], **query: str) -> T:
-        response = self._answer(path, query)
+    def _get(self, path: str, response_type: type[T], **query: str) -> T:
+        response = self._get_with_retries(path, query)
         if response.status_code != 200:
-            raise Refused(response.status_code, path)
+            raise SvixHttpError(response.status_code, path)
         try:
-            return raw_json.decode(response.content, shape)
+            return raw_json.decode(response.content, response_type)
         except msgspec.DecodeError:
             raise Failure(f"{self.url}{path} did not answer as Svix does. Check --from.") from None
 
-    def _answer(self, path: str, query: dict[str, str]) -> requests.Response:
+    def _get_with_retries(self, path: str, query: dict[str, str]) -> requests.Response:
         for number in range(_TRIES):
             try:
                 response = self._session.get(

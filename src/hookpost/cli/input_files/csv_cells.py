@@ -1,4 +1,4 @@
-"""Lists and objects in a CSV cell, as databases and programming languages write them."""
+"""Parsing lists, objects and booleans in a CSV cell, as databases and languages export them."""
 
 import ast
 import json
@@ -15,24 +15,29 @@ from hookpost_core.model.refusals import Invalid
 
 _NULLS = ("null", "none", "nil", "nan")
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-_WRAPPERS = (
+# Syntax that exports put around a list. The group of each pattern is the list itself.
+_LIST_WRAPPERS = (
     r"'(\{.*\})'(?:::[\w ]+\[\])?",  # an SQL literal
     r"\[\d+:\d+\]=(\{.*\})",  # a Postgres array with its bounds
     r"(?:array|set) ?([\[(].*?[\])])(?:::[\w ]+\[\])?",
     r"---\s+(\[.*\])",  # YAML
 )
 _CLOSING = {"{": "}", "[": "]", "(": ")"}
-# NumPy puts only spaces between its quoted elements.
+# One element of a list, quoted or bare, with the separator after it. Spaces alone count as a
+# separator before a quote, because that is how NumPy prints an array.
 _ELEMENT = re.compile(
     r"""\s*(?:u?(?P<quote>['"])(?P<quoted>[^'"]*)(?P=quote)|(?P<bare>[^\s,'"{}\[\]()]+))"""
     r"""(?:\s*,\s*|\s*$|\s+(?=['"]))"""
 )
 
 
-def names(field: str, cell: str) -> list[object]:
-    """The elements of a list of names, with None for each null."""
+def parse_names(field: str, cell: str) -> list[object]:
+    """Parse a cell that holds a list of names. A null element becomes None.
+
+    The list may be written as `a, b`, or as JSON, SQL, Python or YAML would write it.
+    """
     text = cell.strip()
-    for wrapper in _WRAPPERS:
+    for wrapper in _LIST_WRAPPERS:
         if match := re.fullmatch(wrapper, text, re.IGNORECASE | re.DOTALL):
             text = match[1]
     if not text or text.lower() in _NULLS:
@@ -41,16 +46,17 @@ def names(field: str, cell: str) -> list[object]:
         with suppress(ValueError, RecursionError):
             return list(json.loads(text))
     if text[-1] == _CLOSING.get(text[0]):
-        return _elements(field, text[1:-1].strip())
+        return _split_elements(field, text[1:-1].strip())
     if re.match(r"(---\s+)?- ", text):  # YAML, which is how Rails stores a list
-        return _elements(field, re.sub(r"\s+- ", ",", re.sub(r"^(---\s+)?- ", "", text)))
-    words = options.words(text)
+        return _split_elements(field, re.sub(r"\s+- ", ",", re.sub(r"^(---\s+)?- ", "", text)))
+    words = options.split_names(text)
     if not words or re.search(r"""['"{}\[\]()]""", text):
-        return _elements(field, text)
+        return _split_elements(field, text)
     return [*words]
 
 
-def _elements(field: str, text: str) -> list[object]:
+def _split_elements(field: str, text: str) -> list[object]:
+    """Split the text between a list's brackets into its elements, without their quotes."""
     found: list[object] = []
     position = 0
     while position < len(text):
@@ -62,8 +68,8 @@ def _elements(field: str, text: str) -> list[object]:
     return found
 
 
-def structure(field: str, cell: str) -> object:
-    """JSON, or a dict as Python prints it."""
+def parse_structure(field: str, cell: str) -> object:
+    """Parse a cell that holds JSON, or a dict or list as Python prints it."""
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
     try:
@@ -72,11 +78,15 @@ def structure(field: str, cell: str) -> object:
         raise Invalid(field, "starts like JSON, but is not.") from None
 
 
-def exact_structure(field: str, cell: str) -> Raw:
-    """As `structure`, but as JSON text in which every number has kept its digits."""
+def parse_exact_structure(field: str, cell: str) -> Raw:
+    """Parse a cell like `parse_structure`, but return JSON text in which no number is rounded.
+
+    JSON is passed on as it is. A Python literal has to go through floats, so it is rejected if that
+    would round one of its numbers.
+    """
     with suppress(DecodeError, UnicodeError, RecursionError):
         return raw_json.decode(cell.encode(), Raw)
-    text = json.dumps(structure(field, cell))
+    text = json.dumps(parse_structure(field, cell))
     with suppress(SyntaxError):
         for node in ast.walk(ast.parse(cell.strip())):
             if isinstance(node, ast.Constant) and isinstance(node.value, float):
@@ -86,8 +96,8 @@ def exact_structure(field: str, cell: str) -> Raw:
     return Raw(text.encode())
 
 
-def yes_or_no(field: str, value: object) -> bool:
-    """Empty is no."""
+def parse_boolean(field: str, value: object) -> bool:
+    """Parse a spelling of true or false, such as `yes`, `t` or `0`. Empty or null is false."""
     word = str(value).strip().lower()
     if word not in (*_YES, *_NO, *_NULLS, ""):
         raise Invalid(field, "must be true or false.")

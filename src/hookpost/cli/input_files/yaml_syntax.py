@@ -13,7 +13,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.reader import Reader
 from ruamel.yaml.scanner import Scanner, ScannerError
 
-# The rest of a line from its first tab after the indentation. An escaped tab is left out.
+# Matches from the first tab after a line's indentation to the end of the line. A tab that follows a
+# backslash is an escape, and does not start a match.
 _FROM_INNER_TAB = re.compile(r"(?<=[^ \t\r\n\\]) *\t.*")
 _BREAKS_OF_YAML_1_1 = re.compile("[\x85\u2028\u2029]")
 _LINE_OF_SPACES = re.compile(r" +(?=[\r\n])")
@@ -21,41 +22,42 @@ _TABS_ON_EMPTY_LINE = re.compile(r"\t[ \t]*(?=[#\n\0])")
 
 
 def events(text: str) -> Iterator[Any]:
-    """Raises `MarkedYAMLError` while it is iterated."""
+    """Yield the parser's events for a text. A syntax error raises `MarkedYAMLError` on the way."""
     parser = YAML(typ="base", pure=True)
     parser.Reader, parser.Scanner = _Reader, _Scanner
     yield from parser.parse(text)
 
 
 class _Reader(Reader):
-    """Shows the scanner a stand-in for each character that it would misjudge.
+    """A reader that shows the scanner a substitute for each character that it would misread.
 
-    The scanner finds the structure with `peek` and copies text with `prefix`, so no stand-in ends
-    up in a value. A tab within a line acts as a space, and a Unicode line break as a letter.
+    A tab within a line appears as a space, and a Unicode line break as an underscore. The scanner
+    finds the structure with `peek` but copies text with `prefix`, so no substitute ends up in a
+    value.
     """
 
     @cached_property
-    def _stand_ins(self) -> str:
+    def _text_for_scanner(self) -> str:
         spaced = _FROM_INNER_TAB.sub(lambda rest: re.sub(r"(?<!\\)\t", " ", rest[0]), self.buffer)
         return _BREAKS_OF_YAML_1_1.sub("_", spaced)
 
     def peek(self, index: int = 0) -> str:
-        return self._stand_ins[self.pointer + index]
+        return self._text_for_scanner[self.pointer + index]
 
     def check_printable(self, data: str) -> None:
-        """Control characters are let through, because JSON can hold them."""
+        """Accept control characters, which ruamel.yaml rejects, because JSON can hold them."""
 
 
 class _Scanner(Scanner):
     def scan_to_next_token(self) -> None:
-        """Also skips tabs on a line that is empty or holds only a comment."""
+        """Skip to the next token, also past tabs on a line that is empty or only a comment."""
         super().scan_to_next_token()
         while tabs := _TABS_ON_EMPTY_LINE.match(self.reader.buffer, self.reader.pointer):
             self.reader.forward(len(tabs[0]))
             super().scan_to_next_token()
 
     def scan_plain_spaces(self, indent: int, start_mark: Any) -> Any:
-        """Also skips tabs after the indentation, where unquoted text goes on to a new line."""
+        """Scan the white space within unquoted text, including tabs after a line's indentation."""
         first_line = self.reader.line
         spaces = super().scan_plain_spaces(indent, start_mark)
         while spaces and self.reader.peek() == "\t" and self.reader.column >= indent:
@@ -66,14 +68,20 @@ class _Scanner(Scanner):
         return spaces
 
     def scan_block_scalar_indentation(self) -> Any:
-        """Also takes block text whose first line holds only a few spaces, as editors leave it."""
+        """Find a block scalar's indentation, ignoring a first line that holds only spaces.
+
+        Editors often leave such a line behind.
+        """
         if spaces := _LINE_OF_SPACES.match(self.reader.buffer, self.reader.pointer):
             self.reader.forward(len(spaces[0]))
-            self.reader.column = 0  # so it counts as an empty line
+            self.reader.column = 0  # makes the scanner treat the line as empty
         return super().scan_block_scalar_indentation()
 
     def scan_flow_scalar(self, style: str) -> Any:
-        """Joins an escaped surrogate pair, which is how JSON writers spell an emoji."""
+        """Scan a quoted string, and join each escaped surrogate pair into one character.
+
+        JSON writers spell an emoji as such a pair.
+        """
         try:
             token = super().scan_flow_scalar(style)
         except (ValueError, OverflowError):
@@ -85,7 +93,7 @@ class _Scanner(Scanner):
         return token
 
     def scan_yaml_directive_value(self, start_mark: Any) -> Any:
-        """Every 1.x document is read as YAML 1.2."""
+        """Scan the version of a `%YAML` directive, and treat every 1.x as 1.2."""
         major, _ = super().scan_yaml_directive_value(start_mark)
         self.yaml_version = (major, 2)
         return self.yaml_version

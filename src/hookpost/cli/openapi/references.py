@@ -8,51 +8,64 @@ from msgspec import Raw
 
 from hookpost.cli.input_files import json_documents
 
-# Only these keywords hold schemas. Under any other, such as `example`, a `$ref` is mere data.
-_SCHEMAS_BY_NAME = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
-_SCHEMAS = {
+# Only the keywords in these two sets hold schemas. Under any other keyword, such as `example`, a
+# `$ref` is just data and is not followed.
+_KEYWORDS_WITH_NAMED_SCHEMAS = {
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "dependencies",
+}
+_KEYWORDS_WITH_SCHEMAS = {
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contentSchema"),
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
     *("additionalProperties", "unevaluatedProperties", "propertyNames"),
 }
-# Whatever is used of these moves to the top, and an `$id` would change what `#` means below it.
-_DROPPED = {"$defs", "definitions", "$id"}
+# These keywords are removed from a copied schema. The definitions that are used move to the
+# top-level `$defs`, and an `$id` would change what `#` refers to below it.
+_DROPPED_KEYWORDS = {"$defs", "definitions", "$id"}
 _COMPONENTS = "#/components/schemas/"
 
 
 class BrokenReference(Exception):
-    pass
+    """A `$ref` points outside the document, at nothing, or in a loop."""
 
 
 class References:
     def __init__(self, document: dict[str, Any]) -> None:
         self._document = document
         self._has_nullable = str(document.get("openapi")).startswith("3.0")
-        self._names: dict[str, str] = {}  # in `$defs`, by reference
-        self._definitions: dict[str, tuple[Raw, list[str]]] = {}  # with the references in each
+        # For each reference, the name that its target gets in `$defs`.
+        self._names: dict[str, str] = {}
+        # For each reference, its target as rewritten JSON, and the references within that target.
+        self._definitions: dict[str, tuple[Raw, list[str]]] = {}
 
     def followed(self, value: Any) -> Any:
-        """What the value refers to, with any fields that stand beside the reference on top."""
+        """Follow a value's `$ref`s to their end. Fields beside a `$ref` override the target's."""
         seen = set()
         while isinstance(value, dict) and isinstance(ref := value.get("$ref"), str):
             if ref in seen:
                 raise BrokenReference(f"{ref} refers only to itself.")
             seen.add(ref)
-            beside = {name: field for name, field in value.items() if name != "$ref"}
+            siblings = {name: field for name, field in value.items() if name != "$ref"}
             target = self.target(ref)
-            value = target | beside if isinstance(target, dict) else target
+            value = target | siblings if isinstance(target, dict) else target
         return value
 
     def standalone(self, schema: Any) -> Raw:
-        """With all that it refers to under its own `$defs`, once each, so cycles are no trouble."""
+        """Return a schema as JSON that needs nothing else from the document.
+
+        Every schema that it refers to is copied once under its `$defs`, so cycles need no special
+        care.
+        """
         if isinstance(schema, dict) and list(schema) == ["$ref"]:
-            self.followed(schema)  # refuses a loop of bare references
+            self.followed(schema)  # raises if the references only lead round in a loop
             schema = self.target(schema["$ref"])
         needed: list[str] = []
         root = self._rewritten(schema, needed)
         definitions: dict[str, Raw] = {}
         while needed:
-            if (name := self._name(ref := needed.pop())) not in definitions:
+            if (name := self._definition_name(ref := needed.pop())) not in definitions:
                 definitions[name], further = self._definition(ref)
                 needed += further
         if definitions:
@@ -60,6 +73,7 @@ class References:
         return json_documents.encoded(root)
 
     def target(self, ref: object) -> Any:
+        """Return the part of the document that a reference points at, following only that one."""
         if not isinstance(ref, str) or not ref.startswith("#/"):
             raise BrokenReference(f"{ref} is no path within this file. Bundle the document first.")
         value: Any = self._document
@@ -78,7 +92,8 @@ class References:
             self._definitions[ref] = json_documents.encoded(schema), needed
         return self._definitions[ref]
 
-    def _name(self, ref: str) -> str:
+    def _definition_name(self, ref: str) -> str:
+        """Return the unique name under which a reference's target is stored in `$defs`."""
         if ref not in self._names:
             name = re.sub(r"[^A-Za-z0-9._-]+", ".", ref.removeprefix(_COMPONENTS)).strip(".")
             while name in self._names.values():
@@ -86,31 +101,38 @@ class References:
             self._names[ref] = name
         return self._names[ref]
 
-    def _local(self, ref: str, needed: list[str]) -> str:
+    def _local_ref(self, ref: str, needed: list[str]) -> str:
+        """Add a reference to `needed`, and return the reference into `$defs` that replaces it."""
         needed.append(ref)
-        return f"#/$defs/{self._name(ref)}"
+        return f"#/$defs/{self._definition_name(ref)}"
 
     def _rewritten(self, schema: Any, needed: list[str]) -> Any:
-        """A copy whose references point into `$defs`. They are added to `needed`."""
+        """Return a copy of a schema whose references point into `$defs`.
+
+        The original references are added to `needed`, so that the caller can copy their targets.
+        """
         if isinstance(schema, list):
             return [self._rewritten(member, needed) for member in schema]
         if not isinstance(schema, dict):
             return schema
-        copy = {keyword: value for keyword, value in schema.items() if keyword not in _DROPPED}
+        copy = {
+            keyword: value for keyword, value in schema.items() if keyword not in _DROPPED_KEYWORDS
+        }
         for keyword, value in copy.items():
             if keyword == "$ref" and isinstance(value, str):
-                copy[keyword] = self._local(value, needed)
-            elif keyword in _SCHEMAS:
+                copy[keyword] = self._local_ref(value, needed)
+            elif keyword in _KEYWORDS_WITH_SCHEMAS:
                 copy[keyword] = self._rewritten(value, needed)
-            elif keyword in _SCHEMAS_BY_NAME and isinstance(value, dict):
+            elif keyword in _KEYWORDS_WITH_NAMED_SCHEMAS and isinstance(value, dict):
                 copy[keyword] = {name: self._rewritten(s, needed) for name, s in value.items()}
         match copy:
             case {"discriminator": {"mapping": dict(mapping)} as discriminator}:
                 refs = {k: v if "/" in str(v) else f"{_COMPONENTS}{v}" for k, v in mapping.items()}
-                local = {kind: self._local(str(ref), needed) for kind, ref in refs.items()}
+                local = {kind: self._local_ref(str(ref), needed) for kind, ref in refs.items()}
                 copy["discriminator"] = {**discriminator, "mapping": local}
         match copy:
-            # Outside OpenAPI 3.0 the keyword means nothing, and null would no longer be valid.
+            # `nullable` exists only in OpenAPI 3.0. JSON Schema ignores it and would reject null,
+            # so it becomes a list of types.
             case {"nullable": True, "type": str(kind)} if self._has_nullable:
                 copy["type"] = [kind, "null"]
                 del copy["nullable"]

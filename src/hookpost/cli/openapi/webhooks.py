@@ -1,4 +1,4 @@
-"""The webhooks of an OpenAPI document, as event types."""
+"""Converting the webhooks of an OpenAPI document into event types."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,9 +9,9 @@ from typing import Any
 from msgspec import UNSET
 
 from hookpost.cli.input_files import json_documents
-from hookpost.cli.input_files.records import plain
+from hookpost.cli.input_files.records import normalized_name
 from hookpost.cli.openapi import envelopes
-from hookpost.cli.openapi.naming import Names, Naming, TypeField, spells
+from hookpost.cli.openapi.naming import NameChooser, Naming, TypeField, is_spelling_of
 from hookpost.cli.openapi.references import BrokenReference, References
 from hookpost.cli.openapi.schema_fields import SchemaFields
 from hookpost.cli.output import Failure
@@ -24,7 +24,11 @@ _METHODS = ("post", "put", "patch", "get", "delete")
 
 @dataclass
 class Entry:
-    """An event type as a file gives it. Without `fields` it could not be read; `notes` say why."""
+    """An event type as read from a file.
+
+    `where` is its line, or its webhook's key. `fields` is None if it could not be read, and `notes`
+    then say why. `unwrapped` is true if only the data within an envelope was taken.
+    """
 
     where: str
     fields: EventTypeFields | None = None
@@ -33,6 +37,7 @@ class Entry:
 
 
 def entries(document: dict[str, Any], *, whole_body: bool) -> Iterator[Entry]:
+    """Yield an entry for each event type of each webhook, and for each unreadable webhook."""
     references = References(document)
     found = []
     for section in SECTIONS:
@@ -47,16 +52,17 @@ def entries(document: dict[str, Any], *, whole_body: bool) -> Iterator[Entry]:
                 found.append(_Webhook(key, path_item, references))
             except (BrokenReference, _NoOperation) as fault:
                 yield Entry(key, notes=[str(fault)])
-    names = Names((webhook.key, webhook.type_fields) for webhook in found)
-    named = [(webhook, names.of(webhook.key, webhook.type_fields)) for webhook in found]
-    # The first entry of a name counts, so webhooks whose key agrees with their name go first.
-    named.sort(key=lambda pair: not spells(pair[0].key, pair[1].names[0]))
+    chooser = NameChooser((webhook.key, webhook.type_fields) for webhook in found)
+    named = [(webhook, chooser.choose(webhook.key, webhook.type_fields)) for webhook in found]
+    # When two entries have the same name, the import keeps the first. Webhooks whose key spells
+    # their name therefore go first.
+    named.sort(key=lambda pair: not is_spelling_of(pair[0].key, pair[1].names[0]))
     for webhook, naming in named:
         for name in naming.names:
             yield webhook.entry(name, naming, whole_body=whole_body)
 
 
-def _object(value: object) -> dict[str, Any]:
+def _as_dict(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
@@ -65,40 +71,54 @@ class _NoOperation(Exception):
 
 
 class _Webhook:
+    """One webhook of the document. `key` is the name under which the document lists it."""
+
     def __init__(self, key: str, path_item: object, references: References) -> None:
         self.key = key
         self._references, self._schemas = references, SchemaFields(references)
         self._notes: list[str] = []
-        item = _object(references.followed(path_item))
-        operation = next((_object(item[method]) for method in _METHODS if method in item), None)
+        item = _as_dict(references.followed(path_item))
+        operation = next((_as_dict(item[method]) for method in _METHODS if method in item), None)
         if operation is None:
             raise _NoOperation("This has no operation. Describe it under post.")
         texts = (part.get(key) for part in (operation, item) for key in ("description", "summary"))
         self._description = next((text for text in texts if text and isinstance(text, str)), None)
         self._deprecated = str(operation.get("deprecated")).lower() in ("true", "yes")
-        body = _or_left_out("body", self._notes, lambda: self._json_body(operation)) or {}
+        body = _read_or_leave_out("body", self._notes, lambda: self._json_body(operation)) or {}
         self._schema = body.get("schema", UNSET)
         self._properties = self._schemas.properties(self._schema)
-        examples = _or_left_out("example", self._notes, lambda: self._examples_of(body)) or [UNSET]
-        self._examples = [self._parsed(example) for example in examples]
-        self._fields = list(self._properties | _object(self._examples[0]))
-        self._branches = cache(lambda name: self._schemas.branches_by_text(self._schema, name))
-        usual = [n for wanted in envelopes.TYPE_FIELDS for n in self._fields if plain(n) == wanted]
-        self.type_fields = list(map(self._type_field, usual or self._fields_fixed_to_the_key()))
+        examples = _read_or_leave_out("example", self._notes, lambda: self._examples_of(body)) or [
+            UNSET
+        ]
+        self._examples = [self._parse_if_json(example) for example in examples]
+        self._fields = list(self._properties | _as_dict(self._examples[0]))
+        self._branches = cache(lambda name: self._schemas.branches_by_value(self._schema, name))
+        usual_type_fields = [
+            n
+            for wanted in envelopes.TYPE_FIELDS
+            for n in self._fields
+            if normalized_name(n) == wanted
+        ]
+        self.type_fields = list(
+            map(self._type_field, usual_type_fields or self._fields_fixed_to_the_key())
+        )
 
     def entry(self, name: str, naming: Naming, *, whole_body: bool) -> Entry:
+        """Return the entry for `name`, which is one of the event types that this webhook sends."""
         notes = [*self._notes, *filter(None, [naming.note])]
         schema, example = self._schema, self._example_of(name, naming)
-        data = None if whole_body else self._envelopes_data_field(naming, notes)
+        data = None if whole_body else self._field_to_unwrap(naming, notes)
         if data:
             branches = self._branches(naming.field.name) if naming.field else {}
             properties = branches.get(name, self._properties)
             if schema is not UNSET and data not in properties:
                 notes.append("The schema is left out: it does not describe the envelope's data.")
             schema = properties.get(data, UNSET)
-            example = _object(example).get(data, self._schemas.example(schema))
+            example = _as_dict(example).get(data, self._schemas.example(schema))
         if schema is not UNSET:
-            schema = _or_left_out("schema", notes, lambda: self._references.standalone(schema))
+            schema = _read_or_leave_out(
+                "schema", notes, lambda: self._references.standalone(schema)
+            )
         fields = EventTypeFields(
             name=name,
             description=self._description,
@@ -109,51 +129,71 @@ class _Webhook:
         return Entry(self.key, fields, notes, unwrapped=bool(data))
 
     def _fields_fixed_to_the_key(self) -> list[str]:
-        """A field of any name holds the type if the schema fixes it to a spelling of the key."""
-        allowed = {name: self._schemas.allowed_texts(s) for name, s in self._properties.items()}
+        """Return the fields that the schema fixes to a spelling of the webhook's key.
+
+        Such a field holds the event's type whatever its name is. A key of one word matches nothing.
+        """
+        allowed = {name: self._schemas.allowed_strings(s) for name, s in self._properties.items()}
         fixed = {name: texts[0] for name, texts in allowed.items() if len(texts) == 1}
         several_words = len(envelopes.words(self.key)) > 1
-        return [name for name, text in fixed.items() if several_words and spells(self.key, text)]
+        return [
+            name for name, text in fixed.items() if several_words and is_spelling_of(self.key, text)
+        ]
 
     def _type_field(self, name: str) -> TypeField:
         schema = self._properties.get(name)
-        shown = [_object(example).get(name) for example in self._examples]
-        if not any(shown):
-            shown = [self._schemas.example(schema) or self._schemas.followed(schema).get("default")]
+        in_examples = [_as_dict(example).get(name) for example in self._examples]
+        if not any(in_examples):
+            in_examples = [
+                self._schemas.example(schema) or self._schemas.followed(schema).get("default")
+            ]
         return TypeField(
             name,
-            allowed=self._schemas.allowed_texts(schema),
-            shown=list(dict.fromkeys(value for value in shown if value and isinstance(value, str))),
+            allowed=self._schemas.allowed_strings(schema),
+            in_examples=list(
+                dict.fromkeys(value for value in in_examples if value and isinstance(value, str))
+            ),
             in_envelope=self._is_shaped_like_an_envelope(name),
         )
 
     def _is_shaped_like_an_envelope(self, type_field: str) -> bool:
         data = envelopes.data_field(self._fields)
-        foreign = set(envelopes.foreign_fields(self._fields)) - {type_field}
-        return data is not None and not foreign and not self._is_text(data)
+        non_envelope = set(envelopes.non_envelope_fields(self._fields)) - {type_field}
+        return data is not None and not non_envelope and not self._is_string_field(data)
 
-    def _is_text(self, data: str) -> bool:
-        """A `data` of text is more likely the content of a file, beside the file's `type`."""
+    def _is_string_field(self, data: str) -> bool:
+        """Return whether the body's data field is a string, by its schema or its first example.
+
+        Such a body is more likely a file, with its content beside its `type`, than an envelope.
+        """
         declared = self._schemas.followed(self._properties.get(data)).get("type")
-        return declared == "string" or isinstance(_object(self._examples[0]).get(data), str)
+        return declared == "string" or isinstance(_as_dict(self._examples[0]).get(data), str)
 
     def _example_of(self, name: str, naming: Naming) -> Any:
-        """The first example of this type. A webhook of one type falls back on its first."""
+        """Return the first example whose type field has this name.
+
+        If there is none, a webhook that sends a single type uses its first example.
+        """
         for example in self._examples:
-            if naming.field and _object(example).get(naming.field.name) == name:
+            if naming.field and _as_dict(example).get(naming.field.name) == name:
                 return example
         return self._examples[0] if len(naming.names) == 1 else UNSET
 
-    def _envelopes_data_field(self, naming: Naming, notes: list[str]) -> str | None:
-        """The field that holds the event's data, if the body is an envelope."""
+    def _field_to_unwrap(self, naming: Naming, notes: list[str]) -> str | None:
+        """Return the field that holds the event's data if the body is an envelope, or else None.
+
+        A note is added to `notes` when the decision is doubtful, whichever way it goes.
+        """
         data = envelopes.data_field(self._fields)
         others = [name for name in self._fields if not naming.field or name != naming.field.name]
-        foreign = envelopes.foreign_fields(others)
-        if data is None or (not self.type_fields and (foreign or len(others) == 1)):
+        non_envelope = envelopes.non_envelope_fields(others)
+        if data is None or (not self.type_fields and (non_envelope or len(others) == 1)):
             return None
-        if foreign:
-            doubt = f"it also has {', '.join(foreign)[:200]}"
-        elif envelopes.is_own(self._fields) or (naming.field and not self._is_text(data)):
+        if non_envelope:
+            doubt = f"it also has {', '.join(non_envelope)[:200]}"
+        elif envelopes.is_hookpost_envelope(self._fields) or (
+            naming.field and not self._is_string_field(data)
+        ):
             if doubtful := ", ".join(envelopes.doubtful_fields(others))[:200]:
                 notes.append(f"Its {doubtful} stood beside its {data}, and will not be sent.")
             return data
@@ -167,28 +207,30 @@ class _Webhook:
         return None
 
     def _json_body(self, operation: dict[str, Any]) -> dict[str, Any]:
-        request = _object(self._references.followed(operation.get("requestBody")))
-        content = _object(request.get("content"))
+        """Return the part of an operation that has its JSON body's `schema` and examples."""
+        request = _as_dict(self._references.followed(operation.get("requestBody")))
+        content = _as_dict(request.get("content"))
         for media_type, body in content.items():
             if "json" in media_type.lower() or media_type == "*/*":
-                return _object(self._references.followed(body))
+                return _as_dict(self._references.followed(body))
         if content:
             self._notes.append(f"The body is left out: {', '.join(content)} is not JSON.")
         match operation:
             case {"parameters": list(parameters)}:  # where Swagger 2 has the body
-                return next((p for p in map(_object, parameters) if p.get("in") == "body"), {})
+                return next((p for p in map(_as_dict, parameters) if p.get("in") == "body"), {})
         return {}
 
     def _examples_of(self, body: dict[str, Any]) -> list[Any]:
-        """The examples of the body, or else the one of its schema."""
+        """Return the body's examples, or else its schema's example, which may be `UNSET`."""
         match body:
-            # Not valid OpenAPI, but common, and surely not meant as data.
+            # A `$ref` under `example` is not valid OpenAPI. But it is common, and one that points
+            # at shared examples is surely not meant as literal data.
             case {"example": {"$ref": str(ref)} as given} if "/examples/" in ref:
                 examples = [given]
             case {"example": given}:
                 return [given]
             case _:
-                examples = list(_object(body.get("examples")).values())
+                examples = list(_as_dict(body.get("examples")).values())
         values = []
         for example in examples:
             try:
@@ -202,8 +244,8 @@ class _Webhook:
             self._notes.append("The example is left out: none has a value in this file.")
         return values or [self._schemas.example(self._schema)]
 
-    def _parsed(self, example: Any) -> Any:
-        """Documents often give the example of an object as a string of JSON."""
+    def _parse_if_json(self, example: Any) -> Any:
+        """Parse an example that is an object or list written as a string of JSON, as many are."""
         if (
             isinstance(example, str)
             and self._schemas.followed(self._schema).get("type") != "string"
@@ -214,7 +256,8 @@ class _Webhook:
         return example
 
 
-def _or_left_out(part: str, notes: list[str], read: Callable[[], Any]) -> Any:
+def _read_or_leave_out(part: str, notes: list[str], read: Callable[[], Any]) -> Any:
+    """Return `read()`. If it meets a broken reference, add a note and return `UNSET`."""
     try:
         return read()
     except BrokenReference as broken:

@@ -1,4 +1,4 @@
-"""For the commands that call AWS, and not the stack's API."""
+"""Options and error handling for the commands that call AWS itself, not the stack's API."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +14,10 @@ Region = Annotated[str | None, typer.Option(help="Without it, that of your AWS p
 
 @contextmanager
 def calling_aws() -> Iterator[Any]:
-    """Gives boto3, which is optional, and turns its errors into failures."""
+    """Yield the boto3 module, and turn its errors into a `Failure`.
+
+    boto3 is imported only here, because it is optional and the other commands work without it.
+    """
     try:
         import boto3  # noqa: PLC0415
         from botocore.exceptions import BotoCoreError, ClientError  # noqa: PLC0415

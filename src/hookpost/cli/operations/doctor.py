@@ -1,4 +1,4 @@
-"""`hookpost doctor`."""
+"""`hookpost doctor`: run the checks of `doctor_checks.py` against a stack, and report them."""
 
 from collections.abc import Callable, Iterator
 from typing import Annotated
@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from msgspec import Struct
 
-from hookpost.cli.operations.doctor_checks import CHECKS, CLEANUP, Check, Checkup, Unwell
+from hookpost.cli.operations.doctor_checks import CHECKS, CLEANUP, Check, CheckFailed, Checkup
 from hookpost.cli.options import AsJson
-from hookpost.cli.output import Failure, counted, out, print_json, text
+from hookpost.cli.output import Failure, counted, one_line, out, print_json
 from hookpost.client import Client
 from hookpost.transport import ApiError, HookpostError
 
@@ -23,7 +23,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
 
 def doctor(
-    # After two minutes the monitor replaces a lost wake-up, which would hide the fault.
+    # The wait must stay below two minutes. After that the stack's monitor replaces a lost queue
+    # message, which would hide the fault that lost it.
     wait: Annotated[
         int, typer.Option(min=1, max=110, help="Seconds to wait for each step of the stack.")
     ] = 60,
@@ -31,13 +32,13 @@ def doctor(
 ) -> None:
     """Prove that a deployed stack works, and name what does not.
 
-    It needs an admin key. It uses a throwaway tenant, which it erases, and sends to no receiver
-    but the stack's own API.
+    The command needs an admin key. It uses a throwaway tenant, which it erases afterwards, and
+    sends webhooks only to the stack's own API.
     """
     checkup = Checkup(Client(retries=2), wait)
     findings: list[Finding] = []
 
-    def note(finding: Finding) -> None:
+    def record(finding: Finding) -> None:
         findings.append(finding)
         if not as_json:
             _show(finding)
@@ -45,38 +46,44 @@ def doctor(
     if not as_json:
         out.print(f"Checking {checkup.url} as the tenant {checkup.tenant}.")
     try:
-        for finding in _findings(checkup):
-            note(finding)
-    finally:  # also after Ctrl-C
+        for finding in _run_checks(checkup):
+            record(finding)
+    finally:  # the tenant is erased after Ctrl-C too
         if checkup.may_have_stored:
-            note(_run(CLEANUP, checkup))
+            record(_run_check(CLEANUP, checkup))
     if as_json:
         print_json({"tenant": checkup.tenant, "checks": findings})
     if failed := sum(finding.result == _FAILED for finding in findings):
         raise Failure(f"{counted(failed, 'check')} failed. The output LogGroup has the errors.")
 
 
-def _findings(checkup: Checkup) -> Iterator[Finding]:
+def _run_checks(checkup: Checkup) -> Iterator[Finding]:
+    """Run the checks in order, skipping each whose prerequisite has not passed."""
     passed: set[Callable[[Checkup], None] | None] = {None}
     for check in CHECKS:
-        finding = _run(check, checkup) if check.needs in passed else Finding(check.name, _SKIPPED)
+        finding = (
+            _run_check(check, checkup) if check.needs in passed else Finding(check.name, _SKIPPED)
+        )
         if finding.result == _PASSED:
             passed.add(check.run)
         yield finding
 
 
-def _run(check: Check, checkup: Checkup) -> Finding:
+def _run_check(check: Check, checkup: Checkup) -> Finding:
     try:
         check.run(checkup)
-    except (Unwell, HookpostError) as error:
-        cure = _special_cure(error) or check.cure.format(tenant=checkup.tenant)
+    except (CheckFailed, HookpostError) as error:
+        cure = _cure_for_error(error) or check.cure.format(tenant=checkup.tenant)
         return Finding(check.name, _FAILED, str(error), cure)
     return Finding(check.name, _PASSED)
 
 
-def _special_cure(error: Unwell | HookpostError) -> str | None:
-    """Where the error says more than which check it struck."""
-    if isinstance(error, Unwell):
+def _cure_for_error(error: CheckFailed | HookpostError) -> str | None:
+    """Return the advice for an error that shows its own cause, whichever check raised it.
+
+    Return None for any other error, so that the check's usual advice is given.
+    """
+    if isinstance(error, CheckFailed):
         return error.cure
     if not isinstance(error, ApiError) or (error.code is None and error.status in (403, 404)):
         return "Set HOOKPOST_URL to the output ApiUrl. A custom domain must point at DomainTarget."
@@ -92,4 +99,4 @@ def _special_cure(error: Unwell | HookpostError) -> str | None:
 def _show(finding: Finding) -> None:
     out.print(f"{finding.result:<8} {finding.check}")
     if finding.result == _FAILED:
-        out.print(f"{'':<8} {text(finding.problem)}\n{'':<8} Likely cure: {finding.cure}")
+        out.print(f"{'':<8} {one_line(finding.problem)}\n{'':<8} Likely cure: {finding.cure}")

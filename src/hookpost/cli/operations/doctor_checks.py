@@ -1,7 +1,8 @@
-"""What `hookpost doctor` puts a stack through.
+"""The checks that `hookpost doctor` runs against a stack.
 
-The receiver is the stack's own `POST /v1/events`. An attempt carries no key, so it gets a 401,
-which shows that it arrived and gives the retry its reason.
+The test endpoint points at the stack's own `POST /v1/events`, so no outside receiver is needed. An
+attempt carries no API key and gets a 401. That shows that the attempt arrived, and as a failure it
+also makes the stack retry.
 """
 
 import secrets
@@ -16,28 +17,36 @@ from hookpost.client import Client
 from hookpost.resources import DeliveryInFull, NewEvent, Receipt
 from hookpost.transport import ApiError
 
-# The third attempt is far enough off to be held, and near enough to leave no schedule behind. Tries
-# are left after it, so no delivery is exhausted and nobody is warned.
-_POLICY = {"delays": [2, 600], "maxAttempts": 10}
-_LARGE_BYTES = 100_000  # random, so that it is too large for the table even when compressed
+# The third attempt is due after 10 minutes. That leaves time to hold the delivery first, and is
+# short enough for an SQS delay, so no EventBridge schedule is left behind. More attempts are
+# allowed than are made, so no delivery is exhausted and nobody is warned.
+_RETRY_POLICY = {"delays": [2, 600], "maxAttempts": 10}
+# The large event's data is random, so that even when compressed it is too large for the table and
+# goes to S3.
+_LARGE_BYTES = 100_000
 _POLL_SECONDS = 0.5
 
 
-class Unwell(Exception):
+class CheckFailed(Exception):
+    """The stack misbehaved in a check. `cure` replaces the check's usual advice."""
+
     def __init__(self, problem: str, cure: str | None = None) -> None:
         super().__init__(problem)
         self.cure = cure
 
 
 class Checkup:
-    """One run. Each check may use what those that it needs have left here."""
+    """One run of the doctor, with a method for each check.
+
+    A check stores the ids of what it creates in the attributes below, for later checks to use.
+    """
 
     endpoint: str
     delivery: str
     large_delivery: str
 
-    def __init__(self, client: Client, patience: int) -> None:
-        self.client, self.url, self._patience = client, client.transport.url, patience
+    def __init__(self, client: Client, wait_seconds: int) -> None:
+        self.client, self.url, self._wait_seconds = client, client.transport.url, wait_seconds
         self.tenant = f"hookpost-doctor-{secrets.token_hex(6)}"
         self.may_have_stored = False
 
@@ -49,7 +58,7 @@ class Checkup:
                 f"{self.url}/v1/events",
                 external_id="doctor",
                 event_types=["doctor.sent"],
-                retry_policy=_POLICY,
+                retry_policy=_RETRY_POLICY,
             ).id
         except ApiError as error:
             self.may_have_stored = error.status >= 500
@@ -75,8 +84,8 @@ class Checkup:
 
         def held() -> bool:
             job = self.client.endpoint(self.tenant, self.endpoint).job
-            worked = job is not None and (job.done > 0 or job.state == "done")
-            return worked and self._read(self.delivery).status == "held"
+            job_has_run = job is not None and (job.done > 0 or job.state == "done")
+            return job_has_run and self._get_delivery(self.delivery).status == "held"
 
         self._await(held, "The delivery was not held")
 
@@ -89,7 +98,7 @@ class Checkup:
         receipt = self.client.publish(self.tenant, "doctor.sent", data)
         self.large_delivery = _only_delivery(receipt)
         if self.client.event(self.tenant, receipt.id).json() != data:
-            raise Unwell("The data that was read back is not what was published.")
+            raise CheckFailed("The data that was read back is not what was published.")
 
     def send_large_body(self) -> None:
         self._await_attempt(self.large_delivery, 1)
@@ -99,52 +108,57 @@ class Checkup:
         try:
             with requests.Session() as browser:
                 page = browser.get(f"{self.url}{link.path}?{link.query}", timeout=35)
-        except requests.RequestException as error:  # its text would hold the link's token
-            raise Unwell(f"The portal link did not open ({type(error).__name__}).") from None
+        # The error's own text is not shown, because it holds the link's secret token.
+        except requests.RequestException as error:
+            raise CheckFailed(f"The portal link did not open ({type(error).__name__}).") from None
         if page.status_code != 200 or "html" not in page.headers.get("content-type", ""):
-            raise Unwell(f"The portal link led to a {page.status_code}, and not to a page.")
+            raise CheckFailed(f"The portal link led to a {page.status_code}, and not to a page.")
 
     def clean_up(self) -> None:
         self.client.erase_tenant(self.tenant)
 
-    def _read(self, delivery: str) -> DeliveryInFull:
+    def _get_delivery(self, delivery: str) -> DeliveryInFull:
         return self.client.delivery(self.tenant, self.endpoint, delivery)
 
     def _await_attempt(self, delivery: str, number: int) -> None:
+        """Wait until the attempt with this number has ended, and check that it got the 401."""
+
         def ended() -> bool:
-            attempts = self._read(delivery).attempts[number - 1 :]
+            attempts = self._get_delivery(delivery).attempts[number - 1 :]
             return bool(attempts and (attempts[0].status_code or attempts[0].error))
 
         self._await(ended, f"Attempt {number} was not made")
-        attempt = self._read(delivery).attempts[number - 1]
+        attempt = self._get_delivery(delivery).attempts[number - 1]
         if attempt.status_code is None:
-            raise Unwell(
+            raise CheckFailed(
                 f"The attempt failed: {attempt.error}. {attempt.error_detail or ''}".strip(),
                 "The sender must reach the internet. With SenderSubnets, check their NAT gateway "
                 "and SenderSecurityGroups. For a private address, see AllowedNetworks.",
             )
         if attempt.status_code != 401:
-            raise Unwell(
+            raise CheckFailed(
                 f"The attempt got a {attempt.status_code}, where the API answers 401.",
                 "See that IngestFunction runs, and that no proxy or firewall answers in its place.",
             )
 
-    def _await(self, happened: Callable[[], bool], otherwise: str) -> None:
-        give_up_at = time.monotonic() + self._patience
-        while not happened():
+    def _await(self, condition: Callable[[], bool], problem_if_late: str) -> None:
+        give_up_at = time.monotonic() + self._wait_seconds
+        while not condition():
             if time.monotonic() > give_up_at:
-                raise Unwell(f"{otherwise} within {self._patience} s.")
+                raise CheckFailed(f"{problem_if_late} within {self._wait_seconds} s.")
             time.sleep(_POLL_SECONDS)
 
 
 def _only_delivery(receipt: Receipt) -> str:
     if len(receipt.deliveries) != 1:
-        raise Unwell(f"The event got {len(receipt.deliveries)} deliveries, and not one.")
+        raise CheckFailed(f"The event got {len(receipt.deliveries)} deliveries, and not one.")
     return receipt.deliveries[0].id
 
 
 @dataclass(frozen=True)
 class Check:
+    """A step of the doctor. It runs only if `needs` has passed, and `cure` is shown if it fails."""
+
     name: str
     run: Callable[[Checkup], None]
     needs: Callable[[Checkup], None] | None

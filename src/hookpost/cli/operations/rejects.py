@@ -1,4 +1,4 @@
-"""`hookpost rejects`."""
+"""`hookpost rejects`: list, resend and delete the intake queue's unpublished messages."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -33,7 +33,7 @@ def list_rejects(
     local: Local = False,
     as_json: AsJson = False,
 ) -> None:
-    """List rejects with their reasons. `--json` has their bodies too."""
+    """List rejected messages with their reasons. `--json` adds their bodies."""
     with rejects_queue.opened(stack, region, local) as queue:
         found = sorted(islice(queue, limit or None), key=lambda reject: reject.sent_at)
     if as_json:
@@ -57,15 +57,16 @@ def resend(
     region: Region = None,
     local: Local = False,
 ) -> None:
-    """Move rejects back to the intake queue, each under the key that it first had."""
-    _require_a_choice(ids, every)
+    """Move rejects back to the intake queue, each with its original idempotency key."""
+    _require_ids_or_all(ids, every)
     if body and len(ids or ()) != 1:
         raise typer.BadParameter("--body goes with one id.")
-    mended = _read(body) if body else None
+    mended = _read_body(body) if body else None
     sent: set[tuple[str, int]] = set()
     with rejects_queue.opened(stack, region, local) as queue:
         for reject in _chosen(queue, ids):
-            # One that is still bad returns at once, and --all would send it round for ever.
+            # A message that is still invalid is rejected again at once, under a new id. It is
+            # recognised by its key and body, or `--all` would resend it for ever.
             identity = (reject.default_key, hash(reject.body))
             if ids or identity not in sent:
                 queue.resend(reject, mended or reject.body)
@@ -82,7 +83,7 @@ def delete(
     local: Local = False,
 ) -> None:
     """Delete rejects for good. Their events are never published."""
-    _require_a_choice(ids, every)
+    _require_ids_or_all(ids, every)
     deleted = 0
     with rejects_queue.opened(stack, region, local) as queue:
         for reject in _chosen(queue, ids):
@@ -91,12 +92,12 @@ def delete(
     out.print(f"Deleted {counted(deleted, 'reject')}.")
 
 
-def _require_a_choice(ids: list[str] | None, every: bool) -> None:
+def _require_ids_or_all(ids: list[str] | None, every: bool) -> None:
     if bool(ids) == every:
         raise typer.BadParameter("Give either ids or --all.")
 
 
-def _read(file: Path) -> str:
+def _read_body(file: Path) -> str:
     try:
         text = file.read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -107,7 +108,10 @@ def _read(file: Path) -> str:
 
 
 def _chosen(queue: RejectsQueue, ids: list[str] | None) -> Iterator[Reject]:
-    """All, or those named. A wrong id stops the command before it has changed anything."""
+    """Return the rejects with these ids, or all rejects if there are no ids.
+
+    Every id is looked up first, so a wrong id stops the command before it has changed anything.
+    """
     if not ids:
         return iter(queue)
     wanted = set(ids)

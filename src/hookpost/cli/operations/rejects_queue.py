@@ -1,4 +1,8 @@
-"""Reading the queue of rejects. SQS cannot list: a message is hidden while it is looked at."""
+"""Access to the SQS queue of rejects, which holds the intake messages that were not published.
+
+SQS cannot list a queue. Its messages have to be received, which hides them, and be made visible
+again afterwards.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,15 +17,21 @@ from hookpost.client import Client
 from hookpost_core.model.event import intake_messages
 from hookpost_core.model.event.intake_messages import KEY_ATTRIBUTE, REASON_ATTRIBUTE, IntakeMessage
 
-# Without a wait, SQS asks only some of its servers, and may call a queue empty that is not.
+# Without long polling, SQS asks only some of its servers, and may return nothing from a queue that
+# has messages.
 WAIT_SECONDS = 2
 _HIDDEN_SECONDS = 600
 _BATCH_LIMIT = 10
-# SQS itself moves such a message, so it has no attributes of ours.
-_OUT_OF_TRIES = "A fault of the stack outlasted its tries. Send it again once that is mended."
+# The reason shown for a message that has no reason attribute. SQS itself moved such a message here,
+# after the intake function had failed on it too often.
+_OUT_OF_TRIES_REASON = (
+    "A fault of the stack outlasted its tries. Send it again once that is mended."
+)
 
 
 class Reject(Struct, frozen=True, rename="camel"):
+    """A rejected message. `default_key` is its idempotency key if the body gives none."""
+
     id: str
     sent_at: datetime
     reason: str
@@ -33,18 +43,20 @@ class RejectsQueue:
     def __init__(self, sqs: Any, outputs: dict[str, str]) -> None:
         self._sqs = sqs
         self._url, self._intake_url = outputs["IntakeRejectsUrl"], outputs["IntakeQueueUrl"]
-        self._hidden: dict[str, str] = {}  # receipt handles, by message id
+        self._hidden: dict[str, str] = {}  # the receipt handle of each received message, by id
 
     def __iter__(self) -> Iterator[Reject]:
+        """Yield each reject once. It stays hidden in the queue until `unhide` is called."""
         while messages := self._receive():
             new = [message for message in messages if message["MessageId"] not in self._hidden]
             self._hidden |= {message["MessageId"]: message["ReceiptHandle"] for message in messages}
             if not new:
                 err.print("The first rejects have come round again, so some may have been missed.")
                 return
-            yield from map(_reject, new)
+            yield from map(_parse_reject, new)
 
     def resend(self, reject: Reject, body: str) -> None:
+        """Send `body` to the intake queue with the reject's default key, and delete the reject."""
         key = {"DataType": "String", "StringValue": reject.default_key}
         self._sqs.send_message(
             QueueUrl=self._intake_url, MessageBody=body, MessageAttributes={KEY_ATTRIBUTE: key}
@@ -56,6 +68,7 @@ class RejectsQueue:
         del self._hidden[reject.id]
 
     def unhide(self) -> None:
+        """Make the rejects that were received and not deleted visible in the queue again."""
         entries = [
             {"Id": str(number), "ReceiptHandle": handle, "VisibilityTimeout": 0}
             for number, handle in enumerate(self._hidden.values())
@@ -80,6 +93,7 @@ class RejectsQueue:
 
 @contextmanager
 def opened(stack: str, region: str | None, local: bool) -> Iterator[RejectsQueue]:
+    """Yield the rejects queue of a deployed or local stack, and unhide its messages afterwards."""
     with calling_aws() as boto3:
         queue = _of_local_stack(boto3) if local else _of_deployed_stack(boto3, stack, region)
         try:
@@ -109,7 +123,7 @@ def _of_local_stack(boto3: Any) -> RejectsQueue:
     return RejectsQueue(sqs, outputs)
 
 
-def _reject(message: dict[str, Any]) -> Reject:
+def _parse_reject(message: dict[str, Any]) -> Reject:
     attributes = {
         name: value.get("StringValue")
         for name, value in message.get("MessageAttributes", {}).items()
@@ -118,7 +132,7 @@ def _reject(message: dict[str, Any]) -> Reject:
     return Reject(
         id=original.id,
         sent_at=datetime.fromtimestamp(int(message["Attributes"]["SentTimestamp"]) // 1000, UTC),
-        reason=attributes.get(REASON_ATTRIBUTE) or _OUT_OF_TRIES,
+        reason=attributes.get(REASON_ATTRIBUTE) or _OUT_OF_TRIES_REASON,
         default_key=intake_messages.unwrap(original).key,
         body=original.body,
     )
