@@ -31,7 +31,7 @@ def handle(request: dict[str, Any], _context: object) -> dict[str, int]:
 
 
 def add_payment(event_id: str, total: int) -> None:
-    mark = {
+    mark_as_handled = {
         "TableName": TABLE,
         "Item": {"pk": {"S": f"handled#{event_id}"}},
         "ConditionExpression": "attribute_not_exists(pk)",
@@ -43,9 +43,10 @@ def add_payment(event_id: str, total: int) -> None:
         "ExpressionAttributeValues": {":total": {"N": str(total)}},
     }
     try:
-        dynamodb.transact_write_items(TransactItems=[{"Put": mark}, {"Update": work}])
+        dynamodb.transact_write_items(TransactItems=[{"Put": mark_as_handled}, {"Update": work}])
     except ClientError as error:
-        # Only a failed mark means a repeat. Any other error must fail, so that a retry comes.
+        # The event is a repeat only if the first item's condition failed. Any other error must fail
+        # the request, so that the webhook is retried.
         reasons = error.response.get("CancellationReasons") or [{}]
         if reasons[0].get("Code") != "ConditionalCheckFailed":
             raise

@@ -25,7 +25,8 @@ def pay(db: sqlite3.Connection, tenant: str, invoice: str, total: int) -> None:
         "tenant": tenant,
         "type": "invoice.paid",
         "data": {"invoice": invoice, "total": total},
-        "idempotencyKey": str(uuid.uuid4()),  # stored, so every send of this row has the same
+        # The key is stored with the row, so sending the row twice still makes one event.
+        "idempotencyKey": str(uuid.uuid4()),
     }
     with db:  # one transaction
         db.execute("INSERT INTO outbox (message) VALUES (?)", [json.dumps(event)])
@@ -33,11 +34,14 @@ def pay(db: sqlite3.Connection, tenant: str, invoice: str, total: int) -> None:
 
 
 def relay(db: sqlite3.Connection, sqs: Any, queue_url: str) -> None:
-    """A row goes only once SQS has it. After a crash it is sent again, which makes no new event."""
+    """Send each row of the outbox to SQS, and delete it only once SQS has it.
+
+    After a crash a row may be sent again, but its idempotency key prevents a second event.
+    """
     for id, message in db.execute("SELECT id, message FROM outbox ORDER BY id").fetchall():
         try:
             sqs.send_message(QueueUrl=queue_url, MessageBody=message)
-        except sqs.exceptions.ClientError as error:  # it stays, and holds up no other row
+        except sqs.exceptions.ClientError as error:  # keep this row, without holding up the others
             print(f"row {id} was not sent: {error}", file=sys.stderr)
             continue
         with db:

@@ -25,7 +25,7 @@ class Settings(BaseHTTPRequestHandler):
         if self.path != "/":
             self.send_error(404)
             return
-        # Take these from your own session, never from the request's address.
+        # Take the tenant, the user and their rights from your own session, never from the URL.
         tenant, user, may_edit = "acme", "dev@acme.example", True
         link = Client().portal_link(tenant, actor=user, read_only=not may_edit, embedded=True)
         self.send_response(200)

@@ -35,7 +35,7 @@ def receive() -> tuple[str, int]:
     except (WebhookVerificationError, ValueError):
         return "bad signature", 401
 
-    # Stored before the answer: after a 2xx the event is not sent again.
+    # Store the event before answering, because after a 2xx it is not sent again.
     with closing(sqlite3.connect(DATABASE)) as db, db:
         row = [request.headers["webhook-id"], request.get_data(), time.time()]
         db.execute("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?)", row)
@@ -43,7 +43,9 @@ def receive() -> tuple[str, int]:
 
 
 def work_on_next(db: sqlite3.Connection) -> bool:
-    with db:  # Put it off first, so that an event that fails does not hold up the others.
+    """Handle the next event that is due, and return whether there was one."""
+    # Postpone the event first, so that if its work fails it does not hold up the others.
+    with db:
         rows = db.execute(
             "UPDATE inbox SET due_at = :now + :retry WHERE event_id = "
             "(SELECT event_id FROM inbox WHERE due_at <= :now ORDER BY due_at LIMIT 1) "
@@ -52,9 +54,10 @@ def work_on_next(db: sqlite3.Connection) -> bool:
         ).fetchall()
     for event_id, body in rows:
         event = json.loads(body)
-        with db:  # The work and its tick are one transaction.
-            tick = "UPDATE inbox SET due_at = NULL WHERE event_id = ? AND due_at IS NOT NULL"
-            if db.execute(tick, [event_id]).rowcount and event["type"] == "invoice.paid":
+        # One transaction does the work and marks the event as done.
+        with db:
+            mark_done = "UPDATE inbox SET due_at = NULL WHERE event_id = ? AND due_at IS NOT NULL"
+            if db.execute(mark_done, [event_id]).rowcount and event["type"] == "invoice.paid":
                 db.execute("INSERT INTO payments VALUES (?)", [event["data"]["total"]])
     return bool(rows)
 

@@ -27,7 +27,7 @@ def rows(tenant):
 
 @pytest.fixture
 def back(world, served, monkeypatch, capsys):
-    """Runs the example on the export of `here`. Gives its exit code and its lines."""
+    """Return a function that runs the example on `here`'s export, for its exit code and lines."""
 
     def run():
         export = "".join(json.dumps(row | {"tenant": "there"}) + "\n" for row in rows("here"))

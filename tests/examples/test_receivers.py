@@ -1,4 +1,4 @@
-"""Each example, behind the real sender."""
+"""Each example receiver, tested with requests from the real sender."""
 
 import importlib
 import shutil
@@ -124,7 +124,9 @@ def test_a_lost_reply_is_retried_and_the_work_is_done_once(world, example):
     world.run(MINUTE)
     assert [attempt["error"] for attempt in endpoint.delivery()["attempts"]] == ["connection", None]
 
-    world.publish({"total": 1})  # once this is in, a queue has done all before it
+    # A receiver with a queue works in order, so once this event is paid, all earlier ones have been
+    # handled.
+    world.publish({"total": 1})
     world.run()
     assert eventually(lambda: (paid := example.paid()) % 2 and paid) == 4201
 

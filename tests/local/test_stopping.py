@@ -1,4 +1,4 @@
-"""What `hookpost dev` keeps, and that it ends, however it is stopped."""
+"""However `hookpost dev` is stopped, it ends and keeps what it has accepted."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from hookpost.local.stack import serving
 from tests.world.processes import HOOKPOST, Dev, Process, eventually
 from tests.world.receiver import Receiver
 
-LARGE = random.Random(1).randbytes(20_000).hex()  # goes to the bucket
+LARGE = random.Random(1).randbytes(20_000).hex()  # too large for the table, so it is stored in S3
 
 # The kernel may hand a signal to any thread. Here a second one gets it, when the test says so.
 SIGNALLED_ON_ANOTHER_THREAD = """
@@ -128,7 +128,7 @@ def test_the_server_may_close_before_it_is_woken_to_do_so(monkeypatch):
     wake = trigger._physical_pull
 
     def wake_late(self):
-        wake(self)  # as a request that ends just then does
+        wake(self)  # imitates a request that ends just as the server is being stopped
         eventually(lambda: self.socket is None)
         wake(self)
 
