@@ -1,4 +1,9 @@
-"""The command line. It exits with 0 on success, 1 on a failure and 2 on wrong usage."""
+"""The `hookpost` command line. It exits with 0 on success, 1 on a failure and 2 on wrong usage.
+
+This module registers the commands. Each family of commands has its own folder or file. Imports run
+one way: `from_svix` uses `endpoints` and `event_types`, `event_types` uses `openapi`, and any of
+them may use `input_files`, `options` and `output`.
+"""
 
 import io
 import sys
@@ -6,23 +11,15 @@ from typing import Annotated
 
 import typer
 
-from hookpost.cli import (
-    check,
-    deliveries,
-    dev,
-    doctor,
-    endpoints,
-    event_types,
-    events,
-    keys,
-    listen,
-    pausing,
-    publish,
-    rejects,
-    tenants,
-)
-from hookpost.cli.from_svix import command
-from hookpost.cli.output import Failure, err, out, text
+from hookpost.cli import keys, tenants
+from hookpost.cli.develop import check, dev, listen
+from hookpost.cli.endpoints import commands as endpoint_commands
+from hookpost.cli.event_types import commands as event_type_commands
+from hookpost.cli.events import commands as event_commands
+from hookpost.cli.events import deliveries, publish
+from hookpost.cli.from_svix import command as svix_command
+from hookpost.cli.operations import doctor, pause, rejects
+from hookpost.cli.output import Failure, err, one_line, out
 from hookpost.transport import HookpostError
 from hookpost_core import __version__
 
@@ -37,21 +34,21 @@ _develop(dev.dev)
 _develop(listen.listen)
 _develop(check.check)
 _operate(publish.publish)
-_operate(events.events)
+_operate(event_commands.events)
 _operate(deliveries.deliveries)
 _operate(deliveries.resend)
 _operate(deliveries.cancel)
 _operate(deliveries.recover)
-_operate(events.export)
+_operate(event_commands.export)
 _operate(tenants.history)
-_operate(events.erase_data)
+_operate(event_commands.erase_data)
 _operate(keys.portal)
-_operate(pausing.pause)
-_operate(pausing.resume)
+_operate(pause.pause)
+_operate(pause.resume)
 _operate(doctor.doctor)
-app.add_typer(endpoints.app, name="endpoints", rich_help_panel="Operate")
-app.add_typer(event_types.app, name="event-types", rich_help_panel="Operate")
-app.add_typer(command.app, name="import", rich_help_panel="Operate")
+app.add_typer(endpoint_commands.app, name="endpoints", rich_help_panel="Operate")
+app.add_typer(event_type_commands.app, name="event-types", rich_help_panel="Operate")
+app.add_typer(svix_command.app, name="import", rich_help_panel="Operate")
 app.add_typer(tenants.app, name="tenants", rich_help_panel="Operate")
 app.add_typer(keys.app, name="keys", rich_help_panel="Operate")
 app.add_typer(rejects.app, name="rejects", rich_help_panel="Operate")
@@ -80,9 +77,10 @@ def hookpost(
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a character
+        # Escape a character that the terminal's encoding lacks, instead of crashing on it.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="hookpost")
     except (Failure, HookpostError, OSError) as error:
-        err.print(f"error: {text(error)}")
+        err.print(f"error: {one_line(error)}")
         sys.exit(1)

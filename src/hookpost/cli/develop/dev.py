@@ -1,0 +1,93 @@
+"""`hookpost dev`: run the local stack until it is told to stop."""
+
+import logging
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hookpost.cli.output import Failure, out
+from hookpost.client import Client
+from hookpost.local.stopping import StopSignal
+
+
+def dev(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port on 127.0.0.1.")] = 8787,
+    data: Annotated[Path, typer.Option(file_okay=False, help="Where state is kept.")] = Path(
+        ".hookpost"
+    ),
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="A parameter of the stack. Repeatable."),
+    ] = None,
+    with_demo: Annotated[
+        bool, typer.Option("--demo", help="Start three receivers and publish to them.")
+    ] = False,
+) -> None:
+    """Run the whole stack on this machine, with no Docker and no AWS account."""
+    stopping = StopSignal()
+    try:
+        from hookpost.local import console, demo, emulator, stack, template  # noqa: PLC0415
+    except ModuleNotFoundError as missing:
+        raise Failure(
+            f'hookpost dev needs {missing.name}. Install the extra "local": pip install ".[local]"'
+        ) from None
+
+    own_key = os.environ.get("HOOKPOST_API_KEY", "").strip()
+    with (
+        _as_failure(stack.CannotStart, emulator.EmulatorFailed, template.BadParameter),
+        stack.running(data, port, _parse_settings(settings or []), own_key, stopping.set) as local,
+        ExitStack() as cleanup,
+    ):
+        # Outside the demo, attempts are printed only to a terminal. A pipe that nobody reads would
+        # fill up and block the senders, which write the log.
+        log_handler = console.ConsoleLogHandler(out, attempts=with_demo or out.is_terminal)
+        logging.getLogger("hookpost").addHandler(log_handler)
+        key = "$HOOKPOST_API_KEY" if own_key else local.admin_key
+        _print_lines(
+            f"Hookpost is ready at {local.url}. Its state is in {data}. Ctrl-C stops it.\n",
+            f"  export HOOKPOST_URL={local.url}",
+            *([] if own_key else [f"  export HOOKPOST_API_KEY={shlex.quote(key)}"]),
+            f"\nDashboard: {local.url}/dashboard\n",
+        )
+        if with_demo:
+            client = Client(local.url, local.admin_key)
+            log_handler.names = cleanup.enter_context(demo.receivers(client))
+            _print_lines("Publishing three events to a healthy, a flaky and a down endpoint:\n")
+            demo.publish_events(client, stopping)
+            _print_lines(
+                f"\nSee them in the dashboard:\n\n  {client.portal_link(demo.TENANT).url}",
+                "\nPublish your own:\n",
+                f'  curl {local.url}/v1/events -H "Authorization: Bearer {key}" '
+                "-H 'Content-Type: application/json' "
+                f"-d '{demo.SAMPLE}'\n",
+            )
+        stopping.wait()
+        if out.is_terminal:
+            with suppress(OSError):  # after SIGHUP the terminal is gone
+                _print_lines("\nStopping, once running attempts have ended.")
+
+
+@contextmanager
+def _as_failure(*errors: type[Exception]) -> Iterator[None]:
+    """Turn errors of these types into a `Failure`, which is printed without a traceback."""
+    try:
+        yield
+    except errors as error:
+        raise Failure(str(error)) from None
+
+
+def _parse_settings(settings: list[str]) -> dict[str, str]:
+    pairs = [setting.partition("=") for setting in settings]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise Failure(f"--set takes NAME=VALUE, and {name} has no value.")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _print_lines(*lines: str) -> None:
+    out.print("\n".join(lines))
