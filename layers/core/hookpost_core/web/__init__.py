@@ -1,1 +1,1 @@
-"""HTTP, as the functions behind API Gateway share it."""
+"""The HTTP code that the functions behind API Gateway share: routing, keys and decoding."""

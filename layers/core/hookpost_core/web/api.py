@@ -1,4 +1,8 @@
-"""Serving a JSON API. A route's annotations say what it takes and gives, here and in OpenAPI."""
+"""The small framework that serves a JSON API: it checks the key, decodes, and calls a handler.
+
+A handler's type annotations say what the route takes and returns. They are used both to decode
+requests here and to generate the OpenAPI document.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,16 +29,18 @@ T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., object])
 
 MAX_BODY_BYTES = 256 * 1024
-# These are answered with a 503. Any other exception is a bug, and crashes the function.
+# The internal errors that may go away by themselves: a failed AWS call, or a write that kept losing
+# to other writes. They are answered with a 503. Any other exception that is not a `Refusal` is a
+# bug, and crashes the function.
 PASSING_FAULTS = (BotoCoreError, ClientError, Contended)
-_UNSURE = (
+_PARTLY_DONE_DETAIL = (
     "A service behind the API did not answer, so this may have been done in part. Try again; "
     "for a publish, with the same idempotencyKey."
 )
 
 
 class Shape(msgspec.Struct, frozen=True, rename="camel"):
-    """Something that the API answers."""
+    """The base class of the JSON objects that the API answers with. Fields go out in camelCase."""
 
 
 class Problem(Shape, frozen=True, omit_defaults=True):
@@ -56,6 +62,8 @@ class Problem(Shape, frozen=True, omit_defaults=True):
 
 
 class Who(Enum):
+    """Which keys may call a route. Each value is added to the route's description in OpenAPI."""
+
     ANYONE = "No key is needed."
     PUBLISHER = "Needs a publish or admin key."
     READER = "Needs a tenant or admin key."
@@ -65,8 +73,10 @@ class Who(Enum):
 
 @dataclass(frozen=True)
 class Call:
+    """An authorized request, as a route's handler receives it."""
+
     request: Request
-    path: dict[str, str]
+    path: dict[str, str]  # the values of the placeholders in the route, such as `{tenant}`
     key: Credential | None
 
     @property
@@ -75,13 +85,14 @@ class Call:
 
     @property
     def caller(self) -> Caller:
-        assert self.key is not None  # only the open routes have none
+        """Who is making the request. Each use of this property draws a new `request` token."""
+        assert self.key is not None  # only the routes for `Who.ANYONE` have no key
         return self.key.caller(request=ids.token())
 
 
 @dataclass(frozen=True)
 class Answer(Generic[T]):
-    """For a route that has more than one status of success."""
+    """A handler's result with its status, for a route that has more than one success status."""
 
     status: int
     value: T
@@ -89,24 +100,32 @@ class Answer(Generic[T]):
 
 @dataclass(frozen=True)
 class Operation:
+    """The handler of one method on one path, with the settings that it was registered with."""
+
     handler: Callable[..., object]
     who: Who
-    statuses: tuple[int, ...]
-    max_bytes: int
+    statuses: tuple[int, ...]  # of success; the first is used unless an `Answer` names another
+    max_bytes: int  # of the request's body
 
 
 class NoInput(Input, frozen=True):
-    pass
+    """The query or body of a route that takes none. Decoding into it refuses every field."""
 
 
 class Api:
+    """A set of routes, which answers the Lambda events that API Gateway sends for them."""
+
     def __init__(self) -> None:
         self.routes: Routes[Operation] = Routes()
 
     def route(
         self, method: str, path: str, who: Who, *statuses: int, max_bytes: int = MAX_BODY_BYTES
     ) -> Callable[[Handler], Handler]:
-        """The handler takes `call`, and may take a typed `body` and a typed `query`."""
+        """Return a decorator that registers a function as the handler of this method and path.
+
+        The handler's first argument is the `Call`. If it has parameters named `body` or `query`,
+        they get the request's body and query string, decoded into their annotated types.
+        """
 
         def register(handler: Handler) -> Handler:
             self.routes.add(method, path, Operation(handler, who, statuses or (200,), max_bytes))
@@ -115,39 +134,44 @@ class Api:
         return register
 
     def serve(self, event: dict[str, Any]) -> dict[str, Any]:
+        """Answer one API Gateway event. A refusal is answered with a problem document."""
         try:
             return self._answer(Request.of(event)).payload
         except Refusal as refusal:
-            return _problem(refusal).payload
+            return _problem_response(refusal).payload
         except PASSING_FAULTS:
             logger.exception("request failed", extra={"path": event["rawPath"]})
-            return _problem(TryAgain(_UNSURE)).payload
+            return _problem_response(TryAgain(_PARTLY_DONE_DETAIL)).payload
 
     def _answer(self, request: Request) -> Response:
         operation, path = self.routes.find(request)
-        call = Call(request, path, _authorized(request, operation.who, path))
+        call = Call(request, path, _authorized_key(request, operation.who, path))
         if len(request.body) > operation.max_bytes:
             raise TooLarge(f"The body is larger than the limit of {operation.max_bytes:,} bytes.")
-        shapes = operation.handler.__annotations__
-        inputs = {"query": decoding.query(request.query, shapes.get("query", NoInput))}
-        if "body" in shapes or request.method == "POST":
-            inputs["body"] = decoding.body(request.body, shapes.get("body", NoInput))
-        result = operation.handler(call, **{k: v for k, v in inputs.items() if k in shapes})
+        annotations = operation.handler.__annotations__
+        inputs = {"query": decoding.query(request.query, annotations.get("query", NoInput))}
+        if "body" in annotations or request.method == "POST":
+            inputs["body"] = decoding.body(request.body, annotations.get("body", NoInput))
+        result = operation.handler(call, **{k: v for k, v in inputs.items() if k in annotations})
         answer = result if isinstance(result, Answer) else Answer(operation.statuses[0], result)
         if answer.value is None:
             return Response(answer.status)
-        return _json(answer.status, answer.value, {"content-type": "application/json"})
+        return _json_response(answer.status, answer.value, {"content-type": "application/json"})
 
 
 def bearer(request: Request) -> str:
-    """The credential in the request's Authorization header."""
+    """Return the credential in the request's Authorization header, or refuse with a 401."""
     scheme, _, credential = request.headers.get("authorization", "").strip().partition(" ")
     if scheme.lower() != "bearer" or not credential.strip():
         raise Unauthorized("Send your key in the header Authorization: Bearer <key>.")
     return credential.strip()
 
 
-def _authorized(request: Request, who: Who, path: dict[str, str]) -> Credential | None:
+def _authorized_key(request: Request, who: Who, path: dict[str, str]) -> Credential | None:
+    """Return the request's key if it may call the route, and otherwise raise a refusal.
+
+    Return None for a route that needs no key. A read-only key may only make GET requests.
+    """
     if who is Who.ANYONE:
         return None
     key = access.authenticate(bearer(request))
@@ -165,7 +189,7 @@ def _authorized(request: Request, who: Who, path: dict[str, str]) -> Credential 
     return key
 
 
-def _problem(refusal: Refusal) -> Response:
+def _problem_response(refusal: Refusal) -> Response:
     headers = {"content-type": "application/problem+json"}
     match refusal:
         case Unauthorized():
@@ -174,9 +198,9 @@ def _problem(refusal: Refusal) -> Response:
             headers["retry-after"] = "1"
         case WrongMethod():
             headers["allow"] = refusal.allowed
-    return _json(refusal.status, Problem.of(refusal), headers)
+    return _json_response(refusal.status, Problem.of(refusal), headers)
 
 
-def _json(status: int, value: object, headers: dict[str, str]) -> Response:
-    safety = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
-    return Response(status, msgspec.json.encode(value).decode(), headers | safety)
+def _json_response(status: int, value: object, headers: dict[str, str]) -> Response:
+    security_headers = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
+    return Response(status, msgspec.json.encode(value).decode(), headers | security_headers)
