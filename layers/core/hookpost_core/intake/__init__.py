@@ -1,1 +1,1 @@
-"""The intake function: publishing what arrives on the intake queue."""
+"""The work of the intake function, which publishes the events that arrive on an SQS queue."""

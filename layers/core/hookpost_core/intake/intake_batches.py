@@ -1,4 +1,8 @@
-"""A batch from the intake queue. Each message is published, rejected, or left to come back."""
+"""Publishing a batch of messages from the intake queue.
+
+Each message ends in one of three ways. It is published. Or it can never be published, and is moved
+to the rejects queue. Or it meets an internal error, and is left for SQS to deliver again.
+"""
 
 from collections.abc import Sequence
 
@@ -17,19 +21,23 @@ from hookpost_core.web.publish_routes import NewEvent
 
 
 class _QueuedEvent(NewEvent, frozen=True, kw_only=True):
-    type: str | None = None  # type: ignore[assignment]  # an envelope may give it
+    """An event from the queue. It may leave out `type` if an EventBridge envelope gives it."""
+
+    type: str | None = None  # type: ignore[assignment]
 
 
 def serve(messages: Sequence[IntakeMessage]) -> list[IntakeMessage]:
-    """Returns the messages that must come back."""
-    drafts = [_checked(message) for message in messages]
-    stored = iter(_publish([draft for draft in drafts if isinstance(draft, Draft)]))
-    outcomes = [next(stored) if isinstance(draft, Draft) else draft for draft in drafts]
-    settled = map_concurrently(lambda pair: _settle(*pair), zip(messages, outcomes, strict=True))
-    return [message for message, done in zip(messages, settled, strict=True) if not done]
+    """Publish or reject each message, and return those that SQS must deliver again."""
+    drafts = [_draft_or_refusal(message) for message in messages]
+    publish_results = iter(_publish([draft for draft in drafts if isinstance(draft, Draft)]))
+    outcomes = [next(publish_results) if isinstance(draft, Draft) else draft for draft in drafts]
+    deletable = map_concurrently(lambda pair: _settle(*pair), zip(messages, outcomes, strict=True))
+    return [
+        message for message, may_delete in zip(messages, deletable, strict=True) if not may_delete
+    ]
 
 
-def _checked(message: IntakeMessage) -> Draft | Refusal:
+def _draft_or_refusal(message: IntakeMessage) -> Draft | Refusal:
     try:
         return _draft(intake_messages.unwrap(message))
     except Refusal as refusal:
@@ -40,6 +48,7 @@ def _checked(message: IntakeMessage) -> Draft | Refusal:
 
 
 def _draft(unwrapped: Unwrapped) -> Draft:
+    """Check the event that was taken out of its SNS or EventBridge envelope, if it had one."""
     if unwrapped.asks_to_subscribe:
         raise Malformed("A topic asks to confirm its subscription. To agree, open SubscribeURL.")
     event = added_fields.removed(unwrapped.event, _QueuedEvent.__struct_encode_fields__)
@@ -54,23 +63,26 @@ def _draft(unwrapped: Unwrapped) -> Draft:
 
 
 def _publish(drafts: list[Draft]) -> list[Published | Refusal]:
+    """Publish the drafts, and return an outcome for each. An exception becomes a `TryAgain`."""
     try:
         return batches.publish(drafts)
     except Exception:  # noqa: BLE001
         fault("publishing from the intake queue")
     if len(drafts) == 1:
         return [TryAgain("It may be stored in part.")]
-    # The batch would come back together, and the one that broke it would break it again.
+    # Publish the drafts one by one, to isolate the one that raised. If all were left to SQS, they
+    # would come back together, and the same draft would fail the whole batch again.
     return [outcome for draft in drafts for outcome in _publish([draft])]
 
 
 def _settle(message: IntakeMessage, outcome: Published | Refusal) -> bool:
-    """Whether the message may be deleted."""
+    """Reject the message if its outcome calls for that, and return whether SQS may delete it."""
     if isinstance(outcome, Published):
         return True
     if isinstance(outcome, TryAgain):
         return False
-    if isinstance(outcome, RepeatOfErased):  # a reject would bring the erased data back
+    # This event's data has been erased. A copy in the rejects queue would bring that data back.
+    if isinstance(outcome, RepeatOfErased):
         logger.warning("intake message repeats erased data", extra={"messageId": message.id})
         return True
     try:
@@ -78,6 +90,6 @@ def _settle(message: IntakeMessage, outcome: Published | Refusal) -> bool:
     except Exception:  # noqa: BLE001
         fault("rejecting an intake message", messageId=message.id)
         return False
-    # Not the reason, which can quote the message.
+    # Log only the refusal's code. Its text can quote the message, which must stay out of the logs.
     logger.warning("intake message rejected", extra={"messageId": message.id, "code": outcome.code})
     return True
