@@ -1,1 +1,4 @@
-"""One adapter for each thing beyond the store: the queues, mail, the admin secret, the POST."""
+"""The calls to everything outside the table and the bucket.
+
+That is the queues, email, the admin key's secret, receivers and OAuth token servers.
+"""

@@ -1,4 +1,4 @@
-"""The admin key that the stack makes for itself in Secrets Manager."""
+"""Reading the admin key that the stack generates for itself in Secrets Manager."""
 
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings

@@ -1,7 +1,11 @@
-"""The POST of one attempt: exactly the given request, one deadline, and never an exception.
+"""Making the HTTP POST of one attempt.
 
-It goes through `HTTPAdapter.send`, which, unlike a `Session`, knows no cookies, redirects, proxies
-or `.netrc`. Each attempt has a connection of its own, so none can go stale in a frozen Lambda.
+The request goes out exactly as it is given, one deadline covers every step, and a failure is
+returned as an outcome instead of being raised.
+
+The POST goes through `HTTPAdapter.send`, which, unlike a `Session`, does not handle cookies,
+redirects, proxies or `.netrc`. Each attempt opens its own connection, so no pooled connection can
+go stale while Lambda has frozen the process.
 """
 
 import http.client
@@ -31,24 +35,27 @@ from hookpost_core.model.delivery.signed_requests import SignedRequest, wire_hea
 from hookpost_core.model.request import headers, urls
 from hookpost_core.model.request.addresses import Network
 
-# The status line decides the outcome. The rest of the reply only fills the excerpt, so we wait no
-# longer than this for it.
+# The status line decides the outcome. The headers and body after it only fill the excerpt of the
+# reply that is stored with the attempt, so we wait no longer than this for them.
 REST_OF_REPLY_SECONDS = 1.0
-# We read past the excerpt by the length of the longest header value. A credential that the excerpt
-# would cut in two can then still be recognised and masked.
+# How much of a reply's body is read: the stored excerpt, plus the length of the longest header
+# value. If the reply repeats a credential across the end of the excerpt, the whole credential is
+# then still read, so it can be recognised and masked.
 READ_BYTES = FAILURE_EXCERPT_BYTES + headers.MAX_BYTES
+# How much of the body is read for a caller that passes `whole_reply`.
 WHOLE_REPLY_BYTES = 64 * 1024
 CERTIFICATE_REFUSED = "The certificate was refused"
 
 _STATUS_LINE = re.compile(rb"\s*HTTP/\d(?:\.\d)?[ \t]+([1-9]\d\d)(?!\d)", re.IGNORECASE)
-_LINE_BYTES = 8192
+_MAX_LINE_BYTES = 8192
 
-# urllib3 logs the headers of a malformed reply, which may repeat credentials.
+# Silence urllib3's warning about a malformed reply. It quotes the reply's headers, which may repeat
+# credentials.
 logging.getLogger("urllib3.connection").setLevel(logging.ERROR)
 
 
 class NotHttp(Exception):
-    pass
+    """The server answered with something other than an HTTP status line."""
 
 
 def post(
@@ -59,19 +66,24 @@ def post(
     insecure: bool = False,
     whole_reply: bool = False,
 ) -> Outcome:
-    """`allowed=None` leaves out the address guard, for tools that run on a developer's machine.
+    """Send the request, and return the receiver's answer or the error that prevented one.
 
-    Only then does `insecure` count, which accepts any certificate. `whole_reply` is for a caller
-    that needs the body: it is waited for until the deadline, and more of it is read.
+    `allowed` lists the private networks that the SSRF guard lets through. None switches the guard
+    off, for tools that run on a developer's machine. `insecure` accepts any certificate, and has an
+    effect only when the guard is off.
+
+    `whole_reply` is for a caller that needs the reply's body. The body is then awaited until the
+    deadline, and more of it is read.
     """
     started = time.monotonic()
     exchange = _Exchange(signed, Deadline(timeout_seconds), whole_reply=whole_reply)
     error, detail = None, None
     try:
         exchange.run(allowed, insecure=insecure)
-    except Exception as raised:  # noqa: BLE001 - not all that requests raises is its own
+    except Exception as raised:  # noqa: BLE001 - requests also raises errors that are not its own
+        # An error after the status line is ignored, because the status decides the outcome.
         if exchange.status is None:
-            error, detail = _named(raised, exchange.deadline, timeout_seconds)
+            error, detail = _classify_error(raised, exchange.deadline, timeout_seconds)
     finally:
         exchange.close()
     if exchange.status in range(300, 400) and (location := exchange.headers.get("location")):
@@ -88,7 +100,11 @@ def post(
 
 
 class _Exchange(HTTPAdapter):
-    """One request over one connection. What has come back so far survives any later error."""
+    """One request and its reply, over one connection.
+
+    The status, headers and body are kept on this object as they arrive, so that a later error does
+    not lose them.
+    """
 
     def __init__(self, signed: SignedRequest, deadline: Deadline, *, whole_reply: bool) -> None:
         super().__init__()
@@ -100,6 +116,7 @@ class _Exchange(HTTPAdapter):
         self.sock: socket.socket | None = None
 
     def run(self, allowed: Sequence[Network] | None, *, insecure: bool) -> None:
+        """Connect, send the request, and read the start of the reply."""
         url = urlsplit(self.signed.url)
         tls = url.scheme == "https"
         self.sock = sockets.connect(
@@ -113,21 +130,23 @@ class _Exchange(HTTPAdapter):
         request = requests.PreparedRequest()
         request.method, request.url, request.body = "POST", self.signed.url, self.signed.body
         request.headers = CaseInsensitiveDict(wire_headers(self.signed))
-        for name in urllib3.util.SKIPPABLE_HEADERS:  # which urllib3 would add
+        # Keep urllib3 from adding default headers of its own, such as Accept-Encoding.
+        for name in urllib3.util.SKIPPABLE_HEADERS:
             request.headers.setdefault(name, urllib3.util.SKIP_HEADER)
         with self.send(request, stream=True) as response:
             self.headers = response.headers
-            most = WHOLE_REPLY_BYTES if self.whole_reply else READ_BYTES
-            while len(self.reply) < most:
-                if not (chunk := response.raw.read1(most - len(self.reply), True)):
+            max_bytes = WHOLE_REPLY_BYTES if self.whole_reply else READ_BYTES
+            while len(self.reply) < max_bytes:
+                if not (chunk := response.raw.read1(max_bytes - len(self.reply), True)):
                     break
                 self.reply += chunk
 
     def get_connection_with_tls_context(self, *args: Any, **kwargs: Any) -> Any:
+        """Give requests a pool that uses the socket already opened. Its host name is a dummy."""
         return _Pool("receiver", exchange=self)
 
     def cert_verify(self, *args: Any) -> None:
-        """`sockets.connect` has seen to the certificate."""
+        """Do nothing, because `sockets.connect` has already verified the certificate."""
 
     def close(self) -> None:
         if self.sock is not None:
@@ -135,6 +154,8 @@ class _Exchange(HTTPAdapter):
 
 
 class _Connection(urllib3.connection.HTTPConnection):
+    """A urllib3 connection that uses the exchange's socket instead of opening its own."""
+
     def __init__(self, *args: Any, exchange: _Exchange, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.exchange = exchange
@@ -147,11 +168,15 @@ class _Connection(urllib3.connection.HTTPConnection):
         super().putrequest(method, urls.target(self.exchange.signed.url), *args, **kwargs)
 
     def send(self, data: Any) -> None:
-        """A server may answer without reading the request, and then close or just stop reading."""
-        rest = memoryview(data)
-        while rest and self._sending:
+        """Send the data, and silently stop sending after the first socket error.
+
+        A server may answer without reading the request, and then close the connection or just stop
+        reading. Its answer must still be read.
+        """
+        unsent = memoryview(data)
+        while unsent and self._sending:
             try:
-                rest = rest[self.sock.send(rest) :]
+                unsent = unsent[self.sock.send(unsent) :]
             except OSError:
                 self._sending = False
 
@@ -161,15 +186,20 @@ class _Pool(urllib3.HTTPConnectionPool):
 
 
 class _Reply(http.client.HTTPResponse):
+    """A response that notes its status on the exchange as soon as the status line is read."""
+
     def __init__(self, exchange: _Exchange, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.exchange = exchange
 
     def _read_status(self) -> tuple[str, int, str]:
-        """The final status line. `http.client` would take 102 or 103 for it, and is stricter
-        about its form than servers are."""
+        """Read up to the final status line, skipping interim (1xx) responses.
+
+        This replaces the method of `http.client`, which would take a 102 or a 103 for the final
+        status, and which refuses forms of the status line that real servers send.
+        """
         interim = False
-        while line := self.fp.readline(_LINE_BYTES):
+        while line := self.fp.readline(_MAX_LINE_BYTES):
             if match := _STATUS_LINE.match(line.removeprefix(b"\xef\xbb\xbf")):
                 status = int(match[1])
                 interim = status < 200 and status != 101
@@ -183,7 +213,11 @@ class _Reply(http.client.HTTPResponse):
         raise ConnectionResetError
 
 
-def _named(raised: Exception, deadline: Deadline, timeout: float) -> tuple[AttemptError, str]:
+def _classify_error(
+    raised: Exception, deadline: Deadline, timeout: float
+) -> tuple[AttemptError, str]:
+    """Return the kind of error and the explanation that the attempt records for an exception."""
+    # requests and urllib3 wrap the original exception in their own, so unwrap it first.
     cause: BaseException = raised
     while isinstance(cause, requests.RequestException | urllib3.exceptions.HTTPError) and (
         deeper := cause.__cause__ or cause.__context__

@@ -1,4 +1,8 @@
-"""Sending wake-ups: by SQS delay up to 15 minutes, by EventBridge Scheduler beyond."""
+"""Queueing wake-ups, which are the messages that tell a function which record to look at.
+
+A wake-up that is due within 15 minutes is sent to SQS with a delay. A later wake-up for the sender
+becomes a one-time schedule in EventBridge Scheduler.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,36 +18,45 @@ from hookpost_core.runtime.concurrency import chunks, map_concurrently
 from hookpost_core.runtime.observability import fault
 from hookpost_core.runtime.settings import settings
 
+# The longest delay that SQS allows on a message.
 LONGEST_DELAY = 15 * MINUTE
-# Scheduler is exact to a minute only. It wakes the sender early, and SQS waits out the rest.
+# Scheduler is only exact to the minute, so a schedule fires this much early. The sender then queues
+# the wake-up again, with an SQS delay for the time that remains.
 SCHEDULER_LEAD = 2 * MINUTE
 
-_BATCH_LIMIT = 10
-_TRIES = 3
+_SQS_BATCH_LIMIT = 10
+_SEND_TRIES = 3
 
 
 class NotQueued(Exception):
-    pass
+    """SQS still refused some messages of a batch after the last try."""
 
 
 def wake(wakeups: Sequence[SenderWakeup | JobWakeup], *, in_order: bool = False) -> None:
-    """Queue each for its time. A failure is reported and not raised: the work is already in the
-    table, where the monitor will find it overdue."""
+    """Queue each wake-up so that it arrives when it is due.
+
+    A failure is reported as a fault and not raised. The work is already recorded in the table,
+    where the monitor will find it overdue and wake it again.
+
+    With `in_order`, the SQS batches are sent one after another instead of concurrently.
+    """
     now = clock.now()
-    queues: dict[str, list[SenderWakeup | JobWakeup]] = {}
-    distant: list[SenderWakeup] = []
+    by_queue_url: dict[str, list[SenderWakeup | JobWakeup]] = {}
+    to_schedule: list[SenderWakeup] = []
     for wakeup in wakeups:
         if isinstance(wakeup, SenderWakeup) and wakeup.due_at - now > LONGEST_DELAY:
-            distant.append(wakeup)
+            to_schedule.append(wakeup)
         else:
-            queues.setdefault(_queue_url(wakeup), []).append(wakeup)
-    batches = [batch for queue in queues.values() for batch in chunks(queue, _BATCH_LIMIT)]
+            by_queue_url.setdefault(_queue_url(wakeup), []).append(wakeup)
+    batches = [
+        batch for queue in by_queue_url.values() for batch in chunks(queue, _SQS_BATCH_LIMIT)
+    ]
     if in_order:
         for batch in batches:
-            _send(batch)
+            _send_batch(batch)
     else:
-        map_concurrently(_send, batches)
-    map_concurrently(_schedule, distant)
+        map_concurrently(_send_batch, batches)
+    map_concurrently(_schedule, to_schedule)
 
 
 def _queue_url(wakeup: SenderWakeup | JobWakeup) -> str:
@@ -52,8 +65,8 @@ def _queue_url(wakeup: SenderWakeup | JobWakeup) -> str:
     return settings().lane_urls[wakeup.lane]
 
 
-def _send(batch: Sequence[SenderWakeup | JobWakeup]) -> None:
-    entries = [_entry(str(n), wakeup, clock.now()) for n, wakeup in enumerate(batch)]
+def _send_batch(batch: Sequence[SenderWakeup | JobWakeup]) -> None:
+    entries = [_batch_entry(str(n), wakeup, clock.now()) for n, wakeup in enumerate(batch)]
     try:
         _send_entries(_queue_url(batch[0]), entries)
     except (BotoCoreError, ClientError, NotQueued):
@@ -61,7 +74,8 @@ def _send(batch: Sequence[SenderWakeup | JobWakeup]) -> None:
 
 
 def _send_entries(url: str, entries: list[dict[str, Any]]) -> None:
-    for _ in range(_TRIES):
+    """Send one SQS batch, and retry the entries that SQS reports as failed."""
+    for _ in range(_SEND_TRIES):
         failed = aws.client("sqs").send_message_batch(QueueUrl=url, Entries=entries).get("Failed")
         if not failed:
             return
@@ -69,7 +83,7 @@ def _send_entries(url: str, entries: list[dict[str, Any]]) -> None:
     raise NotQueued(failed[0]["Code"])
 
 
-def _entry(id: str, wakeup: SenderWakeup | JobWakeup, now: Millis) -> dict[str, Any]:
+def _batch_entry(id: str, wakeup: SenderWakeup | JobWakeup, now: Millis) -> dict[str, Any]:
     return {
         "Id": id,
         "MessageBody": msgspec.json.encode(wakeup).decode(),
@@ -80,6 +94,7 @@ def _entry(id: str, wakeup: SenderWakeup | JobWakeup, now: Millis) -> dict[str, 
 
 
 def _schedule(wakeup: SenderWakeup) -> None:
+    """Create a one-time schedule that puts the wake-up on the retry queue just before its time."""
     at = to_datetime(wakeup.due_at - SCHEDULER_LEAD)
     try:
         aws.client("scheduler").create_schedule(
@@ -91,10 +106,12 @@ def _schedule(wakeup: SenderWakeup) -> None:
             Target={
                 "Arn": settings().retry_lane_arn,
                 "RoleArn": settings().scheduler_role_arn,
-                # Scheduler fills in words like <aws.scheduler.execution-id>, even in a tenant id.
+                # Scheduler replaces placeholders like <aws.scheduler.execution-id> anywhere in the
+                # input, even inside a tenant id. Escaping "<" prevents that.
                 "Input": msgspec.json.encode(wakeup).decode().replace("<", r"\u003c"),
             },
         )
     except (BotoCoreError, ClientError) as error:
-        if aws.error_code(error) != "ConflictException":  # which means that it exists already
+        # A conflict means that the schedule for this wake-up exists already.
+        if aws.error_code(error) != "ConflictException":
             fault("scheduling a wake-up", delivery=wakeup.subject)

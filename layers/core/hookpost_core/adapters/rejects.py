@@ -1,20 +1,25 @@
-"""The queue of intake messages that cannot be published."""
+"""Writing to the rejects queue, which keeps the intake messages that cannot be published."""
 
 from hookpost_core.model.event.intake_messages import KEY_ATTRIBUTE, REASON_ATTRIBUTE
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings
 
-# SQS counts attributes towards a message's size. The intake queue takes 1 KiB less than this one,
-# which leaves room for a key and this much of a reason.
-_REASON_BYTES = 700
+# SQS counts attributes towards a message's size. The intake queue's size limit is 1 KiB below that
+# of the rejects queue, which leaves room for the key and for this much of the reason.
+_MAX_REASON_BYTES = 700
 
 
 def keep(body: str, key: str, reason: str) -> None:
+    """Put a message's body on the rejects queue, with the reason why it was rejected.
+
+    `key` is the message's default idempotency key. It is kept as an attribute because SQS gives the
+    message a new id when it is sent to the intake queue again.
+    """
     # A reason can quote the message, and SQS refuses control characters.
-    legible = "".join(letter if letter.isprintable() else "?" for letter in reason)
+    printable = "".join(letter if letter.isprintable() else "?" for letter in reason)
     attributes = {
         KEY_ATTRIBUTE: key,
-        REASON_ATTRIBUTE: legible.encode()[:_REASON_BYTES].decode(errors="ignore"),
+        REASON_ATTRIBUTE: printable.encode()[:_MAX_REASON_BYTES].decode(errors="ignore"),
     }
     aws.client("sqs").send_message(
         QueueUrl=settings().intake_rejects_url,

@@ -1,4 +1,7 @@
-"""Opening a guarded connection whose every step ends by one deadline."""
+"""Opening a connection that has passed the SSRF guard, and whose steps all share one deadline.
+
+The SSRF guard allows only public addresses and the private networks that the operator has listed.
+"""
 
 import os
 import socket
@@ -19,14 +22,16 @@ from hookpost_core.model.request.addresses import Address, Network
 
 # A server may answer without reading the request, which blocks our send. So sending stops this long
 # before the deadline, to leave time to read that answer.
-_LAST_LOOK_SECONDS = 0.1
+_READ_RESERVE_SECONDS = 0.1
 
 
 class Blocked(Exception):
-    pass
+    """The SSRF guard allows none of the host's addresses."""
 
 
 class Deadline:
+    """A moment on the monotonic clock by which a series of steps must have ended."""
+
     def __init__(self, seconds: float) -> None:
         self._at = time.monotonic() + seconds
 
@@ -34,37 +39,45 @@ class Deadline:
     def passed(self) -> bool:
         return time.monotonic() >= self._at
 
-    def left(self, keeping: float = 0) -> float:
-        if (left := self._at - keeping - time.monotonic()) <= 0:
+    def seconds_left(self, reserve: float = 0) -> float:
+        """Return the seconds that remain, less `reserve`. Raise `TimeoutError` if none do."""
+        if (left := self._at - reserve - time.monotonic()) <= 0:
             raise TimeoutError
         return left
 
     def shorten(self, seconds: float) -> None:
+        """Move the deadline to this many seconds from now, unless it is already sooner."""
         self._at = min(self._at, time.monotonic() + seconds)
 
 
-class _Socket(socket.socket):
-    """Applies one deadline to all calls. A socket's own timeout restarts with each call, so a
-    server that sends a byte now and then would never reach it."""
+class _DeadlineSocket(socket.socket):
+    """A socket that applies one deadline to all of its reads and writes.
+
+    An ordinary socket's timeout restarts with each call, so a server that sends a byte now and then
+    would never be timed out.
+    """
 
     deadline: Deadline
 
     def recv_into(self, *args: Any, **kwargs: Any) -> int:
-        self.settimeout(self.deadline.left())
+        self.settimeout(self.deadline.seconds_left())
         return super().recv_into(*args, **kwargs)
 
     def send(self, *args: Any) -> int:
-        self.settimeout(self.deadline.left(keeping=_LAST_LOOK_SECONDS))
+        self.settimeout(self.deadline.seconds_left(reserve=_READ_RESERVE_SECONDS))
         return super().send(*args)
 
 
-class _TlsSocket(_Socket, ssl.SSLSocket):
+class _DeadlineTlsSocket(_DeadlineSocket, ssl.SSLSocket):
     pass
 
 
 @cache
 def tls_context() -> ssl.SSLContext:
-    """Shared, because loading the trusted roots costs more than a whole attempt."""
+    """Return the TLS context that verifies certificates.
+
+    All attempts share it, because loading the trusted roots costs more than a whole attempt.
+    """
     context = _new_context()
     context.load_verify_locations(os.environ.get("REQUESTS_CA_BUNDLE") or certifi.where())
     return context
@@ -80,11 +93,12 @@ def _insecure_context() -> ssl.SSLContext:
 def _new_context() -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
-    # Firewalls know clients by their handshake, and these three make ours that of requests.
+    # Some firewalls recognise clients by their TLS handshake. The next three settings make our
+    # handshake the same as that of the requests library.
     context.set_alpn_protocols(["http/1.1"])
     context.post_handshake_auth = True
     context.options |= ssl.OP_NO_TICKET
-    context.sslsocket_class = _TlsSocket
+    context.sslsocket_class = _DeadlineTlsSocket
     return context
 
 
@@ -97,17 +111,26 @@ def connect(
     insecure: bool,
     deadline: Deadline,
 ) -> socket.socket:
-    """Resolve once, check what came back, and connect to that very address."""
-    found = _resolve(host, port, deadline)
-    usable = [a for a in found if allowed is None or addresses.permitted(a, allowed)]
+    """Resolve the host, apply the SSRF guard, connect, and make the TLS handshake if asked.
+
+    The name is resolved only once, and the connection goes to an address that was checked. So a
+    second DNS answer cannot redirect it to a private address.
+
+    `allowed` lists the private networks that may be reached, and None switches the guard off. Only
+    with the guard off does `insecure` skip the check of the certificate.
+    """
+    resolved = _resolve(host, port, deadline)
+    usable = [a for a in resolved if allowed is None or addresses.permitted(a, allowed)]
     if not usable:
-        # The error leaves the address out. With it, a tenant could map the operator's network.
+        # Tenants see this error, so it leaves out the address. Otherwise a tenant could use it to
+        # map the operator's network.
         raise Blocked(f"{host} does not resolve to a public address.")
-    sock: Any = _first_to_answer(usable, port, deadline)
+    sock: Any = _connect_to_first_reachable(usable, port, deadline)
     try:
         if tls:
             context = _insecure_context() if insecure and allowed is None else tls_context()
-            sock.settimeout(deadline.left())  # the handshake takes this as one deadline
+            # Python applies this timeout to the handshake as a whole, not to each of its reads.
+            sock.settimeout(deadline.seconds_left())
             sock = context.wrap_socket(sock, server_hostname=host.removesuffix("."))
     except BaseException:
         sock.close()
@@ -118,38 +141,49 @@ def connect(
 
 
 def _resolve(host: str, port: int, deadline: Deadline) -> list[Address]:
+    """Return the host's addresses, or raise `TimeoutError` if the lookup outlasts the deadline."""
     with suppress(ValueError):
         return [ip_address(host)]
     if urls.is_localhost(host):
         return [ip_address("127.0.0.1"), ip_address("::1")]
-    answer: Future[Any] = Future()
+    lookup: Future[Any] = Future()
 
     def look_up() -> None:
         try:
-            answer.set_result(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+            lookup.set_result(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
         except (OSError, UnicodeError) as error:
-            answer.set_exception(socket.gaierror(*error.args))
+            lookup.set_exception(socket.gaierror(*error.args))
 
-    # getaddrinfo cannot be interrupted. If the deadline comes first, this thread ends when the
-    # system's resolver gives up, and does nothing more.
+    # getaddrinfo cannot be interrupted, so it runs in its own thread. If the deadline comes first,
+    # that thread ends when the system's resolver gives up, and does nothing more.
     threading.Thread(target=look_up, name="resolver", daemon=True).start()
-    found = dict.fromkeys(ip_address(entry[4][0]) for entry in answer.result(deadline.left()))
-    return sorted(found, key=lambda address: address.version)  # Lambda may have IPv4 alone
+    resolved = dict.fromkeys(
+        ip_address(entry[4][0]) for entry in lookup.result(deadline.seconds_left())
+    )
+    # IPv4 addresses come first, because the Lambda function may have no IPv6 connectivity.
+    return sorted(resolved, key=lambda address: address.version)
 
 
-def _first_to_answer(candidates: Sequence[Address], port: int, deadline: Deadline) -> _Socket:
+def _connect_to_first_reachable(
+    candidates: Sequence[Address], port: int, deadline: Deadline
+) -> _DeadlineSocket:
+    """Try the addresses one after another. If none connects, raise the error of the first.
+
+    An address gets only half of the remaining time if another of the same IP version follows it, so
+    that one silent address does not use up the deadline.
+    """
     errors: list[OSError] = []
     for number, address in enumerate(candidates, 1):
-        others_wait = any(other.version == address.version for other in candidates[number:])
+        has_fallback = any(other.version == address.version for other in candidates[number:])
         try:
-            return _open(address, port, deadline.left() / (2 if others_wait else 1))
+            return _open(address, port, deadline.seconds_left() / (2 if has_fallback else 1))
         except OSError as error:
             errors.append(error)
     raise errors[0]
 
 
-def _open(address: Address, port: int, timeout: float) -> _Socket:
-    sock = _Socket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
+def _open(address: Address, port: int, timeout: float) -> _DeadlineSocket:
+    sock = _DeadlineSocket(socket.AF_INET if address.version == 4 else socket.AF_INET6)
     try:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sock.settimeout(timeout)
