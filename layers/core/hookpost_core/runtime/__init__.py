@@ -1,1 +1,1 @@
-"""What every function runs on: its settings, the clock, threads, logs and the AWS clients."""
+"""What every Lambda function relies on: settings, the clock, threads, logs and AWS clients."""

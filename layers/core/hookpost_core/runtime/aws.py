@@ -13,17 +13,24 @@ from botocore.httpsession import create_urllib3_context, get_cert_path
 
 from hookpost_core.runtime.concurrency import WIDTH
 
-_making = threading.Lock()
+_creation_lock = threading.Lock()
 
 
 def client(service: str, *, retry: bool = True) -> Any:
-    """`retry=False` is for calls that must not be repeated when a reply is lost."""
-    with _making:
+    """Return the shared client for an AWS service.
+
+    Pass `retry=False` for a call that must not be repeated when its reply is lost.
+    """
+    with _creation_lock:
         return _client(service, retry)
 
 
 def warm_up() -> None:
-    """Call at import: Lambda gives init a whole processor, and a request only its share of one."""
+    """Create the DynamoDB and SQS clients ahead of the first request.
+
+    Call this while the handler is imported. Lambda gives its init phase a whole processor, but
+    gives a request only the share that the function's memory size pays for.
+    """
     client("dynamodb")
     client("sqs")
 
@@ -37,20 +44,24 @@ def _client(service: str, retry: bool) -> Any:
         max_pool_connections=2 * WIDTH,
         tcp_keepalive=True,
     )
-    made = boto3.client(
+    new_client = boto3.client(
         service, config=config, endpoint_url=os.environ.get("LOCAL_AWS_URL") or None
     )
-    _load_roots_once(made._endpoint.http_session)
-    return made
+    _load_roots_once(new_client._endpoint.http_session)
+    return new_client
 
 
 def _load_roots_once(session: Any) -> None:
-    """botocore parses the trusted roots again for each new connection, which takes about 20 ms of
-    CPU, and has no setting against that. The layer pins its version, and a test watches this."""
+    """Make a botocore HTTP session use one shared TLS context for all its connections.
+
+    By itself, botocore parses the trusted root certificates again for each new connection, which
+    takes about 20 ms of CPU. It has no setting to prevent that, so this replaces a private method.
+    The layer pins botocore's version, and a test checks that the replacement still works.
+    """
 
     def use_shared_roots(pool: Any, url: str, verify: bool | str) -> None:
         if url.startswith("https:"):
-            with _making:
+            with _creation_lock:
                 pool.conn_kw["ssl_context"] = _roots(get_cert_path(verify))
             pool.cert_reqs = "CERT_REQUIRED"
 
@@ -59,13 +70,14 @@ def _load_roots_once(session: Any) -> None:
 
 @cache
 def _roots(path: str) -> ssl.SSLContext:
+    """Return a TLS context that trusts the root certificates in this file."""
     context: ssl.SSLContext = create_urllib3_context()
     context.load_verify_locations(path)
     return context
 
 
 def error_code(error: BotoCoreError | ClientError) -> str:
-    """AWS's name for its refusal, or else botocore's for what kept the call from an answer."""
+    """Return AWS's error code, or the name of botocore's exception if AWS gave no answer."""
     if isinstance(error, ClientError):
         return str(error.response.get("Error", {}).get("Code", ""))
     return type(error).__name__

@@ -1,4 +1,8 @@
-"""The one source of time. Call these through the module, so that tests can move them."""
+"""The source of the current time.
+
+Call these functions through the module, as in `clock.now()`, so that tests can replace them with a
+clock that they move.
+"""
 
 import time
 
@@ -10,5 +14,5 @@ def now() -> Millis:
 
 
 def sleep(duration: float) -> None:
-    """Wait for that many milliseconds."""
+    """Wait for `duration` milliseconds."""
     time.sleep(max(duration, 0) / SECOND)

@@ -1,4 +1,4 @@
-"""Running calls concurrently, which is what keeps round trips from adding up."""
+"""Running calls in threads, so that their network round trips overlap instead of adding up."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,23 +8,28 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-# A tenant has up to 50 endpoints, so a publish can write all its deliveries and its log entry at
-# once.
+# The most calls that one `map_concurrently` runs at once. A tenant has up to 50 endpoints, so this
+# lets a publish write all its deliveries and its log entry at the same time.
 WIDTH = 51
-# Lambda allows 1,024 threads and as many descriptors. The workers of one call share what is left of
-# this number, so calls that are nested to any depth stay within it.
+# The budget of threads for a call and all the calls nested in it. Lambda allows 1,024 threads and
+# as many file descriptors. Each call takes its workers out of its budget and divides the remainder
+# among them, so nesting to any depth stays within this number.
 MOST_THREADS = 250
 _threads_left: ContextVar[int] = ContextVar("threads_left", default=MOST_THREADS)
 
 
 def map_concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """The results in order. No call is still running when the first exception is raised."""
-    items, left = list(items), _threads_left.get()
-    if min(len(items), left) <= 1:
+    """Call `work` on each item concurrently, and return the results in the order of the items.
+
+    If any call raises, the exception of the earliest such item is raised, and no call is still
+    running by then.
+    """
+    items, thread_budget = list(items), _threads_left.get()
+    if min(len(items), thread_budget) <= 1:
         return [work(item) for item in items]
-    workers = min(WIDTH, len(items), left)
+    workers = min(WIDTH, len(items), thread_budget)
     context = copy_context()
-    context.run(_threads_left.set, (left - workers) // workers)
+    context.run(_threads_left.set, (thread_budget - workers) // workers)
     with ThreadPoolExecutor(workers) as pool:
         futures = [pool.submit(context.copy().run, work, item) for item in items]
     return [future.result() for future in futures]

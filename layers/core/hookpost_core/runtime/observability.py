@@ -1,4 +1,4 @@
-"""Logs and metrics. Neither ever holds a body, a URL, a header value or a secret."""
+"""Writing logs and metrics. Neither may ever hold a body, a URL, a header value or a secret."""
 
 import json
 import os
@@ -18,21 +18,28 @@ logger = Logger(
 
 
 class Metric(StrEnum):
-    """Each has an alarm in the template. CloudWatch bills a metric only for hours with data."""
+    """The CloudWatch metrics that the code emits. Each has an alarm in `template.yaml`.
+
+    CloudWatch bills a metric only for the hours in which it has data.
+    """
 
     FAULTS = "Faults"
     OVERDUE = "Overdue"
     GIVEN_UP = "GivenUp"
     MAIL_REFUSED = "MailRefused"
-    # Summed over a `LEAD_PERIOD`: the endpoints that are newly failing, minus those that got a
-    # success. Each monitor run adds its share of the first, and senders subtract the second.
+    # The sum of this metric over a `LEAD_PERIOD` is the number of endpoints that are newly failing,
+    # minus the number that had a successful attempt. The monitor runs every minute, and each run
+    # adds a minute's share of the first number. Senders subtract 1 for each endpoint's first
+    # success in the period.
     FAILING_MINUS_REACHED = "FailingLead"
 
 
+# The period of the alarm on `Metric.FAILING_MINUS_REACHED`.
 LEAD_PERIOD = 5 * MINUTE
 
 
 def count(metric: Metric, value: float = 1) -> None:
+    """Add `value` to a metric, by logging it in CloudWatch's embedded format. Zero is not sent."""
     if not value or is_metrics_disabled():
         return
     # The stack's name keeps the alarms of two stacks in one account apart.
@@ -42,18 +49,25 @@ def count(metric: Metric, value: float = 1) -> None:
 
 
 def _write_line(line: str) -> None:
-    """In one write, under the log's lock. Powertools would `print`, which writes the line's end
-    apart, and Lambda passes each write on at once, so another thread's line could come between."""
-    log = logger.registered_handler
-    log.acquire()
+    """Write a line to standard output in a single write, while holding the logger's lock.
+
+    Powertools would use `print`, which writes the newline separately. Lambda passes each write on
+    at once, so another thread's log line could land between the text and its newline.
+    """
+    handler = logger.registered_handler
+    handler.acquire()
     try:
         sys.stdout.write(line + "\n")
         sys.stdout.flush()
     finally:
-        log.release()
+        handler.release()
 
 
 def fault(doing: str, **ids: object) -> None:
-    """Report the exception being handled: a failure of ours that later work will make good."""
+    """Log the exception that is being handled as an internal error, and count it in `Faults`.
+
+    This is for a failure on our side that later work will repair. `doing` names the activity, such
+    as "queueing wake-ups", and `ids` are added to the log line.
+    """
     logger.exception(f"{doing} failed", extra=ids)
     count(Metric.FAULTS)

@@ -1,4 +1,4 @@
-"""The function's environment, as `template.yaml` sets it, checked once."""
+"""The stack's settings, parsed once from the environment variables that `template.yaml` sets."""
 
 import os
 from functools import cache
@@ -34,30 +34,32 @@ class Settings(Struct, frozen=True, kw_only=True):
     operator_email: str
     default_policy_name: str
     default_signature: NamedSignature | None
-    disable_after: Millis
-    retention: Millis | None
-    envelope: bool
-    allowed_networks: tuple[Network, ...]
+    disable_after: Millis  # how long an endpoint may keep failing before it is disabled
+    retention: Millis | None  # None means that data is kept for ever
+    envelope: bool  # whether a webhook's body wraps the event's data, or is the data alone
+    allowed_networks: tuple[Network, ...]  # private networks that the SSRF guard lets through
     allow_http: bool
     brand_logo_url: str
     brand_color: str
     portal_url: str
     portal_origins: tuple[str, ...]
-    # Only the monitor gets this. It is the API's address, and giving that to a function behind the
-    # API would make a cycle in the template.
+    # Only the monitor function gets this setting. It is the HTTP API's address, and giving that to
+    # a function behind the HTTP API would make a circular dependency in the template.
     dashboard_origin: str
     intake_rejects_url: str  # only the intake function gets this
 
     @property
     def constraints(self) -> Constraints:
+        """The settings that an endpoint's fields are checked against."""
         return Constraints(self.brand, self.allow_http, self.allowed_networks)
 
     def portal_page(self, tenant: str, endpoint: str) -> str:
-        """The operator's own page that hands out links, or "" if there is none."""
+        """Return the URL of the operator's own page that hands out portal links, or "" if none."""
         page = self.portal_url.replace("{tenant}", quote(tenant, safe=""))
         return page.replace("{endpoint}", quote(endpoint, safe=""))
 
     def policy(self, endpoint: Endpoint) -> retries.Policy:
+        """Return the endpoint's retry policy, or the stack's default if it has none."""
         return retries.resolve(endpoint.config.retry_policy or self.default_policy_name)
 
 
