@@ -1,4 +1,7 @@
-"""Svix's API under /api/v1, translated onto our own use cases.
+"""Svix's API under /api/v1, translated onto our own use cases, so that Svix's SDKs work.
 
-The functions import this package only when a request for it comes.
+What Svix calls an application is a tenant here, a message is an event, and a background task is a
+recovery.
+
+The functions import this package only when a request for it arrives, to keep cold starts short.
 """

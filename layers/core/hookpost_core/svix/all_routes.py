@@ -1,4 +1,4 @@
-"""The whole of it, for the API function. Importing a module registers its routes."""
+"""All routes of Svix's API, for the API function. Importing a module registers its routes."""
 
 from hookpost_core.svix import (
     application_routes,

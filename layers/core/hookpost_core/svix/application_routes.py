@@ -1,4 +1,4 @@
-"""Applications."""
+"""Svix's routes for applications, which are our tenants."""
 
 from typing import Literal
 
@@ -23,30 +23,34 @@ class ApplicationPaging(Paging, frozen=True):
     exclude_apps_with_svix_play_endpoints: bool = False
 
 
-class Creating(Query, frozen=True):
+class CreationQuery(Query, frozen=True):
     get_if_exists: bool = False
 
 
 @api.route("GET", "/api/v1/app", Who.ADMIN)
 def list_applications(_call: Call, query: ApplicationPaging) -> Listing[ApplicationOut]:
-    dialect.refuse_given(
+    dialect.refuse_if_given(
         "List them all.",
         exclude_apps_with_no_endpoints=query.exclude_apps_with_no_endpoints,
         exclude_apps_with_disabled_endpoints=query.exclude_apps_with_disabled_endpoints,
         exclude_apps_with_svix_play_endpoints=query.exclude_apps_with_svix_play_endpoints,
     )
     page = tenant_store.page(query.limit, query.cursor, oldest_first=query.order == "ascending")
+    # The stack's own tenant, which gets the events for the operator, is not an application.
     page = Page([tenant for tenant in page.items if tenant.id != ids.OPERATOR], page.cursor)
     return listing(query, page, [*map(ApplicationOut.of, page.items)], tenant_store.list_order)
 
 
 @api.route("POST", "/api/v1/app", Who.ADMIN, 201, 200)
-def create_application(call: Call, body: ApplicationIn, query: Creating) -> Answer[ApplicationOut]:
-    request = dialect.caller(call).request
-    id = applications.made_id(call) if body.uid is None else applications.checked_id(body.uid)
+def create_application(
+    call: Call, body: ApplicationIn, query: CreationQuery
+) -> Answer[ApplicationOut]:
+    """Register a tenant. A retry with the same idempotency key gets the same 201."""
+    request_token = dialect.idempotent_caller(call).request
+    id = applications.generated_id(call) if body.uid is None else applications.checked_id(body.uid)
     body.check(id)
-    tenant = tenant_actions.register(tenant_store.get(id), body.name, body.metadata, request)
-    if tenant.registered_by == request:
+    tenant = tenant_actions.register(tenant_store.get(id), body.name, body.metadata, request_token)
+    if tenant.registered_by == request_token:
         return Answer(201, ApplicationOut.of(tenant))
     if not query.get_if_exists:
         raise Conflict("An application with this uid exists. Use get_or_create, or another uid.")
@@ -55,7 +59,7 @@ def create_application(call: Call, body: ApplicationIn, query: Creating) -> Answ
 
 @api.route("GET", APP, Who.ADMIN)
 def get_application(call: Call) -> ApplicationOut:
-    return ApplicationOut.of(applications.of(call))
+    return ApplicationOut.of(applications.from_path(call))
 
 
 @api.route("PUT", APP, Who.ADMIN, 200, 201)
@@ -68,7 +72,7 @@ def upsert_application(call: Call, body: ApplicationIn) -> Answer[ApplicationOut
 
 @api.route("PATCH", APP, Who.ADMIN)
 def patch_application(call: Call, body: ApplicationPatch) -> ApplicationOut:
-    before = applications.of(call)
+    before = applications.from_path(call)
     body.check(before.id)
     name = before.name if body.name is UNSET else body.name
     metadata = before.metadata if body.metadata is UNSET else body.metadata
@@ -77,4 +81,4 @@ def patch_application(call: Call, body: ApplicationPatch) -> ApplicationOut:
 
 @api.route("DELETE", APP, Who.ADMIN, 204)
 def delete_application(call: Call) -> None:
-    tenant_erasure.erase(applications.of(call).id)
+    tenant_erasure.erase(applications.from_path(call).id)

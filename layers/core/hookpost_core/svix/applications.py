@@ -1,4 +1,8 @@
-"""An application is a tenant. Its id is the application's uid, or else one that we make."""
+"""Svix's applications, which are our tenants: their JSON shapes, and finding them.
+
+The tenant's id is the application's `uid`. For an application without a `uid`, we generate an id in
+Svix's format.
+"""
 
 import re
 import secrets
@@ -16,8 +20,9 @@ from hookpost_core.store import tenant_store
 from hookpost_core.svix import dialect
 from hookpost_core.web.api import Call, Shape
 
-# Those that we make, and those that an import brings from Svix.
-_MADE_ID = re.compile("app_[0-9A-Za-z]{27}")
+# The form of the ids that we generate, and of the Svix ids that an import keeps. An application
+# with such an id is shown as having no `uid`.
+_GENERATED_ID = re.compile("app_[0-9A-Za-z]{27}")
 
 
 class ApplicationPatch(Input, frozen=True, kw_only=True):
@@ -28,7 +33,8 @@ class ApplicationPatch(Input, frozen=True, kw_only=True):
     rate_limit: int | None = None
 
     def check(self, id: TenantId) -> None:
-        dialect.refuse_given(
+        """Refuse a rate limit for the whole application, and a `uid` other than the tenant's id."""
+        dialect.refuse_if_given(
             "Set it on the endpoints.", throttleRate=self.throttle_rate, rateLimit=self.rate_limit
         )
         if self.uid not in (None, id):
@@ -50,7 +56,7 @@ class ApplicationOut(Shape, frozen=True):
 
     @classmethod
     def of(cls, tenant: Tenant) -> "ApplicationOut":
-        uid = None if _MADE_ID.fullmatch(tenant.id) else tenant.id
+        uid = None if _GENERATED_ID.fullmatch(tenant.id) else tenant.id
         created_at = rfc3339(tenant.created_at or 0)
         return cls(
             tenant.id, uid, tenant.name or tenant.id, tenant.metadata, created_at, created_at
@@ -58,38 +64,51 @@ class ApplicationOut(Shape, frozen=True):
 
 
 def checked_id(text: str) -> TenantId:
+    """Return the text as a tenant id, or raise a refusal that names Svix's field `uid`."""
     try:
         return ids.tenant_id(text, or_operator=False)
     except Invalid as refusal:
         raise Invalid("uid", refusal.cure) from None
 
 
-def made_id(call: Call) -> TenantId:
-    """Derived from the idempotency key, so that a repeat finds the same application."""
+def generated_id(call: Call) -> TenantId:
+    """Generate the id of an application that has no `uid`.
+
+    The id is derived from the request's idempotency key, if it has one, so that a retry finds the
+    same application.
+    """
     key = call.request.headers.get("idempotency-key") or secrets.token_hex(16)
     return TenantId(f"app_{ids.digest(key)[:27]}")
 
 
 def id_in_path(call: Call) -> TenantId:
-    """The stack's own tenant is no application."""
+    """Return the tenant id in the request's path, or refuse with a 404 if it is not valid.
+
+    The stack's own tenant also gets a 404, because it is not an application.
+    """
     if not ids.is_tenant_id(call.path["tenant"]) or call.path["tenant"] == ids.OPERATOR:
-        raise _missing()
+        raise _not_found()
     return call.tenant
 
 
-def of(call: Call, brought: ApplicationIn | None = None) -> Tenant:
-    return existing(tenant_store.get(id_in_path(call)), brought)
+def from_path(call: Call, create_from: ApplicationIn | None = None) -> Tenant:
+    """Return the tenant that the request's path names, as `existing_or_created` does."""
+    return existing_or_created(tenant_store.get(id_in_path(call)), create_from)
 
 
-def existing(tenant: Tenant, brought: ApplicationIn | None) -> Tenant:
-    """What a request has brought makes an application that is missing, and changes no other."""
-    if tenant.is_registered or (tenant.events_only and brought is None):
+def existing_or_created(tenant: Tenant, create_from: ApplicationIn | None) -> Tenant:
+    """Return the tenant if it exists. Otherwise create it from `create_from`, or answer 404.
+
+    Some requests carry an application to create if it is missing. That also registers a tenant
+    which has only been published to, but never changes a tenant that is already registered.
+    """
+    if tenant.is_registered or (tenant.events_only and create_from is None):
         return tenant
-    if brought is None:
-        raise _missing()
-    brought.check(tenant.id)
-    return tenant_actions.register(tenant, brought.name, brought.metadata)
+    if create_from is None:
+        raise _not_found()
+    create_from.check(tenant.id)
+    return tenant_actions.register(tenant, create_from.name, create_from.metadata)
 
 
-def _missing() -> NotFound:
+def _not_found() -> NotFound:
     return NotFound("There is no application with that id or uid.")

@@ -1,4 +1,4 @@
-"""Attempts: those of a message, those to an endpoint, and one by its id."""
+"""Svix's routes for attempts: listing them by message or endpoint, and getting or erasing one."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,22 +20,24 @@ from hookpost_core.runtime.concurrency import chunks, map_concurrently
 from hookpost_core.store import event_store
 from hookpost_core.store.table import Page
 from hookpost_core.svix import messages
-from hookpost_core.svix.delivery_routes import ByStatus
+from hookpost_core.svix.delivery_routes import StatusFilter
 from hookpost_core.svix.dialect import APP, MESSAGE, Listing, Query, api, listing
 from hookpost_core.svix.endpoint_routes import endpoint_of
 from hookpost_core.svix.messages import MessageOut, MessageStatus
 from hookpost_core.web.api import Call, Shape, Who
 
 _ATTEMPT = MESSAGE + "/attempt/{attempt}"
-# The time of the attempt, the end of its delivery's id, and its number.
-_ID = re.compile("atmpt_[0-9a-f]{12}([0-9a-f]{12})([0-9a-f]{3,6})")
+# Our attempts have no id, so one is made of three hexadecimal parts: the attempt's start time, the
+# end of its delivery's id, and its number. The pattern captures the last two.
+_ATTEMPT_ID = re.compile("atmpt_[0-9a-f]{12}([0-9a-f]{12})([0-9a-f]{3,6})")
 _DELIVERIES_AT_ONCE = 25
 
 
-class AttemptFilter(ByStatus, frozen=True):
+class AttemptFilter(StatusFilter, frozen=True):
     status_code_class: int | None = None
 
     def admits_attempt(self, attempt: Attempt) -> bool:
+        """Return whether the attempt has the time, status and class of status code asked for."""
         return (
             attempt.started_at in self.span
             and self.status in (None, _status(attempt))
@@ -43,16 +45,17 @@ class AttemptFilter(ByStatus, frozen=True):
         )
 
 
-class OfMessage(AttemptFilter, frozen=True):
+class MessageAttemptFilter(AttemptFilter, frozen=True):
     endpoint_id: str | None = None
 
 
-class OfEndpoint(AttemptFilter, frozen=True):
+class EndpointAttemptFilter(AttemptFilter, frozen=True):
     with_msg: bool = False
 
 
-class OneAttempt(Query, frozen=True):
-    expanded_statuses: bool = False  # no attempt is ever cancelled
+class AttemptQuery(Query, frozen=True):
+    # This is accepted and ignored. It only affects the status "canceled", which no attempt has.
+    expanded_statuses: bool = False
 
 
 class AttemptOut(Shape, frozen=True, omit_defaults=True):
@@ -70,22 +73,25 @@ class AttemptOut(Shape, frozen=True, omit_defaults=True):
     msg: MessageOut | None = None
 
 
-class _Found(NamedTuple):
+class _DeliveryAttempt(NamedTuple):
+    """An attempt, together with the delivery that it belongs to."""
+
     delivery: Delivery
     attempt: Attempt
 
     @property
     def id(self) -> str:
-        """Ids sort by time, so an id is also the position in a message's list."""
+        """The attempt's id. Ids sort by time, so an id is also the cursor in a message's list."""
         started_at, number = self.attempt.started_at, self.attempt.number
         return f"atmpt_{started_at:012x}{self.delivery.id[-12:]}{number:03x}"
 
     @property
     def position(self) -> str:
-        """In an endpoint's list, which is in the order of the deliveries."""
+        """The cursor in an endpoint's list, which is sorted by delivery and then by attempt."""
         return f"{self.delivery.id}.{self.attempt.number:06d}"
 
     def shown(self, *, with_content: bool) -> AttemptOut:
+        """Return the attempt as Svix's API shows it."""
         attempt, status = self.attempt, _status(self.attempt)
         reply = "EXPUNGED" if attempt.response_body is None else attempt.response_body
         return AttemptOut(
@@ -104,32 +110,35 @@ class _Found(NamedTuple):
 
 
 @api.route("GET", APP + "/attempt/msg/{event}", Who.ADMIN)
-@api.route("GET", MESSAGE + "/attempt", Who.ADMIN)  # these two are its older paths
+@api.route("GET", MESSAGE + "/attempt", Who.ADMIN)  # this and the next are Svix's older paths
 @api.route("GET", MESSAGE + "/endpoint/{endpoint}/attempt", Who.ADMIN)
-def list_attempts_of_message(call: Call, query: OfMessage) -> Listing[AttemptOut]:
-    event = messages.of(call)
+def list_attempts_of_message(call: Call, query: MessageAttemptFilter) -> Listing[AttemptOut]:
+    event = messages.from_path(call)
     deliveries = history.deliveries_of(event) if query.admits(event) else []
     if name := call.path.get("endpoint", query.endpoint_id):
-        these = endpoint_actions.of_tenant(event.tenant)
-        named = {name, *(e.id for e in these if e.config.external_id == name)}
-        deliveries = [delivery for delivery in deliveries if delivery.endpoint in named]
-    found = _attempts(deliveries, query, call.caller)
-    rest = [each for each in found if query.cursor is None or each.id < query.cursor]
-    rest.sort(key=lambda each: each.id, reverse=True)
-    shown = [each.shown(with_content=query.with_content) for each in rest[: query.limit]]
-    return listing(query, Page(rest, None), shown, lambda each: each.id)
+        endpoints = endpoint_actions.of_tenant(event.tenant)
+        endpoint_ids = {name, *(e.id for e in endpoints if e.config.external_id == name)}
+        deliveries = [delivery for delivery in deliveries if delivery.endpoint in endpoint_ids]
+    matching = _matching_attempts(deliveries, query, call.caller)
+    remaining = [item for item in matching if query.cursor is None or item.id < query.cursor]
+    remaining.sort(key=lambda item: item.id, reverse=True)
+    shown = [item.shown(with_content=query.with_content) for item in remaining[: query.limit]]
+    return listing(query, Page(remaining, None), shown, lambda item: item.id)
 
 
 @api.route("GET", APP + "/attempt/endpoint/{endpoint}", Who.ADMIN)
-def list_attempts_to_endpoint(call: Call, query: OfEndpoint) -> Listing[AttemptOut]:
-    """No index holds attempts by their time, so this goes through the deliveries, newest first.
+def list_attempts_to_endpoint(call: Call, query: EndpointAttemptFilter) -> Listing[AttemptOut]:
+    """List the attempts to an endpoint, by going through its deliveries, newest first.
 
-    `after` cannot shorten that, because a delivery of any age may have been resent since.
+    No index holds attempts by their own time. The `after` parameter cannot end the search early,
+    because a delivery of any age may have been resent since that time.
     """
-    span, after = query.span, query.cursor
+    span, cursor = query.span, query.cursor
     wanted = history.Filter(span=Span(until=span.until))
-    # A position sorts after the id of its own delivery, so the page starts with that delivery.
-    page = history.delivery_page(endpoint_of(call), wanted, history.FILTER_WINDOW, after)
+    # The cursor may be "<delivery id>.<attempt number>", which sorts after the delivery's own id.
+    # Reading newest first therefore starts with that delivery, whose older attempts may still have
+    # to be listed.
+    page = history.delivery_page(endpoint_of(call), wanted, history.FILTER_WINDOW, cursor)
     deliveries = [
         delivery
         for delivery in page.items
@@ -137,71 +146,80 @@ def list_attempts_to_endpoint(call: Call, query: OfEndpoint) -> Listing[AttemptO
         and (delivery.last_attempt is None or delivery.last_attempt.started_at >= span.since)
     ]
     if query.tag or query.channel:
-        labelled = {id for id, event in _events(deliveries).items() if query.admits(event)}
+        labelled = {id for id, event in _events_by_id(deliveries).items() if query.admits(event)}
         deliveries = [delivery for delivery in deliveries if delivery.event in labelled]
-    attempts = _attempts(deliveries, query, call.caller)
-    rest = (each for each in attempts if after is None or each.position < after)
-    found = list(islice(rest, query.limit + 1))
-    shown = [each.shown(with_content=query.with_content) for each in found[: query.limit]]
+    attempts = _matching_attempts(deliveries, query, call.caller)
+    remaining = (item for item in attempts if cursor is None or item.position < cursor)
+    matching = list(islice(remaining, query.limit + 1))
+    shown = [item.shown(with_content=query.with_content) for item in matching[: query.limit]]
     if query.with_msg:
-        shown = _with_messages(shown, _events(each.delivery for each in found), query)
-    return listing(query, Page(found, page.cursor), shown, lambda each: each.position)
+        shown = _with_messages(shown, _events_by_id(item.delivery for item in matching), query)
+    return listing(query, Page(matching, page.cursor), shown, lambda item: item.position)
 
 
-def _events(deliveries: Iterable[Delivery]) -> dict[str, Event]:
+def _events_by_id(deliveries: Iterable[Delivery]) -> dict[str, Event]:
     stored = event_store.records.load_many(event_store.key(d.event) for d in deliveries)
     return {event.id: event for event in stored}
 
 
 def _with_messages(
-    attempts: list[AttemptOut], events: dict[str, Event], query: OfEndpoint
+    attempts: list[AttemptOut], events: dict[str, Event], query: EndpointAttemptFilter
 ) -> list[AttemptOut]:
-    """As many of the first attempts as fit in a reply once each holds its message."""
-    theirs = [events[attempt.msg_id] for attempt in attempts if attempt.msg_id in events]
-    fitting = messages.all_shown(theirs, with_content=query.with_content)
-    kept = attempts if len(fitting) == len(theirs) else attempts[: len(fitting)]
+    """Add each attempt's message to it, and drop the last attempts if the reply would not fit."""
+    attempt_events = [events[attempt.msg_id] for attempt in attempts if attempt.msg_id in events]
+    fitting = messages.shown_as_many_as_fit(attempt_events, with_content=query.with_content)
+    kept = attempts if len(fitting) == len(attempt_events) else attempts[: len(fitting)]
     by_id = {message.id: message for message in fitting}
     return [replace(attempt, msg=by_id.get(attempt.msg_id)) for attempt in kept]
 
 
 @api.route("GET", _ATTEMPT, Who.ADMIN)
-def get_attempt(call: Call, query: OneAttempt) -> AttemptOut:
-    return _named(call).shown(with_content=True)
+def get_attempt(call: Call, query: AttemptQuery) -> AttemptOut:
+    return _attempt_from_path(call).shown(with_content=True)
 
 
 @api.route("DELETE", _ATTEMPT + "/content", Who.ADMIN, 204)
 def expunge_attempt_content(call: Call) -> None:
-    data_erasure.erase_reply(*_named(call), call.caller)
+    data_erasure.erase_reply(*_attempt_from_path(call), call.caller)
 
 
-def _named(call: Call) -> _Found:
-    event, id = messages.of(call), call.path["attempt"]
-    if parts := _ID.fullmatch(id):
-        below = str(int(parts[2], 16) + 1)
+def _attempt_from_path(call: Call) -> _DeliveryAttempt:
+    """Return the attempt that the request's path names, or refuse with a 404."""
+    event, id = messages.from_path(call), call.path["attempt"]
+    if parts := _ATTEMPT_ID.fullmatch(id):
+        # Attempts are listed newest first, below the cursor, so this page starts at the wanted one.
+        cursor = str(int(parts[2], 16) + 1)
         for delivery in (d for d in history.deliveries_of(event) if d.id.endswith(parts[1])):
-            for attempt in history.attempts(delivery, call.caller, below, limit=1).items:
-                if (found := _Found(delivery, attempt)).id == id:
-                    return found
+            for attempt in history.attempts(delivery, call.caller, cursor, limit=1).items:
+                if (candidate := _DeliveryAttempt(delivery, attempt)).id == id:
+                    return candidate
     raise NotFound("The message has no attempt with that id.")
 
 
-def _attempts(
+def _matching_attempts(
     deliveries: Sequence[Delivery], query: AttemptFilter, caller: Caller
-) -> Iterator[_Found]:
-    """The attempts that the query asks for, newest first within each delivery. They are read only
-    as they are needed."""
+) -> Iterator[_DeliveryAttempt]:
+    """Yield the attempts that the query asks for, newest first within each delivery.
 
-    def all_of(delivery: Delivery) -> list[_Found]:
+    They are read for a few deliveries at a time, so a caller that stops early saves the other
+    reads.
+    """
+
+    def matching_attempts_of(delivery: Delivery) -> list[_DeliveryAttempt]:
         page = history.attempts(delivery, caller)
         attempts = page.items
         while page.cursor is not None:
             page = history.attempts(delivery, caller, page.cursor)
             attempts += page.items
-        return [_Found(delivery, attempt) for attempt in attempts if query.admits_attempt(attempt)]
+        return [
+            _DeliveryAttempt(delivery, attempt)
+            for attempt in attempts
+            if query.admits_attempt(attempt)
+        ]
 
-    for some in chunks(deliveries, _DELIVERIES_AT_ONCE):
-        for found in map_concurrently(all_of, some):
-            yield from found
+    for chunk in chunks(deliveries, _DELIVERIES_AT_ONCE):
+        for matching in map_concurrently(matching_attempts_of, chunk):
+            yield from matching
 
 
 def _status(attempt: Attempt) -> MessageStatus:

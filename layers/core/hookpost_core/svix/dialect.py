@@ -1,4 +1,7 @@
-"""How Svix's API differs from ours on the wire: errors, pages, query strings and repeats."""
+"""The conventions in which Svix's API differs from ours: errors, pages, queries and retries.
+
+This module also holds the `api` object on which all of Svix's routes are registered.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -28,13 +31,14 @@ APP = "/api/v1/app/{tenant}"
 ENDPOINT = APP + "/endpoint/{endpoint}"
 MESSAGE = APP + "/msg/{event}"
 
-# The iterator of an empty last page starts with this, which no cursor does.
-_AFTER_THE_END = "~"
+# Svix calls a cursor an iterator. The iterator that an empty last page returns starts with this
+# character, which no cursor of ours starts with. `listing` explains why.
+_EMPTY_LAST_PAGE_PREFIX = "~"
 
-_MAPS = ("headers", "metadata", "schemas")
-_CODES = {401: "authentication_failed", 403: "insufficient_access", 409: "conflict"}
-# The use cases refuse a field by our name for it.
-_THEIR_NAMES = {
+_MAP_FIELDS = ("headers", "metadata", "schemas")
+_SVIX_ERROR_CODES = {401: "authentication_failed", 403: "insufficient_access", 409: "conflict"}
+# Refusals name a field as our own API does. This gives Svix's name for each field that differs.
+_SVIX_FIELD_NAMES = {
     "data": "payload",
     "expiresInSeconds": "expiry",
     "externalId": "uid",
@@ -45,7 +49,9 @@ _THEIR_NAMES = {
 }
 
 
-class _Routes(Routes[Operation]):
+class _SvixRoutes(Routes[Operation]):
+    """A router that answers an unknown path or method with a 404 and `not_implemented`."""
+
     def find(self, request: Request) -> tuple[Operation, dict[str, str]]:
         try:
             return super().find(request)
@@ -55,9 +61,11 @@ class _Routes(Routes[Operation]):
 
 
 class _SvixApi(Api):
+    """An API that evens out the SDKs' quirks in requests, and gives errors in Svix's format."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.routes = _Routes()
+        self.routes = _SvixRoutes()
 
     def serve(self, event: dict[str, Any]) -> dict[str, Any]:
         query = _with_one_list_of_types(event.get("rawQueryString", ""))
@@ -67,7 +75,7 @@ class _SvixApi(Api):
         answer = super().serve(event)
         if answer["statusCode"] < 400:
             return answer
-        error = _error(msgspec.json.decode(answer["body"], type=Problem), dict(query))
+        error = _svix_error(msgspec.json.decode(answer["body"], type=Problem), dict(query))
         headers = answer["headers"] | {"content-type": "application/json"}
         return answer | {"headers": headers, "body": msgspec.json.encode(error).decode()}
 
@@ -76,56 +84,78 @@ api = _SvixApi()
 
 
 def _with_one_list_of_types(query: str) -> list[tuple[str, str]]:
-    """Some SDKs join the types with commas, and others repeat the parameter."""
+    """Parse a query string, and give every `event_types` parameter the whole list of types.
+
+    Some SDKs join the types with commas, and others repeat the parameter. The decoder accepts a
+    repeated parameter only if its values are the same.
+    """
     pairs = parse_qsl(query)
     types = ",".join(value for name, value in pairs if name == "event_types")
     return [(name, types if name == "event_types" else value) for name, value in pairs]
 
 
 def _with_empty_maps(body: str) -> str:
-    """PHP writes an empty map as an empty list, also one that it has just read from us."""
+    """Replace `[]` with `{}` in those fields of a JSON body that should be maps.
+
+    PHP encodes an empty map as an empty list, even a map that it has just read from us.
+    """
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
         fields = msgspec.json.decode(body, type=dict[str, Raw])
-        if maps := [name for name in _MAPS if fields.get(name) == Raw(b"[]")]:
+        if maps := [name for name in _MAP_FIELDS if fields.get(name) == Raw(b"[]")]:
             return msgspec.json.encode(fields | dict.fromkeys(maps, Raw(b"{}"))).decode()
     return body
 
 
-def _error(problem: Problem, query: dict[str, str]) -> dict[str, object]:
-    ours = problem.field or ""
-    as_sent = problem.code in ("unsupported", "unknown_field")
-    field, detail = ours if as_sent else _THEIR_NAMES.get(ours, ours), problem.detail
-    if detail.startswith(ours):
-        detail = field + detail.removeprefix(ours)
+def _svix_error(problem: Problem, query: dict[str, str]) -> dict[str, object]:
+    """Translate one of our problem documents into the body of a Svix error."""
+    our_field = problem.field or ""
+    # These two kinds of refusal already name the field as the caller wrote it.
+    named_as_sent = problem.code in ("unsupported", "unknown_field")
+    field, detail = (
+        our_field if named_as_sent else _SVIX_FIELD_NAMES.get(our_field, our_field),
+        problem.detail,
+    )
+    if detail.startswith(our_field):
+        detail = field + detail.removeprefix(our_field)
     if problem.status != 422:
-        return {"code": _CODES.get(problem.status, problem.code), "detail": detail}
-    place = ["query" if field in query else "body", *field.split(".")]
-    return {"detail": [{"loc": place, "msg": detail, "type": problem.code}]}
+        return {"code": _SVIX_ERROR_CODES.get(problem.status, problem.code), "detail": detail}
+    location = ["query" if field in query else "body", *field.split(".")]
+    return {"detail": [{"loc": location, "msg": detail, "type": problem.code}]}
 
 
-def refuse_given(cure: str, **fields: object) -> None:
-    """For fields that we cannot honour. SDKs send null or an empty list for one that is unused."""
+def refuse_if_given(cure: str, **fields: object) -> None:
+    """Refuse the request if it sets any of these fields, which we do not support.
+
+    None, False and an empty list count as not set, because SDKs send those for unused fields.
+    `cure` tells the caller what to do instead.
+    """
     for name, value in fields.items():
         if value is not False and value not in (None, []):
             raise Invalid(name, f"is not supported. {cure}", code="unsupported")
 
 
-def caller(call: Call) -> Caller:
-    """With the same `request` on each try, so that an SDK's retry changes nothing twice."""
+def idempotent_caller(call: Call) -> Caller:
+    """Return the caller, with a `request` token that is derived from a POST's idempotency key.
+
+    Each retry by an SDK then has the same token, so the change is not made twice.
+    """
     key = call.request.headers.get("idempotency-key")
     if not key or call.request.method != "POST":
         return call.caller
     return replace(call.caller, request=ids.digest(call.request.path, key)[:12])
 
 
-def customer(call: Call) -> Caller:
-    """The caller of a request that sends to an endpoint, or says where to send. A backend usually
-    makes these for a customer, so the operator's lock refuses them as it does the customer's."""
-    return replace(caller(call), for_customer=True)
+def caller_for_customer(call: Call) -> Caller:
+    """Return the caller for a request that sends to an endpoint, or that changes where to send.
+
+    The operator's backend usually makes such requests on behalf of a customer. So if the operator
+    has locked the endpoint, they are refused as the customer's own would be, despite the admin key.
+    """
+    return replace(idempotent_caller(call), for_customer=True)
 
 
 class Query(Input, frozen=True, rename=None):
-    """Unlike its bodies, Svix's query strings are in snake case."""
+    """The base class of Svix's query strings, which, unlike its bodies, are in snake case."""
 
 
 class Paging(Query, frozen=True):
@@ -138,7 +168,8 @@ class Paging(Query, frozen=True):
 
     @property
     def cursor(self) -> str | None:
-        return self.iterator and (self.iterator.removeprefix(_AFTER_THE_END) or None)
+        """The position after which to continue, or None to start at the beginning."""
+        return self.iterator and (self.iterator.removeprefix(_EMPTY_LAST_PAGE_PREFIX) or None)
 
 
 class MessagePaging(Paging, frozen=True):
@@ -151,7 +182,7 @@ class MessagePaging(Paging, frozen=True):
 
     @property
     def span(self) -> Span:
-        """Svix leaves both ends out."""
+        """The time between `after` and `before`. Unlike a `Span`, Svix excludes both ends."""
         return Span(
             since=0 if self.after is None else times.parse("after", self.after) + 1,
             until=END_OF_TIME
@@ -164,7 +195,7 @@ class MessagePaging(Paging, frozen=True):
         return re.findall("[^,]+", self.event_types or "")
 
     def admits(self, event: Event) -> bool:
-        """Whether the event has the type, tag and channel that are asked for."""
+        """Return whether the event has the type, tag and channel that are asked for."""
         labelled = self.tag in (None, *event.tags) and self.channel in (None, *event.channels)
         return labelled and type_patterns.matches(self.types, event.type)
 
@@ -178,16 +209,21 @@ class Listing(Shape, Generic[T], frozen=True):
 def listing(
     query: Paging, page: Page[R], shown: Sequence[T], position: Callable[[R], str]
 ) -> Listing[T]:
-    """The answer for a page of records. `shown` may hold only the first of them, and `position`
-    gives the cursor that goes on after a record.
+    """Build the answer for one page of a list.
 
-    The PHP SDK throws unless even the last page has an iterator, and other programs read on until
-    the iterator is null. So it is null only for a request that has gone past an empty last page.
+    `shown` holds the page's records as the API shows them, or only the first few of them.
+    `position` returns the cursor that continues after a given record.
+
+    The PHP SDK throws unless even the last page has an iterator, while other programs keep reading
+    until the iterator is null. To suit both, an empty last page gets a marked iterator, and only a
+    request that passes a marked iterator gets null.
     """
-    whole = len(shown) == len(page.items)
-    if whole and page.cursor is not None:
+    all_shown = len(shown) == len(page.items)
+    if all_shown and page.cursor is not None:
         return Listing(shown, page.cursor, done=False)
     if shown:
-        return Listing(shown, position(page.items[len(shown) - 1]), done=whole)
-    past_the_end = (query.iterator or "").startswith(_AFTER_THE_END)
-    return Listing([], None if past_the_end else _AFTER_THE_END + (query.cursor or ""), done=True)
+        return Listing(shown, position(page.items[len(shown) - 1]), done=all_shown)
+    past_the_end = (query.iterator or "").startswith(_EMPTY_LAST_PAGE_PREFIX)
+    return Listing(
+        [], None if past_the_end else _EMPTY_LAST_PAGE_PREFIX + (query.cursor or ""), done=True
+    )

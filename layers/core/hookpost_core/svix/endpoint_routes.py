@@ -1,4 +1,7 @@
-"""Endpoints, with their secrets and headers."""
+"""Svix's routes for endpoints, their secrets and their headers.
+
+An endpoint's `uid` in Svix's API is its `externalId` in ours.
+"""
 
 import re
 from typing import Literal
@@ -29,7 +32,8 @@ from hookpost_core.svix.endpoint_shapes import (
 )
 from hookpost_core.web.api import Answer, Call, Shape, Who
 
-# What `import svix --ids svix` puts into `externalId`.
+# The form of Svix's own endpoint ids. `hookpost import svix --ids svix` stores them in
+# `externalId`.
 _SVIX_ID = re.compile("ep_[0-9A-Za-z]{27}")
 # From this version on, the SDKs read the new secret from the answer to a rotation. Some earlier
 # ones throw unless they get a 204.
@@ -64,27 +68,31 @@ class HeadersOut(Shape, frozen=True):
 
 
 def endpoint_of(call: Call) -> Endpoint:
+    """Return the endpoint that the request's path names by id or uid, or refuse with a 404."""
     if (endpoint := _find(call)) is None:
         raise NotFound("The application has no endpoint with that id or uid.")
     return endpoint
 
 
 def _find(call: Call) -> Endpoint | None:
-    """An id wins over a uid, which a tenant could set to another endpoint's id."""
-    these = endpoint_actions.of_tenant(applications.id_in_path(call))
-    by_name = {e.config.external_id: e for e in these} | {e.id: e for e in these}
+    """Return the endpoint that the request's path names by id or uid, or None.
+
+    An id wins over a uid, because a tenant could set one endpoint's uid to another endpoint's id.
+    """
+    endpoints = endpoint_actions.of_tenant(applications.id_in_path(call))
+    by_name = {e.config.external_id: e for e in endpoints} | {e.id: e for e in endpoints}
     return by_name.get(call.path["endpoint"])
 
 
 @api.route("GET", APP + "/endpoint", Who.ADMIN)
 def list_endpoints(call: Call, query: EndpointPaging) -> Listing[EndpointOut]:
-    these, after = endpoint_actions.of_tenant(applications.of(call).id), query.cursor
+    endpoints, after = endpoint_actions.of_tenant(applications.from_path(call).id), query.cursor
     if query.order == "ascending":
-        rest = [e for e in reversed(these) if after is None or e.id > after]
+        remaining = [e for e in reversed(endpoints) if after is None or e.id > after]
     else:
-        rest = [e for e in these if after is None or e.id < after]
-    page = [shown(endpoint, call.caller) for endpoint in rest[: query.limit]]
-    return listing(query, Page(rest, None), page, lambda endpoint: endpoint.id)
+        remaining = [e for e in endpoints if after is None or e.id < after]
+    page = [shown(endpoint, call.caller) for endpoint in remaining[: query.limit]]
+    return listing(query, Page(remaining, None), page, lambda endpoint: endpoint.id)
 
 
 @api.route("POST", APP + "/endpoint", Who.ADMIN, 201)
@@ -92,14 +100,19 @@ def create_endpoint(call: Call, body: EndpointIn) -> EndpointOut:
     fields = replace(body.fields(), headers=body.headers, extra_signature="svix")
     secret = signatures.as_svix_reads(body.secret)
     new = NewEndpoint(**asdict(fields), secret=secret, disabled=bool(body.disabled))
-    endpoint, added = endpoint_actions.create(applications.of(call).id, dialect.customer(call), new)
-    if not added and not _is_as_asked(endpoint, new):
+    endpoint, added = endpoint_actions.create(
+        applications.from_path(call).id, dialect.caller_for_customer(call), new
+    )
+    if not added and not _matches_request(endpoint, new):
         raise Conflict("Another endpoint of this application has that uid.")
     return shown(endpoint, call.caller)
 
 
-def _is_as_asked(endpoint: Endpoint, new: NewEndpoint) -> bool:
-    """That is all that shows a retry of an older SDK, which sends no idempotency key."""
+def _matches_request(endpoint: Endpoint, new: NewEndpoint) -> bool:
+    """Return whether the existing endpoint already has everything that this request asks for.
+
+    Older SDKs send no idempotency key, so this is the only way to recognise their retries.
+    """
     edited = endpoint_fields.edited(endpoint, new, settings().constraints, clock.now())
     shown_secret = endpoint_secrets.for_receiver(endpoint)
     same_secret = new.secret is None or endpoint_secrets.as_shown(new.secret) == shown_secret
@@ -118,31 +131,35 @@ def upsert_endpoint(call: Call, body: EndpointUpsert) -> Answer[EndpointOut]:
         if body.uid not in (UNSET, None, name):
             raise Invalid("uid", "differs from the one in the path, which no endpoint has.")
         return Answer(201, create_endpoint(call, EndpointIn(**asdict(replace(body, uid=name)))))
-    if (
-        body.uid is None and name == endpoint.config.external_id
-    ):  # or a repeat would make a second one
+    # Keep the uid if the path names the endpoint by it. If it were cleared, a repeat of this
+    # request would not find the endpoint, and would create a second one.
+    if body.uid is None and name == endpoint.config.external_id:
         body = replace(body, uid=UNSET)
-    # Older SDKs send `disabled: false` unasked. That must not undo the operator's lock, nor enable
-    # an endpoint whose note says that something is missing.
+    # Older SDKs send `disabled: false` by default. That must not enable an endpoint that the
+    # operator has locked, nor one that is disabled with a note, which may say that something is
+    # still missing.
     disabled = bool(body.disabled or endpoint.locked or endpoint.disabling.note)
-    if not disabled and not endpoint.enabled:  # another endpoint with its URL may be locked
-        request_limits.require_unlocked(endpoint, dialect.customer(call))
-    return Answer(200, _changed(call, endpoint, body.fields(), disabled))
+    # Refuse to enable the endpoint if the operator has locked another one with the same URL.
+    if not disabled and not endpoint.enabled:
+        request_limits.require_unlocked(endpoint, dialect.caller_for_customer(call))
+    return Answer(200, _apply_changes(call, endpoint, body.fields(), disabled))
 
 
 @api.route("PATCH", ENDPOINT, Who.ADMIN)
 def patch_endpoint(call: Call, body: EndpointPatch) -> EndpointOut:
-    return _changed(call, endpoint_of(call), body.fields(), body.disabled)
+    return _apply_changes(call, endpoint_of(call), body.fields(), body.disabled)
 
 
-def _changed(
+def _apply_changes(
     call: Call, endpoint: Endpoint, fields: EndpointFields, disabled: bool | None
 ) -> EndpointOut:
-    if _SVIX_ID.fullmatch(endpoint.config.external_id or ""):  # callers have stored it
+    """Update the endpoint's fields, then disable or enable it, unless `disabled` is None."""
+    # An imported Svix id is never replaced, because callers still use it to name the endpoint.
+    if _SVIX_ID.fullmatch(endpoint.config.external_id or ""):
         fields = replace(fields, external_id=UNSET)
-    endpoint = endpoint_actions.update(endpoint, dialect.customer(call), fields)
+    endpoint = endpoint_actions.update(endpoint, dialect.caller_for_customer(call), fields)
     if disabled:
-        # As if by its tenant, who at Svix can enable it again.
+        # Disable it without the operator's lock, because at Svix the tenant can enable it again.
         endpoint = endpoint_actions.disable(endpoint, call.caller, lock=False)
     elif disabled is False and not endpoint.enabled:
         endpoint = endpoint_actions.enable(endpoint, call.caller, drop=None, recover=None)
@@ -172,7 +189,7 @@ def rotate_secret(call: Call, body: Rotation) -> Answer[Secret | None]:
         )
     endpoint = endpoint_actions.rotate_secret(
         endpoint,
-        dialect.caller(call),
+        dialect.idempotent_caller(call),
         signatures.as_svix_reads(body.key),
         endpoint_actions.DEFAULT_OVERLAP_SECONDS if grace is None else grace,
     )
@@ -184,7 +201,10 @@ def rotate_secret(call: Call, body: Rotation) -> Answer[Secret | None]:
 
 @api.route("GET", ENDPOINT + "/headers", Who.ADMIN)
 def get_headers(call: Call) -> HeadersOut:
-    """No value is ever shown. The mask stands for each, and keeps it when it is sent back."""
+    """List the endpoint's headers, with a mask in place of every value.
+
+    Sending the mask back leaves that header's value unchanged.
+    """
     masked = dict.fromkeys(endpoint_of(call).config.headers, MASK)
     return HeadersOut(masked, sensitive=list(masked))
 
@@ -193,12 +213,14 @@ def get_headers(call: Call) -> HeadersOut:
 def set_headers(call: Call, body: HeadersIn) -> None:
     endpoint = endpoint_of(call)
     changes = replacing(endpoint.config.headers, body.headers or {})
-    endpoint_actions.update(endpoint, dialect.customer(call), EndpointFields(headers=changes))
+    endpoint_actions.update(
+        endpoint, dialect.caller_for_customer(call), EndpointFields(headers=changes)
+    )
 
 
 @api.route("PATCH", ENDPOINT + "/headers", Who.ADMIN, 204)
 def patch_headers(call: Call, body: HeadersPatch) -> None:
     changes = dict.fromkeys(body.delete_headers or ()) | (body.headers or {})
     endpoint_actions.update(
-        endpoint_of(call), dialect.customer(call), EndpointFields(headers=changes)
+        endpoint_of(call), dialect.caller_for_customer(call), EndpointFields(headers=changes)
     )

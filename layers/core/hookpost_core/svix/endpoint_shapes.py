@@ -1,4 +1,8 @@
-"""An endpoint as Svix's API gives and takes it. Older SDKs have other names for two fields."""
+"""The JSON shapes of an endpoint in Svix's API.
+
+Older SDKs say `filterTypes` for `eventTypes`, and `rateLimit` for `throttleRate`. Both names are
+accepted, and both are shown.
+"""
 
 from typing import TypeVar
 
@@ -27,12 +31,14 @@ class EndpointPatch(Input, frozen=True, kw_only=True):
     rate_limit: int | UnsetType | None = UNSET
     metadata: dict[str, str] | UnsetType | None = UNSET
     disabled: bool | None = None
-    version: int | None = None  # it has no effect at Svix either
+    version: int | None = None  # accepted and ignored, as it is at Svix
 
     def fields(self) -> EndpointFields:
-        types = _either("eventTypes", self.event_types, "filterTypes", self.filter_types)
+        """Translate the request into the fields that our own API takes."""
+        types = _under_either_name("eventTypes", self.event_types, "filterTypes", self.filter_types)
         for name, chosen in (("eventTypes", types), ("channels", self.channels)):
-            if chosen == []:  # it reads as "none", and would mean "all" here
+            # An empty list looks like "no events", but our endpoints would take it as "all events".
+            if chosen == []:
                 raise Invalid(name, "cannot be empty. Use null for all.")
         return EndpointFields(
             url=self.url,
@@ -40,13 +46,18 @@ class EndpointPatch(Input, frozen=True, kw_only=True):
             description=self.description,
             event_types=types,
             channels=self.channels,
-            rate_limit=_either("throttleRate", self.throttle_rate, "rateLimit", self.rate_limit),
+            rate_limit=_under_either_name(
+                "throttleRate", self.throttle_rate, "rateLimit", self.rate_limit
+            ),
             metadata=self.metadata,
         )
 
 
 class EndpointUpsert(EndpointPatch, frozen=True, kw_only=True):
-    """What is left out is cleared, but for the uid, by which the next upsert may look for it."""
+    """The body of a PUT, which clears the settings that it leaves out.
+
+    The exception is `uid`, because the next PUT may name the endpoint by it.
+    """
 
     url: str
     description: str | None = None
@@ -79,6 +90,7 @@ class EndpointOut(Shape, frozen=True):
 
 
 def shown(endpoint: Endpoint, caller: Caller) -> EndpointOut:
+    """Return the endpoint as Svix's API shows it to this caller."""
     return EndpointOut(
         id=endpoint.id,
         uid=endpoint.config.external_id,
@@ -97,7 +109,8 @@ def shown(endpoint: Endpoint, caller: Caller) -> EndpointOut:
     )
 
 
-def _either(name: str, value: T, old_name: str, old_value: T) -> T:
+def _under_either_name(name: str, value: T, old_name: str, old_value: T) -> T:
+    """Return the value of a field that has a new and an old name. Refuse two different values."""
     if value is UNSET or (value is None and old_value is not UNSET):
         return old_value
     if old_value not in (UNSET, None, value):

@@ -1,4 +1,4 @@
-"""Event types."""
+"""Svix's routes for event types."""
 
 from typing import Literal
 
@@ -23,11 +23,11 @@ _MAX_BODY_BYTES = 1_048_576
 class EventTypePaging(Paging, frozen=True):
     order: Literal["ascending"] = "ascending"
     with_content: bool = False
-    include_archived: bool = False  # there are none
+    include_archived: bool = False  # ignored, because no event type is ever archived
 
 
-class Deleting(Query, frozen=True):
-    expunge: bool = False  # it is deleted either way
+class DeletionQuery(Query, frozen=True):
+    expunge: bool = False  # ignored, because an event type is always deleted, never archived
 
 
 class EventTypePatch(Input, frozen=True, kw_only=True):
@@ -37,10 +37,11 @@ class EventTypePatch(Input, frozen=True, kw_only=True):
     archived: bool | None = None
     feature_flag: str | None = None
     feature_flags: list[str] | None = None
-    group_name: str | None = None  # for display alone, and not kept
+    group_name: str | None = None  # accepted and not stored; Svix uses it only for display
 
     def applied_to(self, old: EventType) -> EventType:
-        dialect.refuse_given(
+        """Return the event type as it is after this change, or raise a refusal."""
+        dialect.refuse_if_given(
             "Every customer sees every event type. Delete one to hide it.",
             archived=self.archived,
             featureFlag=self.feature_flag,
@@ -56,7 +57,8 @@ class EventTypePatch(Input, frozen=True, kw_only=True):
         new = event_types.checked(old.name, fields)
         if self.schemas is UNSET:
             return replace(new, schema=old.schema, example=old.example)
-        # An example that was set through our own API does not show here, so it never comes back.
+        # Svix's API does not show an example that was set through our own API, so a caller that
+        # sends back what it has read leaves the example out. Keep it if the schema is unchanged.
         unchanged = new.example is None and new.schema == old.schema
         return replace(new, example=old.example) if unchanged else new
 
@@ -71,7 +73,7 @@ class EventTypeOut(Shape, frozen=True):
     deprecated: bool
     schemas: dict[str, Raw] | None
     archived: bool = False
-    # The SDKs require both times, and an event type has neither.
+    # The SDKs require both times. We store neither for an event type, so they show as 1970.
     created_at: str = rfc3339(0)
     updated_at: str = rfc3339(0)
 
@@ -94,40 +96,41 @@ def list_event_types(_call: Call, query: EventTypePaging) -> Listing[EventTypeOu
 @api.route("POST", _EVENT_TYPES, Who.ADMIN, 201, max_bytes=_MAX_BODY_BYTES)
 def create_event_type(_call: Call, body: EventTypeIn) -> EventTypeOut:
     new = body.applied_to(EventType(name=body.name))
-    if event_type_store.get(new.name) not in (None, new):  # the same again is an SDK's retry
+    # Creating an identical event type is no conflict, because it may be an SDK's retry.
+    if event_type_store.get(new.name) not in (None, new):
         raise Conflict("An event type with this name exists. Update it instead.")
-    return _saved(new)
+    return _save(new)
 
 
 @api.route("GET", _EVENT_TYPE, Who.ADMIN)
 def get_event_type(call: Call) -> EventTypeOut:
-    return EventTypeOut.of(_stored(call))
+    return EventTypeOut.of(_event_type_from_path(call))
 
 
 @api.route("PUT", _EVENT_TYPE, Who.ADMIN, 200, 201, max_bytes=_MAX_BODY_BYTES)
 def upsert_event_type(call: Call, body: EventTypePatch) -> Answer[EventTypeOut]:
     old = event_type_store.get(name := call.path["name"])
     cleared = replace(old, description=None, deprecated=False) if old else EventType(name=name)
-    whole = replace(body, schemas=None) if body.schemas is UNSET else body
-    return Answer(200 if old else 201, _saved(whole.applied_to(cleared)))
+    full_body = replace(body, schemas=None) if body.schemas is UNSET else body
+    return Answer(200 if old else 201, _save(full_body.applied_to(cleared)))
 
 
 @api.route("PATCH", _EVENT_TYPE, Who.ADMIN, max_bytes=_MAX_BODY_BYTES)
 def patch_event_type(call: Call, body: EventTypePatch) -> EventTypeOut:
-    return _saved(body.applied_to(_stored(call)))
+    return _save(body.applied_to(_event_type_from_path(call)))
 
 
 @api.route("DELETE", _EVENT_TYPE, Who.ADMIN, 204)
-def delete_event_type(call: Call, query: Deleting) -> None:
-    event_type_store.delete(_stored(call).name)
+def delete_event_type(call: Call, query: DeletionQuery) -> None:
+    event_type_store.delete(_event_type_from_path(call).name)
 
 
-def _saved(event_type: EventType) -> EventTypeOut:
+def _save(event_type: EventType) -> EventTypeOut:
     event_type_store.put(event_type)
     return EventTypeOut.of(event_type)
 
 
-def _stored(call: Call) -> EventType:
-    if (found := event_type_store.get(call.path["name"])) is None:
+def _event_type_from_path(call: Call) -> EventType:
+    if (event_type := event_type_store.get(call.path["name"])) is None:
         raise NotFound("There is no event type of this name.")
-    return found
+    return event_type

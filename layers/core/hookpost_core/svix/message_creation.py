@@ -1,4 +1,8 @@
-"""Creating a message: the one route of Svix's API that the ingest function serves."""
+"""Svix's route for creating a message, which publishes an event.
+
+It has a module of its own because it is the only route of Svix's API that the ingest function
+serves.
+"""
 
 import msgspec
 from msgspec import Raw
@@ -18,11 +22,13 @@ from hookpost_core.web.api import Call, Who
 
 __all__ = ["api"]
 
-# Older SDKs send this number of days although nobody asked for it.
-_UNASKED_RETENTION = 90
+# Older SDKs send this `payloadRetentionPeriod` by default, so it is ignored instead of refused.
+_SDK_DEFAULT_RETENTION_DAYS = 90
 
 
 class RawMessage(Input, frozen=True):
+    """Svix's `transformationsParams`, in which the SDKs pass a body to be sent byte for byte."""
+
     raw_payload: str | None = None
     headers: dict[str, str] | None = None
 
@@ -40,45 +46,50 @@ class MessageIn(Input, frozen=True):
     payload_retention_hours: int | None = None
 
 
-class Content(Query, frozen=True):
+class ContentQuery(Query, frozen=True):
     with_content: bool = True
 
 
 @api.route("POST", APP + "/msg", Who.PUBLISHER, 202, max_bytes=events.MAX_BATCH_BYTES)
-def create_message(call: Call, body: MessageIn, query: Content) -> MessageOut:
+def create_message(call: Call, body: MessageIn, query: ContentQuery) -> MessageOut:
     _refuse_unsupported(body)
-    tenant, data = applications.id_in_path(call), _data(body)
+    tenant, data = applications.id_in_path(call), _event_data(body)
     draft = events.draft(
         tenant, body.event_type, data, body.event_id, channels=body.channels, tags=body.tags
     )
+    # Svix sends the payload as the whole body, so the event gets no envelope.
     draft = replace(draft, bare=True)
     if header := call.request.headers.get("idempotency-key"):
-        # As the spare key, the header fixes the event's id without showing as its eventId. The
-        # prefix keeps it from meeting an eventId with the same text.
+        # A draft's spare key determines the event's id when there is no `eventId`, and is not shown
+        # as the message's `eventId`. The prefix keeps the header from colliding with an `eventId`
+        # that has the same text.
         draft = replace(draft, spare_key=f"idempotency-key\n{header}")
     snapshot = tenant_store.routing_snapshot(tenant)
-    snapshot = replace(snapshot, tenant=applications.existing(snapshot.tenant, body.application))
+    snapshot = replace(
+        snapshot, tenant=applications.existing_or_created(snapshot.tenant, body.application)
+    )
     try:
         event = publishing.publish(draft, snapshot).event
     except publishing.KeyInUse as refusal:
         name = "The idempotency-key header" if body.event_id is None else "eventId"
         raise Conflict(refusal.detail.replace("idempotencyKey", name, 1)) from None
     return messages.shown(
-        event, messages.payload(data) if query.with_content else messages.LEFT_OUT
+        event, messages.payload(data) if query.with_content else messages.OMITTED_PAYLOAD
     )
 
 
 def _refuse_unsupported(body: MessageIn) -> None:
     days = body.payload_retention_period
-    dialect.refuse_given("Create the message when it is due.", deliverAt=body.deliver_at)
-    dialect.refuse_given(
+    dialect.refuse_if_given("Create the message when it is due.", deliverAt=body.deliver_at)
+    dialect.refuse_if_given(
         "The stack's RetentionDays holds for all messages.",
-        payloadRetentionPeriod=None if days == _UNASKED_RETENTION else days,
+        payloadRetentionPeriod=None if days == _SDK_DEFAULT_RETENTION_DAYS else days,
         payloadRetentionHours=body.payload_retention_hours,
     )
 
 
-def _data(body: MessageIn) -> bytes:
+def _event_data(body: MessageIn) -> bytes:
+    """Return the bytes to publish: `rawPayload` if it is given, and otherwise `payload`."""
     raw = body.transformations_params or RawMessage()
     for name, value in (raw.headers or {}).items():
         if (name.lower(), value.lower()) != ("content-type", "application/json"):

@@ -1,4 +1,4 @@
-"""Reading and expunging messages."""
+"""Svix's routes for reading messages, which are our events, and for erasing their payloads."""
 
 from hookpost_core.erasure import data_erasure
 from hookpost_core.manage import history, search
@@ -7,7 +7,7 @@ from hookpost_core.store import event_store
 from hookpost_core.store.table import Page
 from hookpost_core.svix import applications, messages
 from hookpost_core.svix.dialect import APP, MESSAGE, Listing, MessagePaging, api, listing
-from hookpost_core.svix.message_creation import Content
+from hookpost_core.svix.message_creation import ContentQuery
 from hookpost_core.svix.messages import MessageOut
 from hookpost_core.web.api import Call, Who
 
@@ -16,17 +16,19 @@ from hookpost_core.web.api import Call, Who
 def list_messages(call: Call, query: MessagePaging) -> Listing[MessageOut]:
     wanted = history.Filter(span=query.span, tag=query.tag, channel=query.channel)
     rows = history.FILTER_WINDOW if query.types else query.limit
-    page = search.event_page(applications.of(call).id, wanted, rows, query.cursor)
-    found = [event for event in page.items if type_patterns.matches(query.types, event.type)]
-    shown = messages.all_shown(found[: query.limit], with_content=query.with_content)
-    return listing(query, Page(found, page.cursor), shown, event_store.log_order)
+    page = search.event_page(applications.from_path(call).id, wanted, rows, query.cursor)
+    matching = [event for event in page.items if type_patterns.matches(query.types, event.type)]
+    shown = messages.shown_as_many_as_fit(matching[: query.limit], with_content=query.with_content)
+    return listing(query, Page(matching, page.cursor), shown, event_store.log_order)
 
 
 @api.route("GET", MESSAGE, Who.ADMIN)
-def get_message(call: Call, query: Content) -> MessageOut:
-    return messages.all_shown([messages.of(call)], with_content=query.with_content)[0]
+def get_message(call: Call, query: ContentQuery) -> MessageOut:
+    return messages.shown_as_many_as_fit(
+        [messages.from_path(call)], with_content=query.with_content
+    )[0]
 
 
 @api.route("DELETE", MESSAGE + "/content", Who.ADMIN, 204)
 def expunge_content(call: Call) -> None:
-    data_erasure.erase(messages.of(call), call.caller)
+    data_erasure.erase(messages.from_path(call), call.caller)

@@ -1,4 +1,7 @@
-"""A message is an event whose data is the whole body."""
+"""Svix's messages, which are our events: finding them, and showing them in Svix's format.
+
+A message's payload is the event's data, and its `eventId` is the event's idempotency key.
+"""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -15,7 +18,8 @@ from hookpost_core.store import event_scans
 from hookpost_core.svix import applications
 from hookpost_core.web.api import Call, Shape
 
-LEFT_OUT = Raw(b"{}")
+# The payload that is shown when the request has `with_content=false`.
+OMITTED_PAYLOAD = Raw(b"{}")
 
 
 class MessageStatus(IntEnum):
@@ -36,8 +40,8 @@ class MessageOut(Shape, frozen=True):
     payload: Raw
 
 
-def of(call: Call) -> Event:
-    """By its id or its eventId."""
+def from_path(call: Call) -> Event:
+    """Return the event that the request's path names by id or `eventId`, or refuse with a 404."""
     tenant, name = applications.id_in_path(call), call.path["event"]
     for id in (name, ids.event_id(tenant, name)):
         if (event := history.find_event(id)) and event.tenant == tenant:
@@ -46,7 +50,10 @@ def of(call: Call) -> Event:
 
 
 def payload(data: bytes | None) -> Raw:
-    """The SDKs take nothing but an object."""
+    """Return an event's data as a message's payload. `data` is None if it is no longer stored.
+
+    The SDKs accept only a JSON object, so any other value is wrapped as `{"raw": "<its JSON>"}`.
+    """
     if data is None:
         return Raw(b'{"expired":true}')
     is_object = data.lstrip().startswith(b"{")
@@ -65,15 +72,19 @@ def shown(event: Event, payload: Raw) -> MessageOut:
     )
 
 
-def all_shown(these: Sequence[Event], *, with_content: bool) -> list[MessageOut]:
-    """With content, only as many of the first as fit in a Lambda's reply, and at least one."""
+def shown_as_many_as_fit(events: Sequence[Event], *, with_content: bool) -> list[MessageOut]:
+    """Return the events as Svix's API shows them.
+
+    With content, the list stops before the payloads outgrow a Lambda function's reply. It always
+    includes the first event.
+    """
     if not with_content:
-        return [shown(event, LEFT_OUT) for event in these]
-    found: list[MessageOut] = []
+        return [shown(event, OMITTED_PAYLOAD) for event in events]
+    fitting: list[MessageOut] = []
     size = 0
-    for event, data in event_scans.with_data(these):
+    for event, data in event_scans.with_data(events):
         size += len(data or b"")
-        if found and size > MAX_DATA_BYTES:
+        if fitting and size > MAX_DATA_BYTES:
             break
-        found.append(shown(event, payload(data)))
-    return found
+        fitting.append(shown(event, payload(data)))
+    return fitting

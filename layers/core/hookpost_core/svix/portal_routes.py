@@ -1,4 +1,4 @@
-"""Making and ending links to an application's portal."""
+"""Svix's routes for creating and revoking portal links, which sign in to a tenant's dashboard."""
 
 from hookpost_core.manage import access
 from hookpost_core.model.access.credentials import Purpose
@@ -9,6 +9,8 @@ from hookpost_core.svix.applications import ApplicationIn
 from hookpost_core.svix.dialect import api
 from hookpost_core.web.api import Call, Shape, Who, bearer
 
+# A link of ours has either full or read-only access. A request that lists fewer than all of these
+# capabilities gets a read-only link.
 _ALL_CAPABILITIES = {
     *("ViewBase", "ViewEndpointSecret", "CreateAttempts"),
     *("ManageEndpoint", "ManageEndpointSecret", "ManageTransformations"),
@@ -20,7 +22,8 @@ class PortalAccessIn(Input, frozen=True):
     read_only: bool | None = None
     capabilities: list[str] | None = None
     expiry: int | None = None
-    # These two have no effect here: no event type is hidden, and links are not expired by session.
+    # These two fields are accepted and ignored. Every tenant sees every event type, whatever its
+    # feature flags, and links cannot be revoked by session.
     feature_flags: list[str] | None = None
     session_id: str | None = None
 
@@ -36,11 +39,11 @@ class ExpireIn(Input, frozen=True):
 
 
 @api.route("POST", "/api/v1/auth/app-portal-access/{tenant}", Who.ADMIN)
-@api.route("POST", "/api/v1/auth/dashboard-access/{tenant}", Who.ADMIN)  # its older path
+@api.route("POST", "/api/v1/auth/dashboard-access/{tenant}", Who.ADMIN)  # Svix's older path
 def app_portal_access(call: Call, body: PortalAccessIn) -> PortalAccessOut:
     limited = body.capabilities is not None and not _ALL_CAPABILITIES.issubset(body.capabilities)
     _, token = access.create_link(
-        applications.of(call, body.application).id,
+        applications.from_path(call, body.application).id,
         access.MAX_LINK_SECONDS if body.expiry is None else body.expiry,
         read_only=bool(body.read_only) or limited,
     )
@@ -49,19 +52,23 @@ def app_portal_access(call: Call, body: PortalAccessIn) -> PortalAccessOut:
 
 @api.route("POST", "/api/v1/auth/app/{tenant}/expire-all", Who.ADMIN, 204)
 def expire_all(call: Call, body: ExpireIn) -> None:
-    dialect.refuse_given(
+    dialect.refuse_if_given(
         "Leave it out to end all of the application's links now.",
         expiry=body.expiry or None,
         sessionIds=body.session_ids,
     )
-    access.revoke_links(applications.of(call).id)
+    access.revoke_links(applications.from_path(call).id)
 
 
 @api.route("POST", "/api/v1/auth/logout", Who.ANYONE, 204)
 def logout(call: Call) -> None:
-    """End the portal link whose token the request carries. No other call takes that token."""
+    """Revoke the portal link whose token is in the request's Authorization header.
+
+    No other route of the API accepts such a token, so this handler authenticates it itself.
+    """
     token = bearer(call.request)
     if not token.startswith(f"{Purpose.LINK}_"):
+        # Authenticate first, so that an invalid key gets a 401 and only a valid one the 403.
         access.authenticate(token)
         raise Forbidden("Only a portal's token can log out. To end an API key, revoke it.")
     access.revoke(access.authenticate(token, Purpose.LINK))

@@ -1,4 +1,8 @@
-"""Sending an endpoint messages again or an example, and following a recovery as a task."""
+"""Svix's routes for resending messages, sending an example, and following a background task.
+
+Svix's "recover", "replay missing" and "bulk replay" each start a recovery of the endpoint, which is
+shown as a task.
+"""
 
 import base64
 import re
@@ -25,9 +29,10 @@ _TASK_STATUSES = {
     JobState.DONE: "finished",
     JobState.STOPPED: "failed",
 }
-# No task is stored. Its id holds all that is needed to find the endpoint's recovery.
+# Tasks are not stored. A task's id is this prefix and, in base64, the text "<kind of task> <tenant>
+# <endpoint id> <job id>", which is enough to find the endpoint's recovery.
 _TASK_ID_PREFIX = "qtask_"
-_IN_A_TASK_ID = re.compile(
+_TASK_ID_CONTENT = re.compile(
     rf"(endpoint\.(?:recover|replay|bulk-replay)) ({ids.TENANT.pattern}) (\S+) \S+"
 )
 
@@ -67,17 +72,17 @@ class Task(Shape, frozen=True):
 
 @api.route("POST", ENDPOINT + "/recover", Who.ADMIN, 202)
 def recover(call: Call, body: ReplayIn) -> Task:
-    return _started(call, "endpoint.recover", body, Include.EXHAUSTED)
+    return _start_recovery(call, "endpoint.recover", body, Include.EXHAUSTED)
 
 
 @api.route("POST", ENDPOINT + "/replay-missing", Who.ADMIN, 202)
 def replay_missing(call: Call, body: ReplayIn) -> Task:
-    return _started(call, "endpoint.replay", body, Include.MISSED)
+    return _start_recovery(call, "endpoint.replay", body, Include.MISSED)
 
 
 @api.route("POST", ENDPOINT + "/bulk-replay", Who.ADMIN, 202)
 def bulk_replay(call: Call, body: BulkReplayIn) -> Task:
-    dialect.refuse_given(
+    dialect.refuse_if_given(
         "Choose by time and eventTypes.",
         channel=body.channel,
         tag=body.tag,
@@ -88,30 +93,34 @@ def bulk_replay(call: Call, body: BulkReplayIn) -> Task:
     if body.event_types == []:
         raise Invalid("eventTypes", "cannot be empty. Use null for all.")
     include = Include.ALL if body.status is None else Include.EXHAUSTED
-    return _started(call, "endpoint.bulk-replay", body, include, body.event_types)
+    return _start_recovery(call, "endpoint.bulk-replay", body, include, body.event_types)
 
 
-def _started(
+def _start_recovery(
     call: Call, task: str, body: ReplayIn, include: Include, types: list[str] | None = None
 ) -> Task:
     span = times.span(body.since, body.until)
-    each: list[str | None] = [*types] if types else [None]
-    asked = [replays.checked(span, type, include) for type in each]
-    endpoint = endpoint_actions.recover(endpoint_of(call), dialect.customer(call), asked)
+    type_patterns: list[str | None] = [*types] if types else [None]
+    asked = [replays.checked(span, type, include) for type in type_patterns]
+    endpoint = endpoint_actions.recover(endpoint_of(call), dialect.caller_for_customer(call), asked)
     job = endpoint.recovery
     assert job is not None
-    inside = f"{task} {endpoint.tenant} {endpoint.id} {job.id}".encode()
-    id = _TASK_ID_PREFIX + base64.urlsafe_b64encode(inside).decode().rstrip("=")
+    id_content = f"{task} {endpoint.tenant} {endpoint.id} {job.id}".encode()
+    id = _TASK_ID_PREFIX + base64.urlsafe_b64encode(id_content).decode().rstrip("=")
     return Task.of(id, task, job)
 
 
 @api.route("GET", "/api/v1/background-task/{task}", Who.ADMIN)
 def get_task(call: Call) -> Task:
-    """An endpoint has one recovery, which later requests join. So a task shows the latest."""
+    """Show the latest recovery of the endpoint that the task's id names.
+
+    An endpoint has one recovery at a time, which later requests join. So the job id within the
+    task's id is ignored.
+    """
     id = call.path["task"]
     with suppress(ValueError, NotFound):
-        inside = base64.urlsafe_b64decode(id.removeprefix(_TASK_ID_PREFIX) + "==").decode()
-        if parts := _IN_A_TASK_ID.fullmatch(inside):
+        id_content = base64.urlsafe_b64decode(id.removeprefix(_TASK_ID_PREFIX) + "==").decode()
+        if parts := _TASK_ID_CONTENT.fullmatch(id_content):
             task, tenant, endpoint = parts.groups()
             if job := endpoint_actions.get(TenantId(tenant), endpoint).recovery:
                 return Task.of(id, task, job)
@@ -120,22 +129,24 @@ def get_task(call: Call) -> Task:
 
 @api.route("POST", ENDPOINT + "/send-example", Who.ADMIN, 202)
 def send_example(call: Call, body: ExampleIn) -> MessageOut:
-    dialect.refuse_given(
+    dialect.refuse_if_given(
         "The event type's first example is sent.",
         exampleIndex=body.example_index or None,
         payload=body.payload,
     )
     test = resending.send_test(
-        endpoint_of(call), dialect.customer(call), body.event_type, bare=True
+        endpoint_of(call), dialect.caller_for_customer(call), body.event_type, bare=True
     )
-    return messages.all_shown([history.event(test.tenant, test.event)], with_content=True)[0]
+    return messages.shown_as_many_as_fit(
+        [history.event(test.tenant, test.event)], with_content=True
+    )[0]
 
 
 @api.route("POST", MESSAGE + "/endpoint/{endpoint}/resend", Who.ADMIN, 202)
 def resend(call: Call) -> dict[str, object]:
     endpoint = endpoint_of(call)
-    delivery = delivery_store.get(endpoint.id, messages.of(call).delivery_id(endpoint.id))
+    delivery = delivery_store.get(endpoint.id, messages.from_path(call).delivery_id(endpoint.id))
     if delivery is None:
         raise NotFound("This message did not go to that endpoint. Use replay-missing.")
-    resending.resend(endpoint, dialect.customer(call), delivery)
+    resending.resend(endpoint, dialect.caller_for_customer(call), delivery)
     return {}
