@@ -1,4 +1,7 @@
-"""POST /v1/events and /v1/events/batch, and creating a message through Svix's API."""
+"""The ingest function, which serves the routes that publish events.
+
+They are `POST /v1/events`, `POST /v1/events/batch` and Svix's `POST /api/v1/app/{tenant}/msg`.
+"""
 
 from typing import Any
 
@@ -10,7 +13,9 @@ aws.warm_up()
 
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
     if event["rawPath"].startswith("/api/"):
-        from hookpost_core.svix import message_creation  # noqa: PLC0415 - few use it
+        # Importing Svix's route takes about 6 ms. Doing it here keeps that out of the cold starts
+        # of stacks that never use Svix's API.
+        from hookpost_core.svix import message_creation  # noqa: PLC0415
 
         return message_creation.api.serve(event)
     return api.serve(event)

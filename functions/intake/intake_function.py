@@ -1,4 +1,4 @@
-"""Events from the intake queue."""
+"""The intake function, which publishes the events that arrive on the intake queue."""
 
 from typing import Any
 
@@ -10,10 +10,11 @@ aws.warm_up()
 
 
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
-    unserved = intake_batches.serve([_message(record) for record in event["Records"]])
-    return {"batchItemFailures": [{"itemIdentifier": message.id} for message in unserved]}
+    to_redeliver = intake_batches.serve([_message(record) for record in event["Records"]])
+    return {"batchItemFailures": [{"itemIdentifier": message.id} for message in to_redeliver]}
 
 
 def _message(record: dict[str, Any]) -> IntakeMessage:
+    """Read an SQS record. A rejected message that is sent again carries its original key."""
     key = (record.get("messageAttributes") or {}).get(KEY_ATTRIBUTE, {}).get("stringValue")
     return IntakeMessage(record["messageId"], record["body"], key)

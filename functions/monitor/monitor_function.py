@@ -1,4 +1,7 @@
-"""Every minute: re-arm what is overdue, warn, disable and email."""
+"""The monitor function, which runs every minute.
+
+It queues overdue work again, warns about failing endpoints or disables them, and sends the emails.
+"""
 
 from hookpost_core.monitor import monitoring
 

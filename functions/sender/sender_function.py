@@ -1,9 +1,14 @@
-"""Wake-ups for deliveries, from any lane."""
+"""The sender function, which makes the attempts of deliveries.
+
+It is fed by three SQS queues, called lanes. Their messages are wake-ups, which only say which
+delivery or ordered endpoint to look at.
+"""
 
 # ruff: noqa: E402
 import gc
 
-# What is loaded lasts as long as the process, so looking for garbage among it only slows the start.
+# Garbage collection is off during the imports. What they load lives as long as the process, so
+# searching it for garbage would only slow the cold start.
 gc.disable()
 
 from typing import Any
@@ -16,6 +21,8 @@ from hookpost_core.runtime import aws
 from hookpost_core.runtime.observability import fault
 from hookpost_core.send import wakeup_batches
 
+# Create the AWS clients and load the trusted roots during init, when Lambda gives a whole
+# processor.
 aws.warm_up()
 sockets.tls_context()
 gc.freeze()
@@ -23,6 +30,7 @@ gc.enable()
 
 
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
+    """Serve a batch of wake-ups, and tell SQS which messages it must deliver again."""
     wakeups: dict[str, SenderWakeup] = {}
     failed: list[str] = []
     for record in event["Records"]:

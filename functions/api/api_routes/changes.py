@@ -1,4 +1,4 @@
-"""A tenant's history."""
+"""The route for a tenant's change history, which records who changed what."""
 
 from api_routes.base import TENANT, Listing, Paging, Time, api, listing
 from hookpost_core.manage import history
@@ -12,6 +12,8 @@ class HistoryFilter(Paging, frozen=True):
 
 
 class Change(Shape, frozen=True):
+    """One entry of the change history."""
+
     at: Time
     actor: str
     action: Action
@@ -21,7 +23,10 @@ class Change(Shape, frozen=True):
 
 @api.route("GET", TENANT + "/history", Who.TENANT)
 def list_history(call: Call, query: HistoryFilter) -> Listing[Change]:
-    """List who changed what, at most 25 to a page."""
+    """List a tenant's change history, which is its audit log.
+
+    A page has at most 25 entries.
+    """
     page = history.change_page(call.tenant, call.caller, query.endpoint, query.limit, query.after)
     shown = [Change(rfc3339(c.at), c.actor, c.action, c.endpoint, c.changes) for c in page.items]
     return listing(shown, page.cursor)

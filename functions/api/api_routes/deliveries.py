@@ -1,4 +1,4 @@
-"""Deliveries and their attempts."""
+"""The routes for deliveries and their attempts."""
 
 from msgspec.structs import asdict
 
@@ -25,11 +25,15 @@ class DeliveryFilter(PagingInTime, frozen=True):
 
 
 class DeliveryInFull(shapes.Delivery, frozen=True):
+    """A delivery with its body and its latest attempts."""
+
     body: str | None
     attempts: list[shapes.Attempt]
 
 
 class Line(Shape, frozen=True):
+    """An ordered endpoint's queue of waiting deliveries: the first, and how many wait behind it."""
+
     first: shapes.Delivery | None
     waiting: int
 
@@ -57,23 +61,27 @@ def list_deliveries(call: Call, query: DeliveryFilter) -> Listing[shapes.Deliver
 
 @api.route("GET", ENDPOINT + "/line", Who.TENANT)
 def get_line(call: Call) -> Line:
-    """See which delivery is first in an ordered endpoint's line, and how many wait behind it.
+    """Get an ordered endpoint's line, which is its queue of waiting deliveries.
 
-    `waiting` is 1001 for more than 1,000. To skip the first, cancel it.
+    `waiting` counts the deliveries behind `first`, and is 1001 if there are more than 1,000. To
+    skip the first delivery, cancel it.
     """
-    found = summaries.of(endpoint_of(call))
-    return Line(shapes.Delivery.of(found.first) if found.first else None, found.behind)
+    summary = summaries.of(endpoint_of(call))
+    return Line(shapes.Delivery.of(summary.first) if summary.first else None, summary.behind)
 
 
 @api.route("POST", ENDPOINT + "/deliveries", Who.TENANT, 202)
 def send_event(call: Call, body: NewDelivery) -> shapes.Delivery:
-    """Send an event that this endpoint did not match when it was published."""
+    """Send this endpoint an event that it did not match when the event was published."""
     return shapes.Delivery.of(resending.send_event(endpoint_of(call), call.caller, body.event_id))
 
 
 @api.route("POST", ENDPOINT + "/test", Who.TENANT, 202)
 def send_test(call: Call, body: NewTest) -> shapes.Delivery:
-    """Send one test event to this endpoint alone: the example of `type`, or a `hookpost.test`."""
+    """Send a test event to this endpoint only.
+
+    With `type`, the event is that type's example. Otherwise it is a `hookpost.test` event.
+    """
     return shapes.Delivery.of(resending.send_test(endpoint_of(call), call.caller, body.type))
 
 
@@ -81,7 +89,8 @@ def send_test(call: Call, body: NewTest) -> shapes.Delivery:
 def get_delivery(call: Call) -> DeliveryInFull:
     """Get a delivery with its body and its latest 50 attempts, oldest first.
 
-    `body` is that of the event. An attempt that is `templated` sent another, which is not kept.
+    `body` is the event's body before any body template. An attempt marked `templated` sent a
+    different body, which is not stored.
     """
     endpoint = endpoint_of(call, or_deleted=True)
     delivery = history.delivery(endpoint, call.path["delivery"])
@@ -105,7 +114,7 @@ def list_attempts(call: Call, query: Paging) -> Listing[shapes.Attempt]:
 
 @api.route("POST", DELIVERY + "/resend", Who.TENANT, 202)
 def resend(call: Call) -> shapes.Delivery:
-    """Queue exactly one more attempt."""
+    """Resend a delivery, by queueing exactly one more attempt."""
     endpoint = endpoint_of(call, or_deleted=True)
     return shapes.Delivery.of(
         resending.resend(endpoint, call.caller, history.delivery(endpoint, call.path["delivery"]))
@@ -114,6 +123,6 @@ def resend(call: Call) -> shapes.Delivery:
 
 @api.route("POST", DELIVERY + "/cancel", Who.TENANT)
 def cancel_delivery(call: Call) -> shapes.Delivery:
-    """End a pending or held delivery as `cancelled`."""
+    """Cancel a pending or held delivery."""
     delivery = history.delivery(endpoint_of(call, or_deleted=True), call.path["delivery"])
     return shapes.Delivery.of(resending.cancel(delivery))

@@ -1,4 +1,4 @@
-"""Endpoints, their secrets and their backlogs."""
+"""The routes for endpoints: their settings and secrets, disabling, enabling and recovery."""
 
 from typing import Literal
 
@@ -29,6 +29,8 @@ class Secret(Shape, frozen=True):
 
 
 class Rotation(Input, frozen=True):
+    """The new signing secret, generated if left out, and how long the old secret also signs."""
+
     secret: str | None = None
     overlap_seconds: int = endpoint_actions.DEFAULT_OVERLAP_SECONDS
 
@@ -39,49 +41,58 @@ class Disabling(Input, frozen=True):
 
 
 class Enabling(Input, frozen=True):
+    """What to do with held and exhausted deliveries when an endpoint is enabled."""
+
     held: Literal["send", "cancel"] = "send"
     recover: bool | None = None
 
 
 class Recovery(Input, frozen=True):
+    """The period in which the events to recover were published. Both ends are optional."""
+
     since: Time | None = None
     until: Time | None = None
 
 
 class EndpointRecovery(Recovery, frozen=True):
+    """Which events to send to an endpoint again."""
+
     type: str | None = None
     include: Include = Include.EXHAUSTED
 
 
-class ByState(Paging, frozen=True, kw_only=True):
+class StateFilter(Paging, frozen=True, kw_only=True):
     state: Literal["failing", "disabled"]
 
 
-def _shown(call: Call, *these: Endpoint) -> list[shapes.Endpoint]:
-    counters = counter_store.of_endpoints(these)
-    return [shapes.Endpoint.of(e, counters[e.id], call.caller) for e in these]
+def _shown_with_stats(call: Call, *endpoints: Endpoint) -> list[shapes.Endpoint]:
+    """Read the endpoints' counters, and return the endpoints as this caller may see them."""
+    counters = counter_store.of_endpoints(endpoints)
+    return [shapes.Endpoint.of(e, counters[e.id], call.caller) for e in endpoints]
 
 
 @api.route("POST", TENANT + "/endpoints", Who.TENANT, 201, 200)
 def create_endpoint(call: Call, body: NewEndpoint) -> Answer[EndpointWithSecret]:
     """Add an endpoint.
 
-    An `externalId` that the tenant already has answers 200 with that endpoint, unchanged.
+    If the tenant already has an endpoint with this `externalId`, the answer is 200 with that
+    endpoint, unchanged.
     """
-    endpoint, new = endpoint_actions.create(call.tenant, call.caller, body)
+    endpoint, added = endpoint_actions.create(call.tenant, call.caller, body)
     secret = (
         endpoint_secrets.for_receiver(endpoint)
-        if new
+        if added
         else endpoint_actions.read_secret(endpoint, call.caller)
     )
     return Answer(
-        201 if new else 200, EndpointWithSecret(**asdict(_shown(call, endpoint)[0]), secret=secret)
+        201 if added else 200,
+        EndpointWithSecret(**asdict(_shown_with_stats(call, endpoint)[0]), secret=secret),
     )
 
 
 @api.route("POST", TENANT + "/endpoints/check", Who.TENANT, 204)
 def check_endpoint(call: Call, body: NewEndpoint) -> None:
-    """See whether an endpoint could be added, without adding it."""
+    """Check whether an endpoint could be added, without adding it."""
     endpoint_actions.check(call.tenant, call.caller, body)
 
 
@@ -89,55 +100,61 @@ def check_endpoint(call: Call, body: NewEndpoint) -> None:
 def list_endpoints(call: Call, query: Paging) -> Listing[shapes.Endpoint]:
     """List a tenant's endpoints."""
     after = query.after
-    rest = [e for e in endpoint_actions.of_tenant(call.tenant) if after is None or e.id < after]
-    page = rest[: query.limit]
-    return listing(_shown(call, *page), page[-1].id if len(rest) > len(page) else None)
+    remaining = [
+        e for e in endpoint_actions.of_tenant(call.tenant) if after is None or e.id < after
+    ]
+    page = remaining[: query.limit]
+    return listing(
+        _shown_with_stats(call, *page), page[-1].id if len(remaining) > len(page) else None
+    )
 
 
 @api.route("GET", TENANT + "/endpoints/export", Who.ADMIN)
 def export_endpoints(call: Call) -> Listing[exporting.Exported]:
-    """Get a tenant's endpoints as they would be added to another stack, with their secrets.
+    """Export a tenant's endpoints with their signing secrets, to add them to another stack.
 
-    Each secret is as it was imported, and its reading is recorded. Other credentials are masked,
-    and named in `withheld`.
+    An imported secret keeps its original form. Reading the secrets is recorded in the change
+    history. Other credentials are masked, and listed in `withheld`.
     """
     return listing(exporting.export(call.tenant, call.caller), None)
 
 
 @api.route("GET", "/v1/endpoints", Who.ADMIN)
-def list_endpoints_by_state(call: Call, query: ByState) -> Listing[shapes.Endpoint]:
+def list_endpoints_by_state(call: Call, query: StateFilter) -> Listing[shapes.Endpoint]:
     """List the failing or the disabled endpoints of all tenants."""
     page = endpoint_store.in_state(query.state, query.limit, query.after)
-    return listing(_shown(call, *page.items), page.cursor)
+    return listing(_shown_with_stats(call, *page.items), page.cursor)
 
 
 @api.route("GET", ENDPOINT, Who.TENANT)
 def get_endpoint(call: Call) -> shapes.Endpoint:
     """Get an endpoint."""
-    return _shown(call, endpoint_of(call))[0]
+    return _shown_with_stats(call, endpoint_of(call))[0]
 
 
 @api.route("PATCH", ENDPOINT, Who.TENANT)
 def update_endpoint(call: Call, body: EndpointFields) -> shapes.Endpoint:
     """Change an endpoint.
 
-    Headers merge, null removes one, and a mask that is sent back means "unchanged".
+    `headers` are merged with the saved headers, and null removes a header. Sending the mask
+    `********` back leaves a value unchanged.
     """
-    return _shown(call, endpoint_actions.update(endpoint_of(call), call.caller, body))[0]
+    return _shown_with_stats(call, endpoint_actions.update(endpoint_of(call), call.caller, body))[0]
 
 
 @api.route("DELETE", ENDPOINT, Who.TENANT, 204)
 def delete_endpoint(call: Call) -> None:
     """Delete an endpoint.
 
-    A job cancels its open deliveries. Its deliveries and that job can still be read.
+    A background job cancels its pending and held deliveries. You can still read its deliveries and
+    that job.
     """
     endpoint_actions.delete(endpoint_of(call), call.caller)
 
 
 @api.route("GET", ENDPOINT + "/job", Who.TENANT)
 def get_endpoint_job(call: Call) -> shapes.Job:
-    """Get the latest job of an endpoint, even a deleted one."""
+    """Get an endpoint's latest background job, even if the endpoint has been deleted."""
     if (job := endpoint_of(call, or_deleted=True).job) is None:
         raise NotFound("This endpoint has had no job.")
     return shapes.Job.of(job)
@@ -145,7 +162,7 @@ def get_endpoint_job(call: Call) -> shapes.Job:
 
 @api.route("GET", ENDPOINT + "/secret", Who.TENANT)
 def get_secret(call: Call) -> Secret:
-    """Get the signing secret, or with ed25519 the public key."""
+    """Get the signing secret, or the public key if the endpoint signs with ed25519."""
     return Secret(endpoint_actions.read_secret(endpoint_of(call), call.caller))
 
 
@@ -153,7 +170,7 @@ def get_secret(call: Call) -> Secret:
 def rotate_secret(call: Call, body: Rotation) -> Secret:
     """Rotate the signing secret.
 
-    The old one also signs until the overlap ends.
+    Requests are signed with both the old and the new secret for `overlapSeconds`.
     """
     endpoint = endpoint_actions.rotate_secret(
         endpoint_of(call), call.caller, body.secret, body.overlap_seconds
@@ -165,34 +182,37 @@ def rotate_secret(call: Call, body: Rotation) -> Secret:
 def disable_endpoint(call: Call, body: Disabling) -> shapes.Endpoint:
     """Disable an endpoint and hold its deliveries.
 
-    An admin key also locks it, unless `lock` is false, and may leave its tenant a `note`.
+    An admin key also locks the endpoint, unless `lock` is false, and can leave a `note` for the
+    tenant.
     """
     endpoint = endpoint_of(call)
     endpoint = endpoint_actions.disable(endpoint, call.caller, lock=body.lock, note=body.note)
-    return _shown(call, endpoint)[0]
+    return _shown_with_stats(call, endpoint)[0]
 
 
 @api.route("POST", ENDPOINT + "/enable", Who.TENANT)
 def enable_endpoint(call: Call, body: Enabling) -> shapes.Endpoint:
-    """Enable an endpoint and send what is held.
+    """Enable an endpoint and send its held deliveries, or cancel them if `held` is `cancel`.
 
-    If it was disabled for failing, what that outage exhausted is recovered first, unless `recover`
-    is false or `held` is `cancel`. With `recover` true, all that is exhausted is.
+    If the endpoint was disabled for failing, the deliveries that were exhausted during that outage
+    are resent first, unless `recover` is false or `held` is `cancel`. If `recover` is true, all
+    exhausted deliveries are resent.
     """
     drop = times.Span() if body.held == "cancel" else None
     endpoint = endpoint_actions.enable(
         endpoint_of(call), call.caller, drop=drop, recover=body.recover
     )
-    return _shown(call, endpoint)[0]
+    return _shown_with_stats(call, endpoint)[0]
 
 
 @api.route("POST", ENDPOINT + "/recover", Who.TENANT, 202)
 def recover_endpoint(call: Call, body: EndpointRecovery) -> shapes.Job:
-    """Send again, once each, the events of a span and a `type`.
+    """Start a recovery, which sends past events to this endpoint again, once each.
 
-    `include` says which: `exhausted`, `missed`, `all`, `pending` or `resendFailed`.
+    `since`, `until` and `type` narrow the events. `include` is `exhausted` (the default), `missed`,
+    `all`, `pending` or `resendFailed`.
     """
-    asked = replays.checked(times.span(body.since, body.until), body.type, body.include)
-    job = endpoint_actions.recover(endpoint_of(call), call.caller, [asked]).recovery
+    replay = replays.checked(times.span(body.since, body.until), body.type, body.include)
+    job = endpoint_actions.recover(endpoint_of(call), call.caller, [replay]).recovery
     assert job is not None
     return shapes.Job.of(job)

@@ -1,4 +1,4 @@
-"""Event types."""
+"""The routes for event types."""
 
 from msgspec import UNSET, Raw, UnsetType
 
@@ -10,7 +10,7 @@ from hookpost_core.store import event_type_store
 from hookpost_core.web.api import Call, Shape, Who
 
 _EVENT_TYPE = "/v1/event-types/{name+}"
-# Leaves room for a schema that is indented.
+# This is above the usual limit on a body, to leave room for a schema that is sent indented.
 _MAX_BODY_BYTES = 1_048_576
 
 
@@ -23,7 +23,8 @@ class EventType(Shape, frozen=True):
     description: str | None
     deprecated: bool
     schema: Raw | UnsetType = UNSET
-    example: Raw | UnsetType = UNSET  # left out where there is none, because null is an example
+    # A missing example is left out instead of shown as null, because null is a valid example.
+    example: Raw | UnsetType = UNSET
 
     @classmethod
     def of(cls, stored: event_types.EventType) -> "EventType":
@@ -38,29 +39,32 @@ class EventType(Shape, frozen=True):
 
 @api.route("GET", "/v1/event-types", Who.READER)
 def list_event_types(_call: Call, query: EventTypePaging) -> Listing[EventType]:
-    """List the event types by name.
+    """List the event types, sorted by name.
 
-    A page of large types may be short. `brief=true` leaves out schemas and examples.
+    A page may be short if its types are large. `brief=true` leaves out schemas and examples.
     """
     if query.brief:
         brief = event_type_store.summaries(query.limit, query.after)
         items = [
-            EventType(found.name, found.description, found.deprecated) for found in brief.items
+            EventType(stored.name, stored.description, stored.deprecated) for stored in brief.items
         ]
         return listing(items, brief.cursor)
     page = event_type_store.page(query.limit, query.after)
-    return listing([EventType.of(found) for found in page.items], page.cursor)
+    return listing([EventType.of(stored) for stored in page.items], page.cursor)
 
 
 @api.route("GET", _EVENT_TYPE, Who.READER)
 def get_event_type(call: Call) -> EventType:
     """Get an event type."""
-    return EventType.of(_stored(call))
+    return EventType.of(_event_type_from_path(call))
 
 
 @api.route("PUT", _EVENT_TYPE, Who.ADMIN, max_bytes=_MAX_BODY_BYTES)
 def put_event_type(call: Call, body: EventTypeFields) -> EventType:
-    """Add or replace an event type. What is left out is cleared."""
+    """Add or replace an event type.
+
+    Fields that you leave out are cleared.
+    """
     event_type = event_types.checked(call.path["name"], body)
     event_type_store.put(event_type)
     return EventType.of(event_type)
@@ -69,10 +73,10 @@ def put_event_type(call: Call, body: EventTypeFields) -> EventType:
 @api.route("DELETE", _EVENT_TYPE, Who.ADMIN, 204)
 def delete_event_type(call: Call) -> None:
     """Delete an event type. Events of that type can still be published."""
-    event_type_store.delete(_stored(call).name)
+    event_type_store.delete(_event_type_from_path(call).name)
 
 
-def _stored(call: Call) -> event_types.EventType:
-    if (found := event_type_store.get(call.path["name"])) is None:
+def _event_type_from_path(call: Call) -> event_types.EventType:
+    if (stored := event_type_store.get(call.path["name"])) is None:
         raise NotFound("There is no event type of this name.")
-    return found
+    return stored

@@ -1,4 +1,4 @@
-"""A tenant's events."""
+"""The routes for reading events and erasing their data. The ingest function publishes them."""
 
 from typing import Annotated
 
@@ -48,6 +48,8 @@ class Event(Shape, frozen=True):
 
 
 class EventInFull(Event, frozen=True):
+    """An event with its data and its deliveries."""
+
     data: Annotated[Raw, Meta(description="As it was published, or null once it is erased.")]
     deliveries: list[shapes.Delivery]
 
@@ -87,7 +89,7 @@ def get_event(call: Call) -> EventInFull:
 
 @api.route("GET", "/v1/events/{event}", Who.ADMIN)
 def find_event(call: Call) -> EventInFull:
-    """Get an event by its id alone."""
+    """Get an event by its id, without naming its tenant."""
     if (event := history.find_event(call.path["event"])) is None:
         raise NotFound("There is no event with that id.")
     return _in_full(event)
@@ -95,5 +97,8 @@ def find_event(call: Call) -> EventInFull:
 
 @api.route("DELETE", TENANT + "/events/{event}/data", Who.ADMIN, 204)
 def erase_event_data(call: Call) -> None:
-    """Erase an event's data and the replies to it, and cancel its open deliveries."""
+    """Erase an event's data and the receivers' replies to it.
+
+    Its pending and held deliveries are cancelled.
+    """
     data_erasure.erase(history.event(call.tenant, call.path["event"]), call.caller)

@@ -1,4 +1,4 @@
-"""API keys and portal links."""
+"""The routes for API keys, and for portal links, which sign a browser in to the dashboard."""
 
 from msgspec.structs import asdict
 
@@ -32,6 +32,8 @@ class Key(Shape, frozen=True):
 
 
 class IssuedKey(Key, frozen=True):
+    """A new API key. `key` is the value to send as the bearer token, and is never shown again."""
+
     key: str
 
 
@@ -43,6 +45,8 @@ class NewPortalLink(Input, frozen=True):
 
 
 class ListedLink(Shape, frozen=True):
+    """A portal link without its URL, which is shown only when the link is created."""
+
     id: str
     actor: str | None
     read_only: bool
@@ -57,26 +61,31 @@ class ListedLink(Shape, frozen=True):
 
 
 class PortalLink(ListedLink, frozen=True):
+    """A new portal link. Its `url` signs a browser in to the tenant's dashboard."""
+
     url: str
 
 
 @api.route("POST", "/v1/keys", Who.ADMIN, 201)
 def create_key(_call: Call, body: NewKey) -> IssuedKey:
-    """Make a key. It is shown this once."""
+    """Create an API key.
+
+    The key is shown only in this response.
+    """
     key, text = access.create_key(body.scope, body.tenant, body.name, read_only=body.read_only)
     return IssuedKey(**asdict(Key.of(key)), key=text)
 
 
 @api.route("GET", "/v1/keys", Who.ADMIN)
 def list_keys(_call: Call, query: Paging) -> Listing[Key]:
-    """List the keys made through this API."""
+    """List the API keys that were created through this API."""
     page = access.key_page(query.limit, query.after)
     return listing([Key.of(key) for key in page.items], page.cursor)
 
 
 @api.route("DELETE", "/v1/keys/{key}", Who.ADMIN, 204)
 def revoke_key(call: Call) -> None:
-    """Revoke a key or a portal link.
+    """Revoke an API key or a portal link.
 
     It stops working within 30 s, and so do the dashboard sessions that it opened.
     """
@@ -85,7 +94,7 @@ def revoke_key(call: Call) -> None:
 
 @api.route("POST", TENANT + "/portal-links", Who.ADMIN, 201)
 def create_portal_link(call: Call, body: NewPortalLink) -> PortalLink:
-    """Make a link that signs a browser in to this tenant's dashboard."""
+    """Create a portal link, which signs a browser in to this tenant's dashboard."""
     link, text = access.create_link(
         call.tenant,
         body.expires_in_seconds,
@@ -99,12 +108,12 @@ def create_portal_link(call: Call, body: NewPortalLink) -> PortalLink:
 
 @api.route("GET", TENANT + "/portal-links", Who.ADMIN)
 def list_portal_links(call: Call, query: Paging) -> Listing[ListedLink]:
-    """List the links that still work."""
+    """List a tenant's portal links that still work."""
     page = access.link_page(call.tenant, query.limit, query.after)
     return listing([ListedLink.of(link) for link in page.items], page.cursor)
 
 
 @api.route("DELETE", TENANT + "/portal-links", Who.ADMIN, 204)
 def revoke_portal_links(call: Call) -> None:
-    """Revoke all of a tenant's links, those in emails too, and end their sessions."""
+    """Revoke all of a tenant's portal links and the links in its emails, and end their sessions."""
     access.revoke_links(call.tenant)

@@ -1,4 +1,8 @@
-"""What `hookpost listen` calls."""
+"""The routes that `hookpost listen` calls to forward webhooks to a developer's machine.
+
+The stack sends nothing to an endpoint of kind `cli`. Instead the command polls for waiting
+deliveries, claims one, makes the POST itself, and reports the outcome.
+"""
 
 from typing import Annotated, Literal
 
@@ -17,11 +21,13 @@ from hookpost_core.send import listener
 from hookpost_core.web.api import Call, Shape, Who
 
 
-class Waiting(Input, frozen=True):
+class WaitingQuery(Input, frozen=True):
     wait_seconds: Annotated[int, Meta(ge=0, le=listener.MAX_WAIT_SECONDS)] = 0
 
 
 class Claim(Shape, frozen=True):
+    """The signed request to send for a claimed delivery, and the `token` to report it with."""
+
     token: str
     headers: dict[str, str]
     body: str
@@ -29,6 +35,8 @@ class Claim(Shape, frozen=True):
 
 
 class Report(Input, frozen=True):
+    """The outcome of a claimed attempt. Give either `statusCode` or `error`."""
+
     token: str
     duration_ms: Annotated[int, Meta(ge=0, le=LEASE)]
     status_code: Annotated[int, Meta(ge=100, le=999)] | None = None
@@ -39,17 +47,21 @@ class Report(Input, frozen=True):
 
 
 @api.route("GET", ENDPOINT + "/waiting", Who.TENANT)
-def list_waiting(call: Call, query: Waiting) -> Listing[shapes.Delivery]:
-    """Long-poll a `cli` endpoint for deliveries to claim, oldest first."""
-    found = listener.waiting(endpoint_of(call), query.wait_seconds * SECOND)
-    return listing([shapes.Delivery.of(delivery) for delivery in found], None)
+def list_waiting(call: Call, query: WaitingQuery) -> Listing[shapes.Delivery]:
+    """List the deliveries of a `cli` endpoint that are waiting to be claimed, oldest first.
+
+    If there are none, the request waits up to `waitSeconds` for one.
+    """
+    waiting = listener.waiting(endpoint_of(call), query.wait_seconds * SECOND)
+    return listing([shapes.Delivery.of(delivery) for delivery in waiting], None)
 
 
 @api.route("POST", DELIVERY + "/claim", Who.TENANT)
 def claim_delivery(call: Call) -> Claim:
     """Start an attempt of a waiting delivery, and get its freshly signed request.
 
-    An attempt that is not reported within a minute is listed as interrupted and offered again.
+    If you do not report the attempt within a minute, it is listed as interrupted and the delivery
+    is offered again.
     """
     endpoint = endpoint_of(call)
     claim = listener.claim(endpoint, history.delivery(endpoint, call.path["delivery"]))
@@ -59,7 +71,7 @@ def claim_delivery(call: Call) -> Claim:
 
 @api.route("POST", DELIVERY + "/report", Who.TENANT)
 def report_attempt(call: Call, body: Report) -> shapes.Delivery:
-    """Record what the local receiver answered."""
+    """Report the outcome of a claimed attempt: the local receiver's answer, or an error."""
     if (body.status_code is None) == (body.error is None):
         raise Invalid("statusCode", "or error must be given, and not both.")
     outcome = Outcome(
@@ -72,5 +84,5 @@ def report_attempt(call: Call, body: Report) -> shapes.Delivery:
     )
     endpoint = endpoint_of(call)
     delivery = history.delivery(endpoint, call.path["delivery"])
-    sent = history.body_to_send(endpoint, delivery)
-    return shapes.Delivery.of(listener.report(endpoint, delivery, sent, body.token, outcome))
+    sent_body = history.body_to_send(endpoint, delivery)
+    return shapes.Delivery.of(listener.report(endpoint, delivery, sent_body, body.token, outcome))

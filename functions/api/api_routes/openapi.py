@@ -1,4 +1,4 @@
-"""The OpenAPI document, made from the routes' annotations and docstrings."""
+"""Generating the OpenAPI document from the annotations and docstrings of the route handlers."""
 
 import inspect
 import re
@@ -26,14 +26,19 @@ _PATH_PATTERNS = {
 
 
 def document(apis: Sequence[Api], origin: str) -> dict[str, Any]:
+    """Return the OpenAPI document for the routes of these APIs, as served at `origin`."""
     routes = {path: methods for api in apis for path, methods in api.routes.paths.items()}
     operations = [operation for methods in routes.values() for operation in methods.values()]
-    shapes = list({Problem, *(shape for o in operations for shape in _shapes(o).values())})
+    shapes = list(
+        {Problem, *(shape for operation in operations for shape in _body_types(operation).values())}
+    )
     refs, components = msgspec.json.schema_components(
         shapes, ref_template="#/components/schemas/{name}"
     )
     schemas = dict(zip(shapes, refs, strict=True))
-    bodies = [schemas[body] for o in operations if (body := _shapes(o).get("body"))]
+    bodies = [
+        schemas[body] for operation in operations if (body := _body_types(operation).get("body"))
+    ]
     for name in _referred_to(bodies, components):
         _move_defaults_to_descriptions(components[name])
     return {
@@ -41,7 +46,10 @@ def document(apis: Sequence[Api], origin: str) -> dict[str, Any]:
         "info": {"title": f"{settings().brand} API", "version": __version__},
         "servers": [{"url": origin}],
         "paths": {
-            path: {method.lower(): _described(path, o, schemas) for method, o in methods.items()}
+            path: {
+                method.lower(): _operation_object(path, operation, schemas)
+                for method, operation in methods.items()
+            }
             for path, methods in routes.items()
         },
         "components": {
@@ -52,43 +60,51 @@ def document(apis: Sequence[Api], origin: str) -> dict[str, Any]:
 
 
 def _referred_to(schema: object, components: dict[str, Any]) -> set[str]:
-    """The names of the components that a schema uses, at any depth."""
+    """Return the names of the components that a schema uses, at any depth."""
     names = set(re.findall(r'"#/components/schemas/([^"]+)"', msgspec.json.encode(schema).decode()))
     return names.union(*(_referred_to(components[name], components) for name in names))
 
 
 def _move_defaults_to_descriptions(schema: dict[str, Any]) -> None:
-    """Generators take a field with a `default` to be always there, and make callers send it."""
+    """Remove each field's `default` from a request's schema, and state it in the description.
+
+    Client generators assume that a field with a `default` is always present, and would make callers
+    send it. A default of null is removed without a mention.
+    """
     for field in schema.get("properties", {}).values():
         if (default := field.pop("default", None)) is not None:
-            told = f"Default: {msgspec.json.encode(default).decode()}."
-            field["description"] = f"{field.get('description', '')} {told}".lstrip()
+            sentence = f"Default: {msgspec.json.encode(default).decode()}."
+            field["description"] = f"{field.get('description', '')} {sentence}".lstrip()
 
 
-def _shapes(operation: Operation) -> dict[str, Any]:
+def _body_types(operation: Operation) -> dict[str, Any]:
+    """Return the types of a route's request ("body") and response ("gives"), if any."""
     hints = operation.handler.__annotations__
-    gives = hints["return"]
-    if getattr(gives, "__origin__", None) is Answer:
-        (gives,) = get_args(gives)
-    return {role: shape for role, shape in (("body", hints.get("body")), ("gives", gives)) if shape}
+    response = hints["return"]
+    if getattr(response, "__origin__", None) is Answer:
+        (response,) = get_args(response)
+    return {
+        role: shape for role, shape in (("body", hints.get("body")), ("gives", response)) if shape
+    }
 
 
-def _described(path: str, operation: Operation, schemas: dict[Any, Any]) -> dict[str, Any]:
-    shapes = _shapes(operation)
-    summary, _, more = (inspect.getdoc(operation.handler) or "").partition("\n\n")
-    gives = (
+def _operation_object(path: str, operation: Operation, schemas: dict[Any, Any]) -> dict[str, Any]:
+    """Describe one route. The first paragraph of its handler's docstring is the summary."""
+    shapes = _body_types(operation)
+    summary, _, details = (inspect.getdoc(operation.handler) or "").partition("\n\n")
+    success = (
         {"content": {"application/json": {"schema": schemas[shapes["gives"]]}}}
         if "gives" in shapes
         else {}
     )
     problem = {"content": {"application/problem+json": {"schema": schemas[Problem]}}}
-    responses = dict.fromkeys(operation.statuses, gives) | dict.fromkeys(
-        _refusals(operation), problem
+    responses = dict.fromkeys(operation.statuses, success) | dict.fromkeys(
+        _error_statuses(operation), problem
     )
     described: dict[str, Any] = {
         "operationId": operation.handler.__name__,
         "summary": summary,
-        "description": f"{more} {operation.who.value}".strip(),
+        "description": f"{details} {operation.who.value}".strip(),
         "security": [] if operation.who is Who.ANYONE else [{"key": []}],
         "parameters": _parameters(path, operation),
         "responses": {
@@ -103,7 +119,7 @@ def _described(path: str, operation: Operation, schemas: dict[Any, Any]) -> dict
     return described
 
 
-def _refusals(operation: Operation) -> list[int]:
+def _error_statuses(operation: Operation) -> list[int]:
     if operation.who is Who.ANYONE:
         return [413, 422]
     return [
@@ -137,15 +153,15 @@ def _parameters(path: str, operation: Operation) -> list[dict[str, Any]]:
                 "name": field.encode_name,
                 "in": "query",
                 "required": field.required,
-                "schema": _plain(field.type),
+                "schema": _query_value_schema(field.type),
             }
             for field in msgspec.structs.fields(query)
         ]
     return parameters
 
 
-def _plain(kind: Any) -> dict[str, Any]:
-    """The schema of a query value, which is never null and refers to nothing."""
+def _query_value_schema(kind: Any) -> dict[str, Any]:
+    """Return the schema of a query parameter's type, without null and without references."""
     (schema,), parts = msgspec.json.schema_components([kind], ref_template="{name}")
     value = next(option for option in schema.get("anyOf", [schema]) if option != {"type": "null"})
     return dict(parts[value["$ref"]] if "$ref" in value else value)

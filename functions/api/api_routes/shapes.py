@@ -1,4 +1,4 @@
-"""What the API shows of endpoints, deliveries and jobs."""
+"""The JSON objects in which the API shows endpoints, deliveries, attempts and jobs."""
 
 from typing import Literal
 
@@ -22,15 +22,17 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.web.api import Shape
 
 
-def time(instant: Millis | None) -> str | None:
+def _optional_time(instant: Millis | None) -> str | None:
     return None if instant is None else rfc3339(instant)
 
 
 class Job(Shape, frozen=True, omit_defaults=True):
+    """The progress of a background job."""
+
     kind: jobs.JobKind
     state: jobs.JobState
     done: int
-    # For a release or a recovery:
+    # Only a release (which sends held deliveries) or a recovery has the remaining fields.
     total: int | None = None
     delivered: int | None = None
     failed: int | None = None
@@ -73,13 +75,13 @@ class Endpoint(ShownFields, frozen=True):
             status="enabled" if endpoint.enabled else "disabled",
             disabled_reason=endpoint.disabling.reason,
             disabled_note=endpoint.disabling.note,
-            failing_since=time(endpoint.streak.since),
+            failing_since=_optional_time(endpoint.streak.since),
             success_rate=counters.success_rate(clock.now()),
             delivery_stats=DeliveryStats(
                 total_attempts=counters.total_attempts,
                 failed_deliveries=counters.failed_deliveries,
                 expired_deliveries=counters.expired_deliveries,
-                last_delivery_at=time(counters.last_attempt_at),
+                last_delivery_at=_optional_time(counters.last_attempt_at),
                 last_delivery_status=counters.last_status,
             ),
             job=Job.of(endpoint.job) if endpoint.job else None,
@@ -89,6 +91,8 @@ class Endpoint(ShownFields, frozen=True):
 
 
 class Delivery(Shape, frozen=True):
+    """The sending of one event to one endpoint, over one or more attempts."""
+
     id: str
     event_id: str
     endpoint_id: str
@@ -107,12 +111,14 @@ class Delivery(Shape, frozen=True):
             type=delivery.type,
             status=delivery.status,
             attempt_count=delivery.attempt_count,
-            next_attempt_at=time(delivery.next_attempt_at),
+            next_attempt_at=_optional_time(delivery.next_attempt_at),
             created_at=rfc3339(delivery.created_at),
         )
 
 
 class Attempt(Shape, frozen=True):
+    """One try at sending a delivery, with the receiver's reply or the error."""
+
     number: int
     trigger: Trigger
     started_at: Time

@@ -1,4 +1,4 @@
-"""Routes about the stack as a whole."""
+"""The routes about the stack as a whole: health, OpenAPI, retry policies and recovery."""
 
 from typing import Any
 
@@ -24,6 +24,8 @@ class Health(Shape, frozen=True):
 
 
 class NamedPolicy(Shape, frozen=True):
+    """A named retry policy. `gaps` lists the delay before each retry, in seconds."""
+
     name: str
     default: bool
     delays: tuple[int, ...]
@@ -35,21 +37,21 @@ class NamedPolicy(Shape, frozen=True):
 
 @api.route("GET", "/v1/health", Who.ANYONE)
 def health(_call: Call) -> Health:
-    """See that the API is up."""
+    """Check that the API is up."""
     return Health("ok", __version__)
 
 
 @api.route("GET", "/v1/openapi.json", Who.ANYONE)
 def get_openapi(call: Call) -> dict[str, Any]:
-    """Get this document."""
+    """Get the OpenAPI document of this API."""
     return openapi.document([publish_routes.api, api], call.request.origin)
 
 
 @api.route("GET", "/v1/retry-policies", Who.READER)
 def list_retry_policies(_call: Call, query: Paging) -> Listing[NamedPolicy]:
-    """List the named retry policies, as the sender runs them."""
+    """List the named retry policies, with their retry schedules."""
     default, names, after = settings().default_policy_name, list(retries.POLICIES), query.after
-    rest = names[names.index(after) + 1 :] if after in names else names
+    remaining = names[names.index(after) + 1 :] if after in names else names
     page = [
         NamedPolicy(
             name,
@@ -57,14 +59,14 @@ def list_retry_policies(_call: Call, query: Paging) -> Listing[NamedPolicy]:
             **asdict(retries.POLICIES[name]),
             gaps=retries.POLICIES[name].gaps,
         )
-        for name in rest[: query.limit]
+        for name in remaining[: query.limit]
     ]
-    return listing(page, page[-1].name if len(rest) > len(page) else None)
+    return listing(page, page[-1].name if len(remaining) > len(page) else None)
 
 
 @api.route("POST", "/v1/recover", Who.ADMIN, 202)
 def recover_all(call: Call, body: Recovery) -> shapes.Job:
-    """Start a recovery on every endpoint that has exhausted deliveries in a span.
+    """Start a recovery on every endpoint that has exhausted deliveries from `since` to `until`.
 
     Endpoints that a person disabled, and `cli` endpoints, are left out.
     """
@@ -75,7 +77,8 @@ def recover_all(call: Call, body: Recovery) -> shapes.Job:
 def get_recovery(_call: Call) -> shapes.Job:
     """Get the progress of the latest recovery of all endpoints.
 
-    `done` counts the endpoints that it has started on. Each of those shows its own job.
+    `done` counts the endpoints on which a recovery has been started. Each of those endpoints shows
+    its progress in its own `job`.
     """
     if (job := stack_store.get().job) is None:
         raise NotFound("No recovery of all endpoints has been started.")

@@ -1,4 +1,4 @@
-"""Tenants."""
+"""The routes for tenants, which are the operator's customers."""
 
 from api_routes import shapes
 from api_routes.base import TENANT, Listing, Paging, SearchText, Time, api, listing
@@ -38,9 +38,10 @@ class Tenant(Shape, frozen=True):
 
 @api.route("GET", "/v1/tenants", Who.ADMIN)
 def list_tenants(_call: Call, query: TenantFilter) -> Listing[Tenant]:
-    """List the tenants that have been put, given an endpoint or published to.
+    """List the tenants.
 
-    `q` finds text in the id, name or email.
+    A tenant is listed once you have saved it, added an endpoint to it or published to it. `q` finds
+    text in the id, name or email.
     """
     page = search.tenant_page(query.q, query.limit, query.after)
     return listing([Tenant.of(tenant) for tenant in page.items], page.cursor)
@@ -54,7 +55,10 @@ def get_tenant(call: Call) -> Tenant:
 
 @api.route("PUT", TENANT, Who.ADMIN)
 def put_tenant(call: Call, body: TenantFields) -> Tenant:
-    """Set a tenant's name, address for warnings and metadata. What is left out is cleared."""
+    """Set a tenant's name, its email address for warnings, and its metadata.
+
+    Fields that you leave out are cleared.
+    """
     return Tenant.of(tenant_actions.put(call.tenant, body.name, body.email, body.metadata))
 
 
@@ -62,21 +66,21 @@ def put_tenant(call: Call, body: TenantFields) -> Tenant:
 def erase_tenant(call: Call) -> shapes.Job:
     """Erase all of a tenant's data.
 
-    It is out of reach at once, and a job deletes it.
+    The data becomes unreadable at once, and a background job deletes it.
     """
-    return _job(tenant_erasure.erase(call.tenant))
+    return _erasure_job(tenant_erasure.erase(call.tenant))
 
 
 @api.route("GET", TENANT + "/job", Who.ADMIN)
 def get_tenant_job(call: Call) -> shapes.Job:
     """Get the progress of erasing a tenant.
 
-    The job deletes itself last, after which this answers 404.
+    Once the erasure has finished, this route answers 404.
     """
-    return _job(tenant_store.get(call.tenant))
+    return _erasure_job(tenant_store.get(call.tenant))
 
 
-def _job(tenant: tenants.Tenant) -> shapes.Job:
+def _erasure_job(tenant: tenants.Tenant) -> shapes.Job:
     if tenant.job is None:
         raise NotFound("No erasure of this tenant is under way.")
     return shapes.Job.of(tenant.job)
