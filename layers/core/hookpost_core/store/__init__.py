@@ -1,1 +1,5 @@
-"""The table and the bucket. Keys and expressions live here and nowhere else."""
+"""Reading and writing the DynamoDB table and the S3 bucket.
+
+This package knows the keys and the stored form of the items. An ordered endpoint's line is stored
+by `ordering/line_store.py` instead.
+"""

@@ -1,4 +1,8 @@
-"""What a repeated batch needs to know: whose its key is, and how far it got."""
+"""Storing and reading what is needed when a batch of events is published a second time.
+
+That is which batch an `Idempotency-Key` header belongs to, and which of the batch's events are
+already stored.
+"""
 
 from collections.abc import Sequence
 
@@ -15,7 +19,11 @@ from hookpost_core.store.table import Item, ItemKey
 
 
 class Batch(Record, frozen=True, kw_only=True):
-    """Two hashes and no tenant's data: a batch can span tenants, and outlives their erasure."""
+    """A record that ties an `Idempotency-Key` header to the fingerprint of one batch.
+
+    It holds only two hashes and no tenant's data, because a batch can span tenants and this record
+    outlives their erasure.
+    """
 
     key_hash: str
     fingerprint: str
@@ -36,7 +44,10 @@ records = _Batches()
 
 
 def reserve(key: str, fingerprint: str, expires_at: Millis | None) -> bool:
-    """False if the key stands for a batch with another fingerprint."""
+    """Tie the idempotency key to the batch with this fingerprint.
+
+    Return False if the key is already tied to a different batch, and that record has not expired.
+    """
     new = Batch(key_hash=ids.digest(key), fingerprint=fingerprint, expires_at=expires_at)
     stored = records.update(
         records.create(new), lambda old: new if retention.expired(old, clock.now()) else old
@@ -44,18 +55,21 @@ def reserve(key: str, fingerprint: str, expires_at: Millis | None) -> bool:
     return (stored or records.create(new)).fingerprint == fingerprint
 
 
-def stored_whole(these: Sequence[Event]) -> dict[EventId, tuple[Event, list[Delivery]]]:
-    """Those that have their log entry and all their deliveries, each with the deliveries."""
-    parts = {
+def completely_stored(events: Sequence[Event]) -> dict[EventId, tuple[Event, list[Delivery]]]:
+    """Return the events whose log entry and deliveries are all stored, each with its deliveries."""
+    keys_by_event = {
         event.id: [
             event_store.log_key(event),
             *(delivery_store.key(id, event.delivery_id(id)) for id in event.endpoints),
         ]
-        for event in these
+        for event in events
     }
-    items = table.get_many(key for keys in parts.values() for key in keys)
+    items = table.get_many(key for keys in keys_by_event.values() for key in keys)
     return {
-        event.id: (event, [delivery_store.records.read(items[key]) for key in parts[event.id][1:]])
-        for event in these
-        if all(key in items for key in parts[event.id])
+        event.id: (
+            event,
+            [delivery_store.records.read(items[key]) for key in keys_by_event[event.id][1:]],
+        )
+        for event in events
+        if all(key in items for key in keys_by_event[event.id])
     }

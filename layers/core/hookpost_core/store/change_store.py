@@ -1,4 +1,8 @@
-"""Each tenant's history. An entry is written in one transaction with the change that it tells."""
+"""Storing each tenant's change history, which is the audit log of who changed what.
+
+An entry is written in one transaction with the change that it describes. It lies in a partition for
+its tenant, and an entry about an endpoint is also listed for that endpoint in the `list` index.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,56 +18,77 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.store import table
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
-# An entry can hold all of an endpoint's settings twice, and Lambda answers at most 6 MB.
+# The most entries in a page for a caller. An entry can hold all of an endpoint's settings twice, as
+# old and new values, and a Lambda response is limited to 6 MB.
 MOST_IN_A_PAGE = 25
-_PAGE, _MOST_PAGES = 250, 4
+# How many entries `later_than` reads in one query, and how many pages `latest_without_secret_reads`
+# reads before it gives up.
+_ENTRIES_PER_QUERY, _MOST_PAGES = 250, 4
 
 
 def of_tenant(tenant: TenantId, span: Span) -> Range:
+    """Return the key range of the tenant's entries within a span of time."""
     return Range(f"history#{tenant}", f"{span.since:013d}", f"{span.until:013d}{table.LAST}")
 
 
 def of_endpoint(endpoint: EndpointId) -> list[Range]:
-    return [Range(_list(endpoint, readings=readings), indexed=True) for readings in (False, True)]
+    """Return the endpoint's two lists in the index: its changes, and the reads of its secret."""
+    return [
+        Range(_list_name(endpoint, secret_reads=secret_reads), indexed=True)
+        for secret_reads in (False, True)
+    ]
 
 
 def order(change: Change) -> str:
+    """Return an entry's sort key, which also serves as a cursor."""
     return f"{change.at:013d}#{change.id}"
 
 
-def _list(endpoint: EndpointId, *, readings: bool) -> str:
-    """Readings of the secret are listed apart, because a program may make any number of them."""
-    return f"{endpoint}#readings" if readings else f"{endpoint}#history"
+def _list_name(endpoint: EndpointId, *, secret_reads: bool) -> str:
+    """Return the name of one of the endpoint's two lists in the index.
+
+    Reads of the secret have a list of their own, because a program may make any number of them and
+    they would crowd out the changes.
+    """
+    return f"{endpoint}#readings" if secret_reads else f"{endpoint}#history"
 
 
 def put_request(change: Change) -> dict[str, Any]:
+    """Return the PutItem request for an entry, to go into the transaction of its change."""
     item = ItemKey(of_tenant(change.tenant, Span()).name, order(change)).item
     item |= {"doc": {"S": msgspec.json.encode(change).decode()}}
     if change.endpoint:
-        name = _list(change.endpoint, readings=change.action is Action.SECRET_READ)
-        item |= table.listed(name, order(change))
+        name = _list_name(change.endpoint, secret_reads=change.action is Action.SECRET_READ)
+        item |= table.list_attributes(name, order(change))
     return {"TableName": settings().table, "Item": item}
 
 
 def add(change: Change) -> None:
-    """For what changes no record."""
+    """Store an entry by itself, for an action that changes no record, such as reading a secret."""
     aws.client("dynamodb").put_item(**put_request(change))
 
 
 def page(
     tenant: Tenant, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Change]:
+    """Return a page of the tenant's entries, leaving out any from before its latest erasure."""
     since_erasure = of_tenant(tenant.id, Span(since=tenant.erased_at + 1))
-    found = since_erasure.page(min(limit, MOST_IN_A_PAGE), after, oldest_first=oldest_first)
-    return Page(list(map(_read, found.items)), found.cursor)
+    entries = since_erasure.page(min(limit, MOST_IN_A_PAGE), after, oldest_first=oldest_first)
+    return Page(list(map(_read, entries.items)), entries.cursor)
 
 
 def later_than(tenant: TenantId, instant: Millis) -> Iterator[Change]:
-    """The tenant's entries after that time, oldest first. No index is read, so none is missed."""
-    entries, found = of_tenant(tenant, Span(since=instant + 1)), Page[Item]([], table.FIRST)
-    while found.cursor:
-        found = entries.page(_PAGE, found.cursor, oldest_first=True)
-        yield from map(_read, found.items)
+    """Yield the tenant's entries after this time, oldest first.
+
+    They are read from the table and not from an index, so even the most recent entry is included.
+    """
+    key_range, current_page = (
+        of_tenant(tenant, Span(since=instant + 1)),
+        Page[Item]([], table.FIRST),
+    )
+    while current_page.cursor:
+        current_page = key_range.page(_ENTRIES_PER_QUERY, current_page.cursor, oldest_first=True)
+        yield from map(_read, current_page.items)
 
 
 def page_of_endpoint(
@@ -71,25 +96,31 @@ def page_of_endpoint(
 ) -> Page[Change]:
     lists = [entries.name for entries in of_endpoint(endpoint)]
     limit = min(limit, MOST_IN_A_PAGE)
-    return _behind(table.merged_page(lists, limit, after, oldest_first=oldest_first))
+    return _from_index(table.merged_page(lists, limit, after, oldest_first=oldest_first))
 
 
-def latest_without_readings(endpoint: EndpointId, limit: int) -> list[Change]:
-    """Newest first. Format 2 listed readings among the changes, so some pages may be skipped."""
-    entries = Range(_list(endpoint, readings=False), indexed=True)
+def latest_without_secret_reads(endpoint: EndpointId, limit: int) -> list[Change]:
+    """Return the endpoint's latest entries, newest first, without the reads of its secret.
+
+    Release 0.2.0 put those reads into the same list as the changes. So they are filtered out here,
+    and a few more pages are read if that leaves too few entries.
+    """
+    entries = Range(_list_name(endpoint, secret_reads=False), indexed=True)
     changes: list[Change] = []
     size, after = limit, None
     for _ in range(_MOST_PAGES):
-        found = _behind(entries.page(size, after))
-        changes += [change for change in found.items if change.action is not Action.SECRET_READ]
-        if len(changes) >= limit or found.cursor is None:
+        current_page = _from_index(entries.page(size, after))
+        changes += [
+            change for change in current_page.items if change.action is not Action.SECRET_READ
+        ]
+        if len(changes) >= limit or current_page.cursor is None:
             break
-        size, after = MOST_IN_A_PAGE, found.cursor
+        size, after = MOST_IN_A_PAGE, current_page.cursor
     return changes[:limit]
 
 
-def _behind(entries: Page[Item]) -> Page[Change]:
-    """The changes that a page of the index points to."""
+def _from_index(entries: Page[Item]) -> Page[Change]:
+    """Load the entries of the change history that a page of the index points to."""
     keys = list(map(ItemKey.of, entries.items))
     items = table.get_many(keys)
     return Page([_read(items[key]) for key in keys if key in items], entries.cursor)

@@ -1,4 +1,10 @@
-"""Each endpoint's counters: one item, added to in place so that no sender waits for another."""
+"""Storing each endpoint's counters of attempts and deliveries.
+
+They are one item, which is updated in place and not by compare and swap, so that no sender waits
+for another. The item holds sums, which are added to, and timestamps, which only move forward.
+Successes and failures are summed by day, in attributes such as `ok_20000`, where the number counts
+the days since the epoch.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,13 +19,14 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.store import table
 from hookpost_core.store.table import Item, ItemKey
 
-# Refusals that prove that the write did not happen, so it can be sent again.
+# These error codes prove that DynamoDB did not make the write, so it is safe to send again.
 _NOT_WRITTEN = {
     "ProvisionedThroughputExceededException",
     "RequestLimitExceeded",
     "ThrottlingException",
 }
-_MOST_DOUBTS = 3
+# `add` tries again after at most this many errors that leave it unknown whether the write was made.
+_MOST_UNCERTAIN_WRITES = 3
 _SUCCEEDED, _FAILED = "ok", "failed"
 
 
@@ -37,22 +44,27 @@ def of_endpoints(endpoints: Iterable[Endpoint]) -> dict[EndpointId, Counters]:
     return {endpoint: _read(items.get(key, {})) for endpoint, key in keys.items()}
 
 
-def add(endpoint: EndpointId, more: Counters, first_day: int) -> Counters:
-    """Add to the sums, move the times forward, and return the counters from before.
+def add(endpoint: EndpointId, increment: Counters, first_day: int) -> Counters:
+    """Add to the sums, move the timestamps forward, and return the counters from before.
 
-    After a failure that leaves it unknown whether the write landed, the sums are added only where
-    the stored `attemptAt` proves that it did not. Counters may fall short, but never count twice.
+    The daily sums of days before `first_day` are removed.
+
+    An error such as a timeout leaves it unknown whether the write was made. After such an error the
+    sums are added only if the stored `attemptAt` is still older than the new one, which proves that
+    the write was not made. So the counters may fall short, but never count an attempt twice.
     """
-    sums, marks = _sums(more), _marks(more)
+    sums, timestamps = _sums(increment), _timestamps(increment)
     stored: Item = {}
-    doubts = 0
+    uncertain_writes = 0
     for _ in table.tries():
-        if doubts and _int(stored, "attemptAt") >= (more.last_attempt_at or 0):
+        if uncertain_writes and _int(stored, "attemptAt") >= (increment.last_attempt_at or 0):
             sums = {}
-        if not sums and not marks:
+        if not sums and not timestamps:
             break
         try:
-            request = _update(endpoint, sums, marks, strictly=bool(doubts and sums))
+            request = _update_request(
+                endpoint, sums, timestamps, require_newer_attempt=bool(uncertain_writes and sums)
+            )
             stored = (
                 aws.client("dynamodb", retry=False).update_item(**request).get("Attributes", {})
             )
@@ -61,37 +73,51 @@ def add(endpoint: EndpointId, more: Counters, first_day: int) -> Counters:
             code = aws.error_code(error)
             if code == "ConditionalCheckFailedException":
                 stored = error.response["Item"]
-                marks = {n: m for n, m in marks.items() if _int(m, n) >= _int(stored, n)}
-            elif code not in _NOT_WRITTEN and (doubts := doubts + 1) > _MOST_DOUBTS:
+                # Keep only the timestamps that are not behind the stored ones.
+                timestamps = {
+                    name: attributes
+                    for name, attributes in timestamps.items()
+                    if _int(attributes, name) >= _int(stored, name)
+                }
+            elif (
+                code not in _NOT_WRITTEN
+                and (uncertain_writes := uncertain_writes + 1) > _MOST_UNCERTAIN_WRITES
+            ):
                 raise
     before = _read(stored)
-    stale = [name for name, (day, _) in _days(before).items() if day < first_day]
-    if stale:
-        removal = "REMOVE " + ", ".join(stale)
+    outdated_days = [name for name, (day, _) in _daily_sums(before).items() if day < first_day]
+    if outdated_days:
+        removal = "REMOVE " + ", ".join(outdated_days)
         table.call("update_item", Key=key(endpoint).item, UpdateExpression=removal)
     return before
 
 
-def _marks(counters: Counters) -> dict[str, Item]:
-    """The timestamps to move forward, by name, each with the attributes that are set together with
-    it."""
+def _timestamps(counters: Counters) -> dict[str, Item]:
+    """Return the timestamps to move forward, by name.
+
+    Each comes as the attributes to set: the timestamp itself, and any value that belongs to it,
+    such as the status code of the latest attempt.
+    """
     status = {"N": str(counters.last_status or 0)}
-    marks: list[tuple[str, int | None, Item]] = [
+    timestamps: list[tuple[str, int | None, Item]] = [
         ("attemptAt", counters.last_attempt_at, {"lastStatus": status}),
         ("successAt", counters.last_success_at, {}),
         ("failureAt", counters.last_failure_at, {"lastError": {"S": counters.last_error}}),
         ("exhaustedAt", counters.last_exhausted_at, {}),
     ]
-    return {name: {name: {"N": str(at)}} | rest for name, at, rest in marks if at is not None}
+    return {
+        name: {name: {"N": str(at)}} | related for name, at, related in timestamps if at is not None
+    }
 
 
-def _days(counters: Counters) -> dict[str, tuple[int, int]]:
+def _daily_sums(counters: Counters) -> dict[str, tuple[int, int]]:
+    """Return the day and the count of each daily sum, by the name of its attribute."""
     kinds = ((_SUCCEEDED, counters.succeeded), (_FAILED, counters.failed))
     return {f"{kind}_{day}": (day, n) for kind, days in kinds for day, n in days.items()}
 
 
 def _sums(counters: Counters) -> dict[str, int]:
-    days = {name: count for name, (_, count) in _days(counters).items()}
+    days = {name: count for name, (_, count) in _daily_sums(counters).items()}
     sums = days | {
         "totalAttempts": counters.total_attempts,
         "failedDeliveries": counters.failed_deliveries,
@@ -100,10 +126,22 @@ def _sums(counters: Counters) -> dict[str, int]:
     return {name: count for name, count in sums.items() if count}
 
 
-def _update(
-    endpoint: EndpointId, sums: dict[str, int], marks: dict[str, Item], *, strictly: bool
+def _update_request(
+    endpoint: EndpointId,
+    sums: dict[str, int],
+    timestamps: dict[str, Item],
+    *,
+    require_newer_attempt: bool,
 ) -> dict[str, Any]:
-    values = {name: value for mark in marks.values() for name, value in mark.items()}
+    """Return the UpdateItem request that adds the sums and sets the timestamps.
+
+    The request fails its condition if it would move a timestamp backwards. With
+    `require_newer_attempt` it also fails if `attemptAt` would stay the same, as it would when a
+    write that was made is repeated.
+    """
+    values = {
+        name: value for attributes in timestamps.values() for name, value in attributes.items()
+    }
     clauses = {
         "ADD": [f"{name} :{name}" for name in sums],
         "SET": [f"{name} = :{name}" for name in values],
@@ -119,9 +157,15 @@ def _update(
         "ReturnValues": "ALL_OLD",
         "ReturnValuesOnConditionCheckFailure": "ALL_OLD",
     }
-    if marks:
-        signs = {name: "<" if strictly and name == "attemptAt" else "<=" for name in marks}
-        forward = (f"(attribute_not_exists({n}) OR {n} {sign} :{n})" for n, sign in signs.items())
+    if timestamps:
+        comparisons = {
+            name: "<" if require_newer_attempt and name == "attemptAt" else "<="
+            for name in timestamps
+        }
+        forward = (
+            f"(attribute_not_exists({n}) OR {n} {comparison} :{n})"
+            for n, comparison in comparisons.items()
+        )
         request["ConditionExpression"] = " AND ".join(forward)
     return request
 

@@ -1,4 +1,9 @@
-"""Credentials, by the start of their hash."""
+"""Storing credentials: API keys, portal links, links in emails, and dashboard sessions.
+
+A credential is stored under its id, which is made from the start of its hash. A tenant's credential
+also has a pointer, which is an item in the tenant's partition whose sort key ends in that id. The
+pointers are how a tenant's credentials are listed and erased.
+"""
 
 from hookpost_core.model.access.credentials import Credential, Purpose
 from hookpost_core.model.ids import TenantId
@@ -7,8 +12,8 @@ from hookpost_core.store import endpoint_store, table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
-_LIST = "keys"
-_POINTER = "key#"
+_API_KEY_LIST = "keys"
+_POINTER_PREFIX = "key#"
 
 
 def _key(id: str) -> ItemKey:
@@ -19,11 +24,11 @@ def _order(record: Credential) -> str:
     return f"{record.created_at:013d}#{record.id}"
 
 
-def _pointer(tenant: TenantId, record: Credential) -> ItemKey:
-    return ItemKey(endpoint_store.partition(tenant), _POINTER + _order(record))
+def _pointer_key(tenant: TenantId, record: Credential) -> ItemKey:
+    return ItemKey(endpoint_store.partition(tenant), _POINTER_PREFIX + _order(record))
 
 
-class _Keys(Records[Credential]):
+class _Credentials(Records[Credential]):
     kind = Credential
 
     def key(self, record: Credential) -> ItemKey:
@@ -31,10 +36,14 @@ class _Keys(Records[Credential]):
 
     def attributes(self, record: Credential) -> Item:
         item = table.expiring(record.expires_at)
-        return item | (table.listed(_LIST, _order(record)) if record.purpose is Purpose.API else {})
+        return item | (
+            table.list_attributes(_API_KEY_LIST, _order(record))
+            if record.purpose is Purpose.API
+            else {}
+        )
 
 
-records = _Keys()
+records = _Credentials()
 
 
 def get(id: str) -> Credential | None:
@@ -42,8 +51,9 @@ def get(id: str) -> Credential | None:
 
 
 def add(record: Credential) -> None:
-    if record.tenant is not None:  # first, so that erasing the tenant cannot miss the key
-        pointer = _pointer(record.tenant, record).item | table.expiring(record.expires_at)
+    if record.tenant is not None:
+        # The pointer is written first, so that erasing the tenant cannot miss the credential.
+        pointer = _pointer_key(record.tenant, record).item | table.expiring(record.expires_at)
         table.call("put_item", Item=pointer)
     records.create(record)
 
@@ -51,25 +61,30 @@ def add(record: Credential) -> None:
 def remove(record: Credential) -> None:
     table.delete(_key(record.id))
     if record.tenant is not None:
-        table.delete(_pointer(record.tenant, record))
+        table.delete(_pointer_key(record.tenant, record))
 
 
 def of_tenant(tenant: TenantId, until: Millis, limit: int) -> list[tuple[ItemKey, ItemKey]]:
-    """Some of the tenant's keys from up to that time, each with the pointer that led to it."""
+    """Find up to `limit` of the tenant's credentials that were created up to the time `until`.
+
+    Return the item key of each credential, paired with the item key of its pointer.
+    """
     pointers = Range(
-        endpoint_store.partition(tenant), _POINTER, f"{_POINTER}{until:013d}{table.LAST}"
+        endpoint_store.partition(tenant),
+        _POINTER_PREFIX,
+        f"{_POINTER_PREFIX}{until:013d}{table.LAST}",
     )
-    found = map(ItemKey.of, pointers.page(limit).items)
-    return [(_key(pointer.sk.rpartition("#")[2]), pointer) for pointer in found]
+    pointer_keys = map(ItemKey.of, pointers.page(limit).items)
+    return [(_key(pointer.sk.rpartition("#")[2]), pointer) for pointer in pointer_keys]
 
 
 def page_of_tenant(tenant: TenantId, limit: int, after: str | None) -> Page[Credential]:
-    """Of every purpose, newest first."""
-    found = table.prefixed(endpoint_store.partition(tenant), _POINTER).page(limit, after)
-    keys = (_key(ItemKey.of(pointer).sk.rpartition("#")[2]) for pointer in found.items)
-    return Page(records.load_many(keys), found.cursor)
+    """Return a page of the tenant's credentials of every purpose, newest first."""
+    pointers = table.prefixed(endpoint_store.partition(tenant), _POINTER_PREFIX).page(limit, after)
+    keys = (_key(ItemKey.of(pointer).sk.rpartition("#")[2]) for pointer in pointers.items)
+    return Page(records.load_many(keys), pointers.cursor)
 
 
 def page(limit: int, after: str | None) -> Page[Credential]:
-    """API keys, newest first."""
-    return records.from_index(Range(_LIST, indexed=True).page(limit, after))
+    """Return a page of the whole stack's API keys, newest first."""
+    return records.from_index(Range(_API_KEY_LIST, indexed=True).page(limit, after))

@@ -1,7 +1,8 @@
-"""An event's data: stored once, compressed, in its item or, if large, in the bucket.
+"""Storing an event's data, compressed: in the event's item, or in the S3 bucket if it is large.
 
-Data that expires is filed by its time of expiry, where a daily sweep finds it. A lifecycle rule
-could not keep to that time: it applies its present number of days to old objects too.
+An object that expires has its time of expiry at the start of its name, and a daily sweep deletes it
+by that time. An S3 lifecycle rule could not do this. An event's expiry is fixed when it is
+published, whereas a changed rule applies its new number of days to old objects too.
 """
 
 import re
@@ -23,13 +24,18 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.store import event_store, table
 from hookpost_core.store.table import ItemKey, Range
 
-# Above this size, one S3 PUT costs less than the write units for keeping the data in the item.
+# Compressed data up to this size is kept in the event's item. Above it, one S3 PUT costs less than
+# the write units for the larger item.
 INLINE_BYTES = 8 * 1024
 SWEEP_PAGE = 1000
 
+# The bucket's top-level folders: one for data that is kept for ever, and one for data that expires.
 FOLDERS = _KEPT, _EXPIRING = "kept", "expiring"
-# Format 1 put no expiry into the name.
-_NAME = re.compile(r"/(?:(?P<expires>\d{13})-)?(?P<created>\d{13})-(?P<event>evt_\w{32})-[^/]+$")
+# Parses the end of an object's key, as `_object_key` builds it. The expiry is absent if the data
+# never expires, or if an earlier release stored the object without one.
+_OBJECT_NAME = re.compile(
+    r"/(?:(?P<expires>\d{13})-)?(?P<created>\d{13})-(?P<event>evt_\w{32})-[^/]+$"
+)
 
 
 class Missing(NotFound):
@@ -46,29 +52,34 @@ class Erased(Conflict):
         super().__init__("This event's data has been erased, so it cannot be shown or sent.")
 
 
-def pack(data: bytes) -> bytes:
+def compress(data: bytes) -> bytes:
     return zlib.compress(data)
 
 
 def upload(event: Event, packed: bytes) -> None:
-    """A publish that fails or loses a race leaves an object that no event points to. So each
-    upload is noted first, and erasing the event's data finds them all."""
-    note = ItemKey(uploads(event.tenant).name, f"{event.id}#{_key(event)}")
+    """Put an event's compressed data into the bucket.
+
+    A publish that then fails or loses a race leaves an object that no event points to. So each
+    upload is first noted in the table, where erasing the event's data finds them all.
+    """
+    note = ItemKey(uploads(event.tenant).name, f"{event.id}#{_object_key(event)}")
     table.call("put_item", Item=note.item | table.expiring(event.expires_at))
-    aws.client("s3").put_object(Bucket=settings().bucket, Key=_key(event), Body=packed)
+    aws.client("s3").put_object(Bucket=settings().bucket, Key=_object_key(event), Body=packed)
 
 
 def uploads(tenant: TenantId) -> Range:
+    """Return the key range of the notes that `upload` has written for this tenant."""
     return Range(f"uploads#{tenant}")
 
 
 def data(event: Event) -> bytes:
+    """Return the event's data, decompressed, or raise `Erased` or `Missing`."""
     if event.erased:
         raise Erased
     if event.packed is not None:
         return zlib.decompress(event.packed)
     try:
-        stored = aws.client("s3").get_object(Bucket=settings().bucket, Key=_key(event))
+        stored = aws.client("s3").get_object(Bucket=settings().bucket, Key=_object_key(event))
     except ClientError as error:
         if aws.error_code(error) == "NoSuchKey":
             raise Missing from None
@@ -77,6 +88,7 @@ def data(event: Event) -> bytes:
 
 
 def data_if_kept(event: Event) -> bytes | None:
+    """Return the event's data, or None if it has been erased or is missing from the bucket."""
     try:
         return data(event)
     except (Missing, Erased):
@@ -84,61 +96,73 @@ def data_if_kept(event: Event) -> bytes | None:
 
 
 def delete_objects(event: Event) -> None:
-    found = table.prefixed(uploads(event.tenant).name, f"{event.id}#").everything()
-    notes = [ItemKey.of(item) for item in found]
-    own = [_key(event)] if event.upload else []
-    _deleted(list({*own, *(note.sk.partition("#")[2] for note in notes)}))
+    """Delete every object that was uploaded under this event's id, and then the uploads' notes."""
+    note_items = table.prefixed(uploads(event.tenant).name, f"{event.id}#").everything()
+    notes = [ItemKey.of(item) for item in note_items]
+    own_object = [_object_key(event)] if event.upload else []
+    _delete_by_key(list({*own_object, *(note.sk.partition("#")[2] for note in notes)}))
     map_concurrently(table.delete, notes)
 
 
 def body(event: Event) -> bytes:
-    """What is POSTed: the data, in its envelope if the event was published with one."""
+    """Return the body to POST: the data, in an envelope if the event was published with one."""
     return events.body(event, data(event))
 
 
 def erase(tenant: Tenant, folder: str, limit: int, after: str) -> tuple[int, str | None]:
-    """Delete a page of what the tenant had when it was erased. Gives the count and the cursor."""
-    names, cursor = _listed(f"{folder}/{tenant.id}/", limit, after)
-    old = [name.string for name in names if int(name["created"]) <= tenant.erased_at]
-    return _deleted(old), cursor
+    """Go through one page of an erased tenant's objects, and delete those from before the erasure.
+
+    Return how many were deleted, and the cursor for the next page.
+    """
+    names, cursor = _list_objects(f"{folder}/{tenant.id}/", limit, after)
+    to_delete = [name.string for name in names if int(name["created"]) <= tenant.erased_at]
+    return _delete_by_key(to_delete), cursor
 
 
 def sweep(now: Millis, after: str) -> tuple[int, str | None]:
-    """Delete a page of what has expired. Gives the count and the cursor."""
-    names, cursor = _listed(f"{_EXPIRING}/", SWEEP_PAGE, after)
-    doomed = [name.string for name in names if name["expires"] and int(name["expires"]) <= now]
-    # Objects without an expiry in their name are checked against their event. New ones are left
-    # alone, because the event is stored after its object.
+    """Go through one page of the objects that expire, and delete those that have expired.
+
+    Return how many were deleted, and the cursor for the next page.
+    """
+    names, cursor = _list_objects(f"{_EXPIRING}/", SWEEP_PAGE, after)
+    to_delete = [name.string for name in names if name["expires"] and int(name["expires"]) <= now]
+    # An object without an expiry in its name is deleted unless an unexpired event points to it.
+    # Objects less than a day old are left alone, because an event is stored after its object.
     undated = [name for name in names if not name["expires"] and int(name["created"]) < now - DAY]
-    found = event_store.records.load_many(
+    stored_events = event_store.records.load_many(
         event_store.key(EventId(name["event"])) for name in undated
     )
-    in_use = {_key(event) for event in found if not retention.expired(event, now)}
-    doomed += (name.string for name in undated if name.string not in in_use)
-    # A tenant's objects sort by expiry. If this one has not expired, skip to the next tenant.
+    in_use = {_object_key(event) for event in stored_events if not retention.expired(event, now)}
+    to_delete += (name.string for name in undated if name.string not in in_use)
+    # A tenant's objects sort by expiry. If the last one of this page has not expired, the tenant's
+    # later ones have not either, so the cursor skips to the next tenant's folder.
     if cursor and names and int(names[-1]["expires"] or 0) > now:
         cursor = f"{cursor.rpartition('/')[0]}/~"
-    return _deleted(doomed), cursor
+    return _delete_by_key(to_delete), cursor
 
 
-def _listed(prefix: str, limit: int, after: str) -> tuple[list[re.Match[str]], str | None]:
+def _list_objects(prefix: str, limit: int, after: str) -> tuple[list[re.Match[str]], str | None]:
+    """List one page of objects. Return their keys as parsed by `_OBJECT_NAME`, and the cursor."""
     listing = aws.client("s3").list_objects_v2(
         Bucket=settings().bucket, Prefix=prefix, MaxKeys=limit, StartAfter=after or prefix
     )
     keys = [entry["Key"] for entry in listing.get("Contents", [])]
-    return list(filter(None, map(_NAME.search, keys))), keys[-1] if listing["IsTruncated"] else None
+    return list(filter(None, map(_OBJECT_NAME.search, keys))), keys[-1] if listing[
+        "IsTruncated"
+    ] else None
 
 
-def _deleted(keys: Sequence[str]) -> int:
+def _delete_by_key(keys: Sequence[str]) -> int:
+    """Delete the objects with these keys, and return their number."""
     if keys:
-        doomed = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
-        reply = aws.client("s3").delete_objects(Bucket=settings().bucket, Delete=doomed)
+        request = {"Objects": [{"Key": key} for key in keys], "Quiet": True}
+        reply = aws.client("s3").delete_objects(Bucket=settings().bucket, Delete=request)
         if errors := reply.get("Errors"):
             raise RuntimeError(f"S3 kept {len(errors)} objects: {errors[0]['Code']}")
     return len(keys)
 
 
-def _key(event: Event) -> str:
+def _object_key(event: Event) -> str:
     folder = _KEPT if event.expires_at is None else _EXPIRING
     expiry = f"{event.expires_at:013d}-" if event.filed_by_expiry else ""
     return f"{folder}/{event.tenant}/{expiry}{event.created_at:013d}-{event.id}-{event.upload}"

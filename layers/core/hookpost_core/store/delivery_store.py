@@ -1,4 +1,12 @@
-"""Deliveries, one partition to an endpoint, and their earlier attempts."""
+"""Storing deliveries and their attempts.
+
+Each endpoint's deliveries are in one partition, sorted by their ids, which begin with the time of
+the event. A delivery's item holds its last attempt. Each earlier attempt is archived, which means
+that it has an item of its own in a second partition.
+
+In the `list` index, a delivery is in at most one of its endpoint's lists. `_Deliveries.attributes`
+chooses which.
+"""
 
 import zlib
 from collections.abc import Iterable
@@ -19,15 +27,20 @@ from hookpost_core.store.documents import Document
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
-# A delivery that succeeds at once never enters the list index, and so never pays for it.
+# The statuses that have a list in the `list` index. Pending and succeeded have none, so a delivery
+# that succeeds at once never enters that index, and costs no writes there.
 INDEXED = (Status.EXHAUSTED, Status.HELD, Status.CANCELLED)
+# The other lists: deliveries that wait for `hookpost listen` to collect them, deliveries that wait
+# for a retry, and succeeded deliveries whose latest resend failed.
 _AWAITING_LISTENER, AWAITING_RETRY = "relayed", "retrying"
 _RESEND_FAILED = "resendFailed"
-# Expired entries stay in the index until the TTL takes them. A count skips this many at most.
+# Expired deliveries stay in the index until the TTL deletes them. To bound its work, `count` stops
+# once it has skipped more than this many entries.
 _MOST_SKIPPED = 5000
 
-# A preset zlib dictionary for attempts. It keeps a succeeded delivery under 1 KB, which is one
-# write unit. Stored attempts cannot be read without it: never change it.
+# A preset zlib dictionary for compressing attempts. It keeps a succeeded delivery under 1 KB, which
+# is one write unit. Never change it, because stored attempts cannot be decompressed without these
+# exact bytes.
 _ATTEMPT_WORDS = (
     b'"error":"timeout","errorDetail":"manual{"number":1,"trigger":"scheduled","startedAt":,'
     b'"url":"https://","durationMs":,"statusCode":200,"requestHeaders":{"host":"",'
@@ -42,6 +55,7 @@ def key(endpoint: EndpointId, id: DeliveryId) -> ItemKey:
 
 
 def partitions(endpoint: EndpointId) -> list[Range]:
+    """Return the key ranges of the endpoint's deliveries and of their archived attempts."""
     return [Range(f"deliveries#{endpoint}"), Range(f"attempts#{endpoint}")]
 
 
@@ -54,18 +68,19 @@ class _Deliveries(Records[Delivery]):
     def attributes(self, record: Delivery) -> Item:
         item = table.due(self.key(record), record.check_at) | table.expiring(record.delete_at)
         if not record.traits.pushed and record.due_at is not None:
-            item |= table.listed(f"{record.endpoint}#{_AWAITING_LISTENER}", record.id)
+            item |= table.list_attributes(f"{record.endpoint}#{_AWAITING_LISTENER}", record.id)
         elif record.status in INDEXED:
-            item |= table.listed(f"{record.endpoint}#{record.status}", record.id)
+            item |= table.list_attributes(f"{record.endpoint}#{record.status}", record.id)
         elif record.schedule.retry_at is not None:
-            item |= table.listed(f"{record.endpoint}#{AWAITING_RETRY}", record.id)
+            item |= table.list_attributes(f"{record.endpoint}#{AWAITING_RETRY}", record.id)
         elif record.resend_failed:
-            item |= table.listed(f"{record.endpoint}#{_RESEND_FAILED}", record.id)
-        # The index carries this attribute, so that counts can skip what no recovery would send.
+            item |= table.list_attributes(f"{record.endpoint}#{_RESEND_FAILED}", record.id)
+        # A recovery sends neither tests nor erased deliveries, so both get the attribute `test`.
+        # The index includes that attribute, which lets `count` skip them without loading them.
         return item | ({"test": {"BOOL": True}} if record.test or record.erased else {})
 
     def to_document(self, record: Delivery) -> Document:
-        # The stored format has `relayed: true` for the kind `cli`.
+        # The kind `cli` is stored as `relayed: true`, and not in the field `kind`.
         if record.kind is EndpointKind.CLI:
             return super().to_document(replace(record, kind=EndpointKind.HTTP)) | {"relayed": True}
         return super().to_document(record)
@@ -86,11 +101,11 @@ class _Deliveries(Records[Delivery]):
         return super().pack(replace(record, last_attempt=None))
 
     def item(self, record: Delivery) -> Item:
-        return super().item(record) | _last_attempt(record)
+        return super().item(record) | _last_attempt_attribute(record)
 
     def unpack(self, item: Item) -> Delivery:
         return replace(
-            super().unpack(item), last_attempt=_attempt(item) if "packed" in item else None
+            super().unpack(item), last_attempt=_unpack_attempt(item) if "packed" in item else None
         )
 
 
@@ -108,7 +123,7 @@ def archive_last_attempt(delivery: Delivery) -> None:
     """
     if delivery.last_attempt is None:
         return
-    item = _archived(delivery, delivery.last_attempt.number, _last_attempt(delivery))
+    item = _archive_item(delivery, delivery.last_attempt.number, _last_attempt_attribute(delivery))
     try:
         table.call("put_item", Item=item, ConditionExpression="attribute_not_exists(pk)")
     except ClientError as error:
@@ -117,35 +132,47 @@ def archive_last_attempt(delivery: Delivery) -> None:
 
 
 def erase_archived_replies(delivery: Delivery) -> None:
-    """Call it once the delivery is marked as erased.
+    """Remove the receiver's reply from each of the delivery's archived attempts.
 
-    A sender may still hold an older copy of the delivery and be about to archive its last attempt.
-    Archiving that here, without the reply, makes the sender's write fail.
+    Call this after the delivery has been marked as erased, which removes the reply from its last
+    attempt. A sender may still hold an older copy of the delivery, and be about to archive that
+    attempt with its reply. So the attempt is archived here first, and the sender's write then finds
+    an existing copy and leaves it alone.
     """
     archive_last_attempt(delivery)
     first, last = _archive_key(delivery, 0), _archive_key(delivery, delivery.attempt_count)
-    for attempt in map(_attempt, Range(first.pk, first.sk, last.sk).everything()):
-        if (bare := without_reply(attempt)) != attempt:
-            replace_archived(delivery, bare)
+    for attempt in map(_unpack_attempt, Range(first.pk, first.sk, last.sk).everything()):
+        if (redacted := without_reply(attempt)) != attempt:
+            replace_archived(delivery, redacted)
 
 
 def replace_archived(delivery: Delivery, attempt: Attempt) -> None:
-    table.call("put_item", Item=_archived(delivery, attempt.number, _packed(attempt)))
+    """Store the attempt in the archive, overwriting any archived attempt with its number."""
+    table.call("put_item", Item=_archive_item(delivery, attempt.number, _pack_attempt(attempt)))
 
 
-def _archived(delivery: Delivery, number: int, packed: Item) -> Item:
+def _archive_item(delivery: Delivery, number: int, packed: Item) -> Item:
     return _archive_key(delivery, number).item | packed | table.expiring(delivery.expires_at)
 
 
 def attempts(delivery: Delivery, limit: int, below: int | None = None) -> Page[Attempt]:
-    """Newest first, from the one before that number. The cursor is a number too."""
+    """Return a page of the delivery's attempts, newest first.
+
+    With `below`, the page starts at the attempt before that number. The cursor is the number to
+    pass as `below` for the next page.
+    """
     highest = delivery.attempt_count if below is None else min(delivery.attempt_count, below - 1)
-    inline = delivery.last_attempt
-    found = [inline] if inline and inline.number == highest else []
-    if len(found) < min(highest, limit):
-        low, high = _archive_key(delivery, 0), _archive_key(delivery, highest - len(found))
-        found += map(_attempt, Range(low.pk, low.sk, high.sk).page(limit - len(found)).items)
-    return Page(found, str(found[-1].number) if found and found[-1].number > 1 else None)
+    last_attempt = delivery.last_attempt
+    newest_first = [last_attempt] if last_attempt and last_attempt.number == highest else []
+    if len(newest_first) < min(highest, limit):
+        low, high = _archive_key(delivery, 0), _archive_key(delivery, highest - len(newest_first))
+        newest_first += map(
+            _unpack_attempt, Range(low.pk, low.sk, high.sk).page(limit - len(newest_first)).items
+        )
+    return Page(
+        newest_first,
+        str(newest_first[-1].number) if newest_first and newest_first[-1].number > 1 else None,
+    )
 
 
 def _archive_key(delivery: Delivery, number: int) -> ItemKey:
@@ -155,19 +182,25 @@ def _archive_key(delivery: Delivery, number: int) -> ItemKey:
 def page(
     endpoint: EndpointId, span: Span, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Delivery]:
-    stretch = _within(f"deliveries#{endpoint}", span, indexed=False)
-    found = stretch.page(limit, after, oldest_first=oldest_first)
-    return Page([records.read(item) for item in found.items], found.cursor)
+    """Return a page of the endpoint's deliveries of events that were published within `span`."""
+    key_range = _range_within(f"deliveries#{endpoint}", span, indexed=False)
+    item_page = key_range.page(limit, after, oldest_first=oldest_first)
+    return Page([records.read(item) for item in item_page.items], item_page.cursor)
 
 
 def newest_open(endpoint: EndpointId, limit: int, after: str | None) -> Page[Delivery]:
-    """Pages from the newest, up to the first page that has nothing pending or held.
+    """Return a page of deliveries of any status, newest first, in a search for the open ones.
 
-    This finds the deliveries that wait for their first attempt. An index of those would cost every
-    delivery two more writes.
+    Open means pending or held. A page with no open delivery gets no cursor, which ends the search.
+    This is how the deliveries that wait for their first attempt are found. An index of those would
+    cost every delivery two more writes.
     """
-    found = page(endpoint, Span(), limit, after)
-    return found if any(delivery.open for delivery in found.items) else Page(found.items, None)
+    deliveries = page(endpoint, Span(), limit, after)
+    return (
+        deliveries
+        if any(delivery.open for delivery in deliveries.items)
+        else Page(deliveries.items, None)
+    )
 
 
 def with_status(
@@ -179,19 +212,27 @@ def with_status(
     *,
     oldest_first: bool = False,
 ) -> Page[Delivery]:
-    """For a status in `INDEXED`. Where the index lags, the page comes short."""
-    entries = _within(f"{endpoint}#{status}", span, indexed=True)
-    found = records.from_index(entries.page(limit, after, oldest_first=oldest_first))
-    return Page([d for d in found.items if d.status is status], found.cursor)
+    """Return a page of the endpoint's deliveries with this status, which must be in `INDEXED`.
+
+    The index may still list deliveries whose status has changed. They are left out, so a page can
+    be short without being the last.
+    """
+    entries = _range_within(f"{endpoint}#{status}", span, indexed=True)
+    listed = records.from_index(entries.page(limit, after, oldest_first=oldest_first))
+    return Page([d for d in listed.items if d.status is status], listed.cursor)
 
 
 def with_failed_resend(
     endpoint: EndpointId, span: Span, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Delivery]:
-    """Where the index lags, the page comes short."""
-    entries = _within(f"{endpoint}#{_RESEND_FAILED}", span, indexed=True)
-    found = records.from_index(entries.page(limit, after, oldest_first=oldest_first))
-    return Page([delivery for delivery in found.items if delivery.resend_failed], found.cursor)
+    """Return a page of the endpoint's succeeded deliveries whose latest resend failed.
+
+    The index may still list deliveries for which that is no longer true. They are left out, so a
+    page can be short without being the last.
+    """
+    entries = _range_within(f"{endpoint}#{_RESEND_FAILED}", span, indexed=True)
+    listed = records.from_index(entries.page(limit, after, oldest_first=oldest_first))
+    return Page([delivery for delivery in listed.items if delivery.resend_failed], listed.cursor)
 
 
 def count(
@@ -202,24 +243,28 @@ def count(
     A list is a status in `INDEXED`, or `AWAITING_RETRY`. The lists are read in the order given, and
     each delivery counts once. Tests, and deliveries that are erased or expired, are left out.
     """
-    found, skipped = {key(endpoint, id) for id in also}, 0
+    counted_keys, skipped = {key(endpoint, id) for id in also}, 0
     for name in lists:
         entries, page = Range(f"{endpoint}#{name}", indexed=True), Page[Item]([], table.LAST)
-        while page.cursor and len(found) <= most and skipped <= _MOST_SKIPPED:
+        while page.cursor and len(counted_keys) <= most and skipped <= _MOST_SKIPPED:
             page = entries.page(most + 1, page.cursor)
-            counted = [ItemKey.of(item) for item in page.items if _counts(item)]
-            found.update(counted)
-            skipped += len(page.items) - len(counted)
-    return min(len(found), most + 1)
+            countable = [ItemKey.of(item) for item in page.items if _is_countable(item)]
+            counted_keys.update(countable)
+            skipped += len(page.items) - len(countable)
+    return min(len(counted_keys), most + 1)
 
 
 def count_held(endpoint: EndpointId, limit: int, after: str | None) -> tuple[int, str | None]:
-    """How many are in the next page, oldest first, and the cursor."""
-    found = Range(f"{endpoint}#{Status.HELD}", indexed=True).page(limit, after, oldest_first=True)
-    return len(found.items), found.cursor
+    """Count the next page of the endpoint's held deliveries, oldest first, from the index alone.
+
+    Return the count, and the cursor for the page after it.
+    """
+    entries = Range(f"{endpoint}#{Status.HELD}", indexed=True).page(limit, after, oldest_first=True)
+    return len(entries.items), entries.cursor
 
 
-def _counts(entry: Item) -> bool:
+def _is_countable(entry: Item) -> bool:
+    """Whether an index entry stands for a delivery that is not expired, erased or a test."""
     expired = "ttl" in entry and int(entry["ttl"]["N"]) * SECOND <= clock.now()
     return not expired and "test" not in entry
 
@@ -232,30 +277,36 @@ def awaiting_retry(
 
 
 def awaiting_listener(endpoint: EndpointId, limit: int, after: str | None) -> Page[Delivery]:
+    """Return a page of the deliveries that wait for `hookpost listen`, oldest first."""
     entries = Range(f"{endpoint}#{_AWAITING_LISTENER}", indexed=True)
     return records.from_index(entries.page(limit, after, oldest_first=True))
 
 
-def _within(name: str, span: Span, *, indexed: bool) -> Range:
+def _range_within(name: str, span: Span, *, indexed: bool) -> Range:
+    """Return the range of delivery ids whose events were published within `span`."""
     low, high = ids.delivery_prefix(span.since), ids.delivery_prefix(span.until) + table.LAST
     return Range(name, low, high, indexed)
 
 
-def _last_attempt(delivery: Delivery) -> Item:
-    """An unchanged attempt keeps its stored bytes, and so any fields of a newer release."""
+def _last_attempt_attribute(delivery: Delivery) -> Item:
+    """Return the attribute that holds the delivery's last attempt, if it has one.
+
+    An unchanged attempt keeps its stored bytes, which preserves any fields that a newer release has
+    put there.
+    """
     attempt, stored = delivery.last_attempt, delivery.source or {}
     if attempt is None:
         return {}
-    if "packed" in stored and _attempt(stored) == attempt:
+    if "packed" in stored and _unpack_attempt(stored) == attempt:
         return {"packed": stored["packed"]}
-    return _packed(attempt)
+    return _pack_attempt(attempt)
 
 
-def _packed(attempt: Attempt) -> Item:
+def _pack_attempt(attempt: Attempt) -> Item:
     packer = zlib.compressobj(zdict=_ATTEMPT_WORDS)
     return {"packed": {"B": packer.compress(msgspec.json.encode(attempt)) + packer.flush()}}
 
 
-def _attempt(item: Item) -> Attempt:
+def _unpack_attempt(item: Item) -> Attempt:
     document = zlib.decompressobj(zdict=_ATTEMPT_WORDS).decompress(item["packed"]["B"])
     return msgspec.json.decode(document, type=Attempt)

@@ -1,4 +1,8 @@
-"""The due index: whatever still owes work, by when the monitor should look at it."""
+"""Reading the `due` index, in which the monitor finds overdue work.
+
+Every item with unfinished work is in this index, sorted by the time at which the monitor should
+look at it.
+"""
 
 from collections import defaultdict
 from itertools import count
@@ -10,17 +14,20 @@ from hookpost_core.store import (
 )
 from hookpost_core.store.table import Item, ItemKey
 
-# A run reads this many keys for each item that it takes, so that it can choose fairly among them.
+# For each item that `items` may return, it reads this many index entries, so that it can choose
+# fairly among their partitions.
 _LOOK_AHEAD = 5
 
 
 def items(now: Millis, per_shard: int) -> list[Item]:
-    """The longest overdue of each shard, read afresh because the index may lag.
+    """Return up to `per_shard` overdue items from each shard, preferring the longest overdue.
 
-    Partitions take turns, so that one endpoint's backlog does not hide the others' lost wake-ups.
+    Within a shard, every partition gets one item before any gets a second. An endpoint's deliveries
+    share a partition, so one endpoint's backlog does not hide the lost wake-ups of other endpoints.
+    The items are then read from the table and checked again, because the index may lag.
     """
 
-    def of_shard(shard: int) -> list[Item]:
+    def entries_of_shard(shard: int) -> list[Item]:
         entries: list[Item] = table.call(
             "query",
             IndexName=table.DUE_INDEX,
@@ -29,9 +36,15 @@ def items(now: Millis, per_shard: int) -> list[Item]:
             ExpressionAttributeValues={":shard": {"N": str(shard)}, ":now": {"N": str(now)}},
             Limit=_LOOK_AHEAD * per_shard,
         )["Items"]
-        turns: defaultdict[str, count[int]] = defaultdict(count)
-        return sorted(entries, key=lambda entry: next(turns[ItemKey.of(entry).pk]))[:per_shard]
+        rank_in_partition: defaultdict[str, count[int]] = defaultdict(count)
+        return sorted(entries, key=lambda entry: next(rank_in_partition[ItemKey.of(entry).pk]))[
+            :per_shard
+        ]
 
-    shards = map_concurrently(of_shard, range(table.DUE_SHARDS))
-    found = table.get_many(ItemKey.of(entry) for shard in shards for entry in shard).values()
-    return [item for item in found if "checkAt" in item and int(item["checkAt"]["N"]) <= now]
+    entries_by_shard = map_concurrently(entries_of_shard, range(table.DUE_SHARDS))
+    current_items = table.get_many(
+        ItemKey.of(entry) for shard in entries_by_shard for entry in shard
+    ).values()
+    return [
+        item for item in current_items if "checkAt" in item and int(item["checkAt"]["N"]) <= now
+    ]

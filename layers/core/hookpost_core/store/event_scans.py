@@ -1,4 +1,4 @@
-"""Reading the data of many events, with a bound on the work of one call."""
+"""Reading the data of many events, as for a search, with a bound on the work of one call."""
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,20 +12,25 @@ from hookpost_core.store import data_store, event_store
 MOST_BYTES = 8 * 1_048_576
 MOST_OBJECTS = 25
 
-_AT_ONCE = 100
+_EVENTS_PER_READ = 100
 
 
 def with_data(entries: Sequence[Event]) -> Iterator[tuple[Event, bytes | None]]:
-    """These log entries in order, each with its data if that is still there.
+    """Yield the event for each of these log entries, in order, together with its data.
 
-    It may stop before the last, but never before the first.
+    A log entry is a copy of an event without its data. If the event is gone, the entry itself is
+    yielded. The data is None if it is gone or erased.
+
+    The scan stops early when it reaches `MOST_BYTES` or `MOST_OBJECTS`. It always yields the first
+    entry, so a caller that pages through events always makes progress.
     """
     read_bytes = objects = 0
-    for some in chunks(entries, _AT_ONCE):
-        found = event_store.records.load_many(event_store.key(entry.id) for entry in some)
-        # An id may have been published again since its entry expired.
-        stored = {(event.id, event.created_at): event for event in found}
-        for entry in some:
+    for chunk in chunks(entries, _EVENTS_PER_READ):
+        events = event_store.records.load_many(event_store.key(entry.id) for entry in chunk)
+        # Events are matched by their time as well as their id. Once an event has expired, its
+        # idempotency key can be used again, which gives a different event with the same id.
+        stored = {(event.id, event.created_at): event for event in events}
+        for entry in chunk:
             event = stored.get((entry.id, entry.created_at))
             data = data_store.data_if_kept(event) if event else None
             yield event or entry, data
@@ -36,14 +41,17 @@ def with_data(entries: Sequence[Event]) -> Iterator[tuple[Event, bytes | None]]:
 
 
 def glimpses(ids: Iterable[EventId], length: int = 120) -> dict[EventId, str]:
-    """The start of each event's data, on one line. Data in the bucket is not worth a request."""
+    """Return the start of each event's data as one line of text, to show in a list.
 
-    def glimpse(event: Event) -> str:
+    Data in the bucket gets a placeholder, because a preview is not worth a request to S3.
+    """
+
+    def preview(event: Event) -> str:
         if event.packed is None:
             return "(erased)" if event.erased else "(large data)"
         start = zlib.decompressobj().decompress(event.packed, 8 * length)
         line = " ".join(start.decode(errors="ignore").split())
         return line if len(line) <= length else f"{line[:length]}…"
 
-    found = event_store.records.load_many(map(event_store.key, ids))
-    return {event.id: glimpse(event) for event in found}
+    events = event_store.records.load_many(map(event_store.key, ids))
+    return {event.id: preview(event) for event in events}

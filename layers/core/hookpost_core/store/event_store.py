@@ -1,4 +1,8 @@
-"""Events, by id and in each tenant's log."""
+"""Storing events, and each tenant's event log.
+
+An event is stored under its id. The log is a partition that lists a tenant's events by time. Each
+log entry is a copy of the event without its data.
+"""
 
 import re
 
@@ -14,13 +18,19 @@ from hookpost_core.store import table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
-# A tenant's events are spread over this many partitions: enough for its writes, and few enough to
-# go through when it is erased. The number is part of the stored format.
+# A tenant's events are spread over this many partitions: enough to take the tenant's writes, and
+# few enough to go through when the tenant is erased. The number is part of the stored keys, so it
+# must not change.
 PARTITIONS = 16
 PREFIX = "events#"
 
 
 def key(id: EventId) -> ItemKey:
+    """Return an event's key, which follows from its id alone.
+
+    An id ends in a tag that stands for its tenant. Its first hex digit after `evt_` chooses one of
+    that tenant's partitions.
+    """
     return ItemKey(f"{PREFIX}{id[-ids.TENANT_TAG_LENGTH :]}#{int(id[4], 16) % PARTITIONS:x}", id)
 
 
@@ -39,7 +49,8 @@ class _Events(Records[Event]):
         return due | table.expiring(record.expires_at)
 
     def pack(self, record: Event) -> Item:
-        # The id is the sort key. Leaving it out helps 1 KB of data stay within one write unit.
+        # The id is left out of the document, because the sort key already holds it. That helps an
+        # event with 1 KB of data stay within one write unit.
         item = super().pack(replace(record, id="", packed=None))
         return item if record.packed is None else item | {"packed": {"B": record.packed}}
 
@@ -56,15 +67,17 @@ def get(id: EventId) -> Event | None:
 
 
 def log(tenant: TenantId, span: Span = Span()) -> Range:
+    """Return the key range of the tenant's log entries within a span of time."""
     return Range(f"log#{tenant}", f"{span.since:013d}", f"{span.until:013d}{table.LAST}")
 
 
 def log_order(event: Event) -> str:
+    """Return the sort key of the event's log entry, which also serves as a cursor."""
     return f"{event.created_at:013d}#{event.position:02d}#{event.id}"
 
 
 def time_at(cursor: str) -> Millis:
-    """The time at a place in the log, or 0 if the cursor is not one of ours."""
+    """Return the time at which a cursor stands in the log, or 0 if the cursor is malformed."""
     return int(cursor[:13]) if re.match("[0-9]{13}", cursor) else 0
 
 
@@ -85,7 +98,7 @@ def add_to_log(event: Event) -> None:
 def logged(
     tenant: TenantId, span: Span, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Event]:
-    """These copies hold no data."""
+    """Return a page of the tenant's log entries, which are events without their data."""
     page = log(tenant, span).page(limit, after, oldest_first=oldest_first)
     events = [msgspec.json.decode(item["doc"]["S"], type=Event) for item in page.items]
     return Page(events, page.cursor)

@@ -1,7 +1,8 @@
-"""Event types. Each is two items, which one transaction writes: the whole type, and its summary.
+"""Storing event types, each as two items: the whole type, and a summary for listing.
 
-DynamoDB charges a read by the size of the item, whichever attributes are asked for. So the
-summaries have a partition to themselves, where listing thousands reads no schema.
+One transaction writes both. DynamoDB charges a read by the size of the item, whichever attributes
+are asked for. So the summaries have a partition to themselves, where thousands of types can be
+listed without reading any schema.
 """
 
 import zlib
@@ -15,7 +16,8 @@ from hookpost_core.model.event.event_types import EventType, Summary
 from hookpost_core.store import table
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
-# Lambda answers at most 6 MB, as a JSON string in which escapes can take four times the room.
+# The limit on the size of a page of whole types. A Lambda response is limited to 6 MB, and its body
+# is a JSON string, in which escaping can make text four times as long.
 PAGE_BYTES = 1_048_576
 
 _SUMMARIES = "event-types"
@@ -27,11 +29,14 @@ def _key(name: str) -> ItemKey:
 
 def get(name: str) -> EventType | None:
     item = table.get(_key(name)) if event_types.is_name(name) else None
-    return None if item is None else _whole(item)
+    return None if item is None else _read_event_type(item)
 
 
 def put(event_type: EventType) -> None:
-    """Replace all of it. Nothing is computed from the old one, so the last write wins."""
+    """Store the event type, replacing any that has its name.
+
+    Nothing is computed from the old type, so no version is checked and the last write wins.
+    """
     doc = {"doc": {"S": msgspec.json.encode(event_type.summary).decode()}}
     parts = {"schema": event_type.schema, "example": event_type.example}
     packed = {name: {"B": zlib.compress(part)} for name, part in parts.items() if part}
@@ -50,35 +55,42 @@ def delete(name: str) -> None:
 
 
 def summaries(limit: int, after: str | None, *, backwards: bool = False) -> Page[Summary]:
-    """By name."""
-    found = Range(_SUMMARIES).page(limit, after, oldest_first=not backwards)
-    return Page([_summary(item) for item in found.items], found.cursor)
+    """Return a page of summaries, sorted by name."""
+    item_page = Range(_SUMMARIES).page(limit, after, oldest_first=not backwards)
+    return Page([_read_summary(item) for item in item_page.items], item_page.cursor)
 
 
 def page(limit: int, after: str | None) -> Page[EventType]:
-    """By name. A page ends early where it would hold more than `PAGE_BYTES`."""
+    """Return a page of whole event types, sorted by name.
+
+    The page ends early if it would otherwise hold more than `PAGE_BYTES`.
+    """
     listed = summaries(limit, after)
-    wanted = listed.items[: _fitting(listed.items)]
+    wanted = listed.items[: _count_that_fits(listed.items)]
     keys = [_key(summary.name) for summary in wanted]
     items = table.get_many(keys)
-    found = [items[key] for key in keys if key in items]
-    # Measured again, because a type may have grown since its summary was read.
-    kept = [_whole(item) for item in found[: _fitting([_summary(item) for item in found])]]
-    if len(kept) < len(found):
+    loaded = [items[key] for key in keys if key in items]
+    # The sizes are checked again, because a type may have grown since its summary was read.
+    kept = [
+        _read_event_type(item)
+        for item in loaded[: _count_that_fits([_read_summary(item) for item in loaded])]
+    ]
+    if len(kept) < len(loaded):
         return Page(kept, kept[-1].name)
     return Page(kept, wanted[-1].name if len(wanted) < len(listed.items) else listed.cursor)
 
 
-def _fitting(listed: Sequence[Summary]) -> int:
+def _count_that_fits(listed: Sequence[Summary]) -> int:
+    """Return how many of these types, counted from the first, fit into `PAGE_BYTES`."""
     return sum(total <= PAGE_BYTES for total in accumulate(summary.size for summary in listed))
 
 
-def _summary(item: Item) -> Summary:
+def _read_summary(item: Item) -> Summary:
     return msgspec.json.decode(item["doc"]["S"], type=Summary)
 
 
-def _whole(item: Item) -> EventType:
-    summary = _summary(item)
+def _read_event_type(item: Item) -> EventType:
+    summary = _read_summary(item)
     return EventType(
         name=summary.name,
         description=summary.description,

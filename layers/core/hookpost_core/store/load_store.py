@@ -1,4 +1,7 @@
-"""Each tenant's load. Most tenants never have one."""
+"""Storing each tenant's `TenantLoad`: its use of the senders' time, and its request allowance.
+
+Most tenants never have this item, and get an empty `TenantLoad`.
+"""
 
 from collections.abc import Iterable
 
@@ -8,7 +11,8 @@ from hookpost_core.store import endpoint_store
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import ItemKey
 
-# Sorts straight after the tenant's own item, so that the query of a publish reads it too.
+# This key sorts straight after the tenant's own item, `info`. So the query with which a publish
+# reads the tenant and its endpoints reads the load too.
 SORT_KEY = "info#load"
 
 

@@ -1,4 +1,4 @@
-"""The state of each endpoint's rate limit."""
+"""Storing the state of each endpoint's rate limit, which all senders share."""
 
 from hookpost_core.model.delivery.token_bucket import RateState
 from hookpost_core.model.ids import EndpointId

@@ -1,8 +1,12 @@
-"""Records as items, and the one way in which they are changed: compare and swap.
+"""Storing records as table items, and changing them by compare and swap.
 
-A record is a JSON document in `doc`, beside the attributes that the indexes need. Each write
-carries a random version in `v` and succeeds only over the version that it was computed from. A
-write also succeeds over itself, so botocore can repeat one whose reply was lost.
+A record is stored as a JSON document in the attribute `doc`, beside the attributes that the indexes
+need. Each write puts a new random version into `v`, and succeeds only if the item still has the
+version that the write was computed from. A write also succeeds if the item already has its new
+version, so botocore can safely repeat a write whose reply was lost.
+
+A record that has been read keeps its item in `source`, so that a later write can preserve the
+fields that only a newer release knows.
 """
 
 from collections.abc import Callable, Iterable
@@ -24,7 +28,10 @@ R = TypeVar("R", bound=Record)
 
 
 class WriteConflict(Exception, Generic[R]):
-    """Somebody else wrote first. `current` is what they left, or None if they deleted it."""
+    """Raised when another writer has changed a record since it was read.
+
+    `current` is the record as that writer left it, or None if the record has been deleted.
+    """
 
     def __init__(self, current: R | None) -> None:
         self.current = current
@@ -39,6 +46,7 @@ class Records(Generic[R]):
         raise NotImplementedError
 
     def attributes(self, record: R) -> Item:
+        """Return the attributes to store beside the document, such as index keys and the TTL."""
         return {}
 
     def to_document(self, record: R) -> Document:
@@ -48,12 +56,14 @@ class Records(Generic[R]):
         return documents.read(document, self.kind)
 
     def pack(self, record: R) -> Item:
+        """Return the attributes that hold the record's content. `unpack` is the reverse."""
         return {"doc": {"S": documents.to_text(self.to_document(record))}}
 
     def unpack(self, item: Item) -> R:
         return self.from_document(documents.from_text(item["doc"]["S"]))
 
     def item(self, record: R) -> Item:
+        """Return the whole item for a record, with any fields that a newer release has stored."""
         content = self.pack(replace(record, version="", source=None)) | self.attributes(record)
         item = self.key(record).item | {"v": {"S": record.version}} | content
         if record.source is None:
@@ -63,12 +73,14 @@ class Records(Generic[R]):
         return unknown_fields.carried_over(record.source, item, stored, known)
 
     def read(self, item: Item) -> R:
+        """Return the record that an item holds, with its `version` and its `source` set."""
         return replace(self.unpack(item), version=item["v"]["S"], source=item)
 
     def read_all(self, items: Iterable[Item]) -> list[R]:
         return [self.read(item) for item in items]
 
     def pick(self, items: dict[ItemKey, Item], key: ItemKey) -> R | None:
+        """Return the record with this key from a result of `table.get_many`, if it is there."""
         return self.read(items[key]) if key in items else None
 
     def load(self, key: ItemKey) -> R | None:
@@ -76,21 +88,30 @@ class Records(Generic[R]):
         return None if item is None else self.read(item)
 
     def load_many(self, keys: Iterable[ItemKey]) -> list[R]:
-        """Those that exist, in the order asked for."""
+        """Load the records with these keys, in the order given. Missing ones are left out."""
         keys = list(keys)
         items = table.get_many(keys)
         return self.read_all(items[key] for key in keys if key in items)
 
     def from_index(self, entries: Page[Item]) -> Page[R]:
-        """The records behind a page of an index, as they are now: the index may lag."""
+        """Load the records that a page of an index points to.
+
+        They are read from the table as they are now. The index may lag, so a record may no longer
+        belong in the list where it was found.
+        """
         return Page(self.load_many(map(ItemKey.of, entries.items)), entries.cursor)
 
-    def put_request(self, record: R, over: str) -> tuple[R, dict[str, Any]]:
-        """The record with a new version, and the PutItem request that stores it over the version
-        `over`. An empty `over` means that the item must not exist yet."""
+    def put_request(self, record: R, expected_version: str) -> tuple[R, dict[str, Any]]:
+        """Return the record with a new version, and the PutItem request that would store it.
+
+        The request succeeds only if the stored item has `expected_version`. An empty
+        `expected_version` means that the item must not exist yet.
+        """
         stored = replace(record, version=ids.token())
-        unchanged = "v = :old" if over else "attribute_not_exists(pk)"
-        versions = {":new": {"S": stored.version}} | ({":old": {"S": over}} if over else {})
+        unchanged = "v = :old" if expected_version else "attribute_not_exists(pk)"
+        versions = {":new": {"S": stored.version}} | (
+            {":old": {"S": expected_version}} if expected_version else {}
+        )
         item = self.item(stored)
         return replace(stored, source=item), {
             "TableName": settings().table,
@@ -115,15 +136,18 @@ class Records(Generic[R]):
                     raise
         return stored
 
-    def swap_with(self, old: R, new: R, other_put: dict[str, Any]) -> R:
-        """As `compare_and_swap`, in one transaction with another write."""
+    def compare_and_swap_with(self, old: R, new: R, other_put: dict[str, Any]) -> R:
+        """Store `new` in place of `old`, in one transaction with another PutItem request.
+
+        Raise `WriteConflict` if the transaction is cancelled, for whatever reason.
+        """
         stored, request = self.put_request(new, old.version)
         if not table.write_together("Put", [request, other_put]):
             raise WriteConflict(self.load(self.key(old)))
         return stored
 
     def create(self, record: R) -> R:
-        """Store it unless it exists. Either way, return what is stored."""
+        """Store the record unless its key is taken. Either way, return the stored record."""
         try:
             return self.compare_and_swap(None, record)
         except WriteConflict as conflict:
@@ -134,7 +158,7 @@ class Records(Generic[R]):
         self,
         record: R,
         rule: Callable[[R], R | None],
-        along: Callable[[R, R], dict[str, Any] | None] | None = None,
+        put_together: Callable[[R, R], dict[str, Any] | None] | None = None,
         before_write: Callable[[R, R], None] | None = None,
     ) -> R | None:
         """Apply the rule to the record, store the result, and return what is then stored.
@@ -143,9 +167,9 @@ class Records(Generic[R]):
         write nothing itself. A record that was never stored is created. The result is None if the
         rule returned None, or if the record has been deleted.
 
-        The two optional functions are given the record before and after the change. `along` may
-        return a PutItem request, which is made in one transaction with the change. `before_write`
-        runs before each try to store the change.
+        The two optional functions are given the record before and after the change. `put_together`
+        may return a PutItem request, which is made in one transaction with the change.
+        `before_write` runs before each try to store the change.
         """
         for _ in table.tries():
             new = rule(record)
@@ -154,8 +178,8 @@ class Records(Generic[R]):
             if before_write:
                 before_write(record, new)
             try:
-                if other_put := along and along(record, new):
-                    return self.swap_with(record, new, other_put)
+                if other_put := put_together and put_together(record, new):
+                    return self.compare_and_swap_with(record, new, other_put)
                 return self.compare_and_swap(record, new)
             except WriteConflict as conflict:
                 if conflict.current is None:
@@ -164,13 +188,13 @@ class Records(Generic[R]):
         raise table.Contended
 
     def update_all(self, records: Iterable[R], rule: Callable[[R], R]) -> list[R]:
-        """Concurrently update those that the rule would change, and return them as updated."""
+        """Apply the rule concurrently to the records that it changes, and return only those."""
         affected = [record for record in records if rule(record) != record]
         updated = map_concurrently(lambda record: self.update(record, rule), affected)
         return [record for record in updated if record]
 
     def delete_if_unchanged(self, record: R) -> None:
-        """Delete it, unless it has been written since it was read."""
+        """Delete the record, unless it has been written since it was read."""
         try:
             table.call(
                 "delete_item",

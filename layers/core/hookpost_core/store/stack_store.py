@@ -1,4 +1,8 @@
-"""What belongs to no tenant: the stack's own jobs, and the monitor's place in its review."""
+"""Storing the two items that belong to the whole stack and to no tenant.
+
+One holds the stack's own jobs. The other holds the position that the monitor has reached in its
+review of failing endpoints.
+"""
 
 from hookpost_core.model.job import jobs
 from hookpost_core.model.job.jobs import StackJobs
@@ -7,7 +11,7 @@ from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey
 
 KEY = ItemKey("stack", "recovery")
-_REVIEW = ItemKey("stack", "review")
+_REVIEW_KEY = ItemKey("stack", "review")
 
 
 class _Jobs(Records[StackJobs]):
@@ -28,8 +32,9 @@ def get() -> StackJobs:
 
 
 def review_cursor() -> str | None:
-    return (table.get(_REVIEW) or {}).get("after", {}).get("S")
+    """Return where the monitor's review should go on, or None if it should start from the top."""
+    return (table.get(_REVIEW_KEY) or {}).get("after", {}).get("S")
 
 
 def save_review_cursor(after: str | None) -> None:
-    table.call("put_item", Item=_REVIEW.item | ({"after": {"S": after}} if after else {}))
+    table.call("put_item", Item=_REVIEW_KEY.item | ({"after": {"S": after}} if after else {}))

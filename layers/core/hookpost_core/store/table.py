@@ -1,4 +1,9 @@
-"""Reading the table: single items, many items, and pages of a partition or an index."""
+"""Low-level access to the DynamoDB table: items, transactions, and pages of a key range.
+
+The table has two indexes, `due` and `list`. Both are sparse: an item is in an index only while it
+has that index's key attributes. Reads of the table are strongly consistent, but an index may lag
+behind it.
+"""
 
 import random
 import zlib
@@ -16,22 +21,27 @@ from hookpost_core.runtime.settings import settings
 T = TypeVar("T")
 Item = dict[str, dict[str, Any]]  # in DynamoDB's own form: {"pk": {"S": "…"}}
 
-# Sparse, by `checkAt`: whatever still owes work.
+# The index of items with unfinished work, sorted by `checkAt`: the time at which the monitor should
+# look at the item. It is split into shards to spread its writes.
 DUE_INDEX = "due"
 DUE_SHARDS = 64
-# Sparse, by `list` and `order`: the few things that are listed across partitions or by status.
+# The index of the few things that are listed across partitions or by status. An item's `list`
+# attribute names the list that it is in, and `order` is its sort key in that list.
 LIST_INDEX = "list"
 
-# Every sort key starts with a letter or a digit, so it lies between these.
+# Bounds for a range of sort keys. Every sort key starts with a letter or a digit, so it sorts after
+# `FIRST` and before `LAST`.
 FIRST, LAST = " ", "~"
-# What a cursor from outside must look like.
+# The regular expression that a cursor must match if it comes from a request.
 CURSOR = "[!-~]{1,200}"
 
 _BATCH_GET_LIMIT = 100
-_TRIES = 40
+_MOST_TRIES = 40
 
 
 class ItemKey(NamedTuple):
+    """An item's primary key: its partition key and its sort key."""
+
     pk: str
     sk: str
 
@@ -41,26 +51,32 @@ class ItemKey(NamedTuple):
 
     @property
     def item(self) -> Item:
+        """The key as DynamoDB attributes, for use as a request's `Key` or as part of an item."""
         return {"pk": {"S": self.pk}, "sk": {"S": self.sk}}
 
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
     items: list[T]
-    cursor: str | None  # the sort key to go on after
+    cursor: str | None  # pass this as `after` to get the next page; None on the last page
 
 
 class Contended(Exception):
-    """Throttling or other writers kept a call from going through."""
+    """Raised when throttling or other writers have defeated every try of a call."""
 
 
 def call(operation: str, **request: Any) -> Any:
+    """Call the DynamoDB client's method of this name on the stack's table."""
     return getattr(aws.client("dynamodb"), operation)(TableName=settings().table, **request)
 
 
 def tries() -> Iterator[None]:
-    """Loop until a contended call goes through. The first repeats are immediate."""
-    for number in range(_TRIES):
+    """Yield once for each try of a contended call, and raise `Contended` after the last try.
+
+    The caller leaves the loop when its call succeeds. The first repeat is immediate, and later ones
+    wait for a random, growing time.
+    """
+    for number in range(_MOST_TRIES):
         if number > 1:
             clock.sleep(random.uniform(0, min(5 << number, 500)))  # noqa: S311
         yield
@@ -72,6 +88,7 @@ def shard(name: str, shards: int) -> int:
 
 
 def due(key: ItemKey, check_at: Millis | None) -> Item:
+    """Return the attributes that put an item into the `due` index, or none if it has no time."""
     if check_at is None:
         return {}
     return {
@@ -80,11 +97,13 @@ def due(key: ItemKey, check_at: Millis | None) -> Item:
     }
 
 
-def listed(name: str, order: str) -> Item:
+def list_attributes(name: str, order: str) -> Item:
+    """Return the attributes that put an item into the named list of the `list` index."""
     return {"list": {"S": name}, "order": {"S": order}}
 
 
 def expiring(expires_at: Millis | None) -> Item:
+    """Return the TTL attribute that lets DynamoDB delete an item after this time, if any."""
     return {} if expires_at is None else {"ttl": {"N": str(expires_at // SECOND + 1)}}
 
 
@@ -94,18 +113,19 @@ def get(key: ItemKey) -> Item | None:
 
 
 def get_many(keys: Iterable[ItemKey]) -> dict[ItemKey, Item]:
+    """Read the items with these keys. A key that has no item is left out of the result."""
     batches = map_concurrently(_get_batch, chunks(dict.fromkeys(keys), _BATCH_GET_LIMIT))
     return {ItemKey.of(item): item for batch in batches for item in batch}
 
 
 def _get_batch(keys: Sequence[ItemKey]) -> list[Item]:
-    name = settings().table
-    wanted = {name: {"Keys": [key.item for key in keys], "ConsistentRead": True}}
+    table_name = settings().table
+    unread = {table_name: {"Keys": [key.item for key in keys], "ConsistentRead": True}}
     items: list[Item] = []
     for _ in tries():
-        reply = aws.client("dynamodb").batch_get_item(RequestItems=wanted)
-        items += reply["Responses"].get(name, [])
-        if not (wanted := reply.get("UnprocessedKeys")):
+        reply = aws.client("dynamodb").batch_get_item(RequestItems=unread)
+        items += reply["Responses"].get(table_name, [])
+        if not (unread := reply.get("UnprocessedKeys")):
             break
     return items
 
@@ -131,7 +151,11 @@ def delete(key: ItemKey) -> None:
 
 @dataclass(frozen=True)
 class Range:
-    """A stretch of a partition, or of a list in the list index. It includes both ends."""
+    """A range of sort keys in a partition, or in a list of the `list` index.
+
+    `name` is the partition key, or the name of the list if `indexed` is set. Both ends are
+    included.
+    """
 
     name: str
     low: str = FIRST
@@ -163,7 +187,12 @@ class Range:
     def page(
         self, limit: int, after: str | None = None, *, oldest_first: bool = False
     ) -> Page[Item]:
-        """A cursor only narrows the range, so one that was tampered with cannot leave it."""
+        """Return up to `limit` items that follow the cursor `after`, by default newest first.
+
+        Newest means with the highest sort key. The cursor is the sort key of the previous page's
+        last item. It can only narrow the range, so a cursor that was tampered with cannot reach
+        items outside the range.
+        """
         low, high = self.low, self.high
         if after is not None:
             low, high = (max(low, after), high) if oldest_first else (low, min(high, after))
@@ -174,11 +203,12 @@ class Range:
         narrowed = Range(self.name, low, high, self.indexed)
         reply = narrowed.query(Limit=limit + 2, ScanIndexForward=oldest_first)
         items = [item for item in reply["Items"] if item[self.sort_key]["S"] != after]
-        more = bool(items) and (len(items) > limit or "LastEvaluatedKey" in reply)
+        has_next_page = bool(items) and (len(items) > limit or "LastEvaluatedKey" in reply)
         items = items[:limit]
-        return Page(items, items[-1][self.sort_key]["S"] if more else None)
+        return Page(items, items[-1][self.sort_key]["S"] if has_next_page else None)
 
     def everything(self) -> list[Item]:
+        """Return every item in the range in ascending order, however many queries that takes."""
         reply = self.query()
         items: list[Item] = reply["Items"]
         while "LastEvaluatedKey" in reply:
@@ -188,17 +218,18 @@ class Range:
 
 
 def prefixed(pk: str, prefix: str) -> Range:
+    """Return the range of a partition's items whose sort keys start with `prefix`."""
     return Range(pk, prefix, prefix + LAST)
 
 
 def merged_page(
     lists: Sequence[str], limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Item]:
-    """One page of a list that is spread over several names."""
+    """Return one page of several lists of the `list` index, merged as if they were one list."""
     pages = map_concurrently(
         lambda name: Range(name, indexed=True).page(limit, after, oldest_first=oldest_first), lists
     )
     items = [item for page in pages for item in page.items]
     items.sort(key=lambda item: item["order"]["S"], reverse=not oldest_first)
-    more = len(items) > limit or any(page.cursor for page in pages)
-    return Page(items[:limit], items[:limit][-1]["order"]["S"] if more else None)
+    has_next_page = len(items) > limit or any(page.cursor for page in pages)
+    return Page(items[:limit], items[:limit][-1]["order"]["S"] if has_next_page else None)

@@ -1,4 +1,4 @@
-"""The access token of each endpoint with `oauth2`."""
+"""Storing the OAuth access token that all senders share for an endpoint with `oauth2`."""
 
 from hookpost_core.model.attempt.access_tokens import SharedToken
 from hookpost_core.model.ids import EndpointId
@@ -19,7 +19,11 @@ class _Tokens(Records[SharedToken]):
         return key(record.endpoint)
 
     def attributes(self, record: SharedToken) -> Item:
-        """It outlasts its token by a day, to remember how the server takes the credentials."""
+        """Return a TTL that keeps the item for a day longer than its token is used.
+
+        The item also records how the token server accepts the client's credentials, which is still
+        of use when the next token is fetched.
+        """
         return table.expiring(max(record.renew_at, record.asked_at, record.fetching_until) + DAY)
 
 
@@ -27,7 +31,11 @@ records = _Tokens()
 
 
 def get(endpoint: EndpointId, client: str) -> SharedToken:
-    """The token for the settings with that fingerprint. It is blank if they have changed."""
+    """Return the endpoint's token record for the OAuth settings whose fingerprint is `client`.
+
+    If the stored token was fetched with other settings, return a blank record. It has the stored
+    record's version, so that writing it replaces that record.
+    """
     stored = records.load(key(endpoint))
     if stored is not None and stored.client == client:
         return stored

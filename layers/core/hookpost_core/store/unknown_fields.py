@@ -1,6 +1,7 @@
-"""Keeping what a newer release has stored, when this one writes the same item.
+"""Preserving the fields that a newer release of Hookpost has stored in an item.
 
-Two releases run at once during a deploy, and the older one runs again after a rollback.
+Two releases run at once during a deploy, and the older one runs again after a rollback. A write
+replaces the whole item, so without this module the older release would drop what it does not know.
 """
 
 from hookpost_core.model.refusals import TryAgain
@@ -8,16 +9,18 @@ from hookpost_core.store import documents
 from hookpost_core.store.documents import Document
 from hookpost_core.store.table import Item
 
-# The attributes that this release computes. One that a write leaves out is meant to go.
+# The attributes that this release computes for itself. If a write leaves one of them out, that is
+# deliberate, so it is not copied from the old item.
 _KNOWN_ATTRIBUTES = frozenset(
     ("pk", "sk", "v", "doc", "packed", "shard", "checkAt", "list", "order", "ttl", "test")
 )
 
 
 def carried_over(old: Item, new: Item, stored: Document, known: Document) -> Item:
-    """Return the new item with every attribute and field of the old one that this release lacks.
+    """Return the new item, plus each attribute and field of the old one that this release lacks.
 
-    `stored` is the old item's document, and `known` is what this release understands of it.
+    `stored` is the old item's document, and `known` is the part of it that this release
+    understands. Raise `TryAgain` if the write changes a nested object that has an unknown field.
     """
     new = {name: value for name, value in old.items() if name not in _KNOWN_ATTRIBUTES} | new
     # The round trip through text turns tuples into lists, as they are in `stored`.

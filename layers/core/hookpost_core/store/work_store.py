@@ -1,4 +1,8 @@
-"""All that a batch of attempts needs, in one read, and one more if it has large endpoints."""
+"""Loading the endpoints, deliveries and events that a sender needs for a batch of wake-ups.
+
+This takes one batch read, and a second if any endpoint is so large that its settings are in an item
+of their own.
+"""
 
 from collections.abc import Sequence
 
@@ -20,20 +24,25 @@ from hookpost_core.store import (
 
 
 class Work(Struct, frozen=True):
+    """A wake-up with its delivery and its event. `event` is None if it is no longer stored."""
+
     wakeup: DeliveryWakeup
     delivery: Delivery
     event: Event | None
 
 
 class EndpointWork(Struct, frozen=True):
+    """The part of a batch that is for one endpoint. `endpoint` is None if its item is gone."""
+
     endpoint: Endpoint | None
     work: list[Work]
 
 
 def load(wakeups: Sequence[DeliveryWakeup]) -> tuple[list[EndpointWork], set[DeliveryId]]:
-    """The work by endpoint, and the deliveries that have a record which cannot be read.
+    """Load the records that the wake-ups name, and group them by endpoint.
 
-    A wake-up whose delivery no longer exists is left out.
+    Also return the ids of the deliveries for which a record could not be decoded. A wake-up whose
+    delivery no longer exists is left out.
     """
     keys = [
         (
@@ -49,12 +58,12 @@ def load(wakeups: Sequence[DeliveryWakeup]) -> tuple[list[EndpointWork], set[Del
     for wakeup, (endpoint_key, delivery_key, event_key) in zip(wakeups, keys, strict=True):
         try:
             if delivery := delivery_store.records.pick(items, delivery_key):
-                found = Work(wakeup, delivery, event_store.records.pick(items, event_key))
+                loaded = Work(wakeup, delivery, event_store.records.pick(items, event_key))
                 if endpoint_key not in grouped:
                     item = items.get(endpoint_key)
                     endpoint = endpoint_store.records.read_for_routing(item) if item else None
                     grouped[endpoint_key] = EndpointWork(endpoint, [])
-                grouped[endpoint_key].work.append(found)
+                grouped[endpoint_key].work.append(loaded)
         except DecodeError:
             fault("reading a record", delivery=wakeup.delivery)
             unreadable.add(wakeup.delivery)
@@ -62,7 +71,9 @@ def load(wakeups: Sequence[DeliveryWakeup]) -> tuple[list[EndpointWork], set[Del
     groups: list[EndpointWork] = []
     for group in grouped.values():
         try:
-            endpoint = group.endpoint and endpoint_settings_store.complete(group.endpoint, settings)
+            endpoint = group.endpoint and endpoint_settings_store.with_settings(
+                group.endpoint, settings
+            )
             groups.append(EndpointWork(endpoint, group.work))
         except DecodeError:
             fault("reading a record", endpoint=group.work[0].wakeup.endpoint)
