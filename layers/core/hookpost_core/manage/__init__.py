@@ -1,1 +1,4 @@
-"""What the API and the dashboard ask for: keys, tenants, endpoints, history, resends."""
+"""The use cases behind the API and the dashboard.
+
+They manage keys, tenants and endpoints, read and search past events, and resend deliveries.
+"""

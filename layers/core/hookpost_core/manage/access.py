@@ -1,4 +1,8 @@
-"""Who is calling: API keys, portal links and dashboard sessions."""
+"""Issuing, checking and revoking the credentials that say who is calling.
+
+A credential is an API key, a portal link, a link in an email, or a dashboard session. Only its hash
+is stored, so the functions that create one also return its secret text, which cannot be had later.
+"""
 
 import hmac
 from collections.abc import Callable
@@ -20,7 +24,8 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import credential_store, tenant_store
 from hookpost_core.store.table import Page
 
-# A revoked key must stop within 30 s.
+# How long a function instance may use a cached credential. A revoked key must stop working within
+# 30 seconds.
 CACHE_FOR = 25 * SECOND
 CACHE_SIZE = 10_000
 DEFAULT_LINK_SECONDS = 24 * 3600
@@ -28,33 +33,38 @@ MAX_LINK_SECONDS = 7 * 24 * 3600
 SESSION_LENGTH = 12 * HOUR
 MAIL_LINK_LENGTH = 14 * DAY
 
-_REFUSALS = {
+_REFUSAL_MESSAGES = {
     Purpose.API: "This key is not valid. It may have been revoked, or copied in part.",
     Purpose.LINK: "This link has expired or been revoked. Ask for a new one.",
     Purpose.MAIL: "This link has expired or been revoked.",
     Purpose.SESSION: "Your session has ended.",
 }
-_FOR_BROWSERS = tuple(f"{purpose}_" for purpose in Purpose if purpose is not Purpose.API)
+_BROWSER_PREFIXES = tuple(f"{purpose}_" for purpose in Purpose if purpose is not Purpose.API)
 _NOT_A_KEY = (
     "This is a portal's token, which only signs a browser in to the dashboard. "
     "The API takes an API key."
 )
 
+# Each cached credential, with the time until which it may be used.
 _cache: dict[str, tuple[Millis, Credential]] = {}
 
 
 def authenticate(credential: str, purpose: Purpose = Purpose.API) -> Credential:
+    """Return the credential that this secret text stands for, or raise `Unauthorized`.
+
+    The credential must have the given purpose, and must not have expired or been revoked.
+    """
     id = credentials.id_of(credential)
-    key = _stored(id) if credential.startswith(f"{purpose}_") else None
+    key = _load_credential(id) if credential.startswith(f"{purpose}_") else None
     if key is None and purpose is Purpose.API:
-        key = _first_key()
+        key = _stack_admin_key()
     if key is None or not hmac.compare_digest(key.hash, ids.digest(credential)):
-        mistaken = purpose is Purpose.API and credential.startswith(_FOR_BROWSERS)
-        raise Unauthorized(_NOT_A_KEY if mistaken else _REFUSALS[purpose])
-    if _live(key):
+        meant_for_browser = purpose is Purpose.API and credential.startswith(_BROWSER_PREFIXES)
+        raise Unauthorized(_NOT_A_KEY if meant_for_browser else _REFUSAL_MESSAGES[purpose])
+    if _is_valid(key):
         return key
     if purpose is not Purpose.SESSION:
-        raise Unauthorized(_REFUSALS[purpose])
+        raise Unauthorized(_REFUSAL_MESSAGES[purpose])
     cause = "expired" if _expired(key) else "ended: its link or key has been revoked"
     raise Unauthorized(f"Your session has {cause}.")
 
@@ -62,6 +72,7 @@ def authenticate(credential: str, purpose: Purpose = Purpose.API) -> Credential:
 def create_key(
     scope: Scope, tenant: str | None, name: str | None, *, read_only: bool = False
 ) -> tuple[Credential, str]:
+    """Create an API key. Return its record and its secret text."""
     if scope is Scope.TENANT and tenant is None:
         raise Invalid("tenant", "is required for the scope tenant.")
     if scope is not Scope.TENANT and tenant is not None:
@@ -80,6 +91,10 @@ def create_link(
     read_only: bool = False,
     embedded: bool = False,
 ) -> tuple[Credential, str]:
+    """Create a portal link, which signs a browser in to the tenant's pages of the dashboard.
+
+    Return its record and its secret text. The change history names `actor` as the link's user.
+    """
     if not 1 <= seconds <= MAX_LINK_SECONDS:
         raise Invalid("expiresInSeconds", f"must be from 1 to {MAX_LINK_SECONDS:,}, a week.")
     link = replace(
@@ -93,6 +108,7 @@ def create_link(
 
 
 def create_mail_link(endpoint: Endpoint, recipient: str) -> str:
+    """Create the token for an email's link, which opens one page about this endpoint."""
     link = replace(
         _draft(Purpose.MAIL, Scope.TENANT, endpoint.tenant),
         expires_at=clock.now() + MAIL_LINK_LENGTH,
@@ -103,9 +119,10 @@ def create_mail_link(endpoint: Endpoint, recipient: str) -> str:
 
 
 def open_session(opener: Credential) -> tuple[Credential, str]:
-    """A credential for a cookie, so that the key itself never sits in a browser.
+    """Open a dashboard session with a key or a link. Return its record and its secret text.
 
-    It takes its opener's time of creation, so that erasing the tenant ends both.
+    The session is a credential of its own for the cookie, so that the key itself is never kept in a
+    browser. It has the same time of creation as its opener, so that erasing the tenant ends both.
     """
     opener.require_reader()
     expires_at = opener.expires_at or clock.now() + SESSION_LENGTH
@@ -114,14 +131,24 @@ def open_session(opener: Credential) -> tuple[Credential, str]:
 
 
 def link_page(tenant: TenantId, limit: int, after: str | None) -> Page[Credential]:
-    """The portal links that still work, newest first. A page may be short."""
+    """Return a page of the tenant's portal links that still work, newest first.
+
+    Other credentials are filtered out after the read, so a page can be short without being the
+    last.
+    """
     page, owner = credential_store.page_of_tenant(tenant, limit, after), tenant_store.get(tenant)
     links = (key for key in page.items if key.purpose is Purpose.LINK)
-    return Page([key for key in links if not _expired(key) and _stands(key, owner)], page.cursor)
+    return Page(
+        [key for key in links if not _expired(key) and _postdates_revocation(key, owner)],
+        page.cursor,
+    )
 
 
 def revoke_links(tenant: TenantId) -> None:
-    """All that have been made so far, in emails too, however many they are."""
+    """Revoke every portal link and email link that has been made for the tenant so far.
+
+    Only a time is stored on the tenant, so this takes one write however many links there are.
+    """
 
     def revoked(owner: Tenant) -> Tenant:
         return replace(owner, links_revoked_at=_creation_time(owner))
@@ -131,8 +158,9 @@ def revoke_links(tenant: TenantId) -> None:
 
 
 def key_page(limit: int, after: str | None) -> Page[Credential]:
+    """Return a page of the API keys that still work, newest first."""
     page = credential_store.page(limit, after)
-    return Page(list(compress(page.items, map_concurrently(_live, page.items))), page.cursor)
+    return Page(list(compress(page.items, map_concurrently(_is_valid, page.items))), page.cursor)
 
 
 def get_key(id: str) -> Credential:
@@ -148,16 +176,24 @@ def revoke(key: Credential) -> None:
 
 
 def _draft(purpose: Purpose, scope: Scope, tenant: TenantId | None) -> Credential:
-    at = clock.now() if tenant is None else _creation_time(tenant_store.get(tenant))
-    return Credential(id="", hash="", purpose=purpose, scope=scope, tenant=tenant, created_at=at)
+    """Return a new credential without its id and hash, which `_issue` fills in."""
+    created_at = clock.now() if tenant is None else _creation_time(tenant_store.get(tenant))
+    return Credential(
+        id="", hash="", purpose=purpose, scope=scope, tenant=tenant, created_at=created_at
+    )
 
 
 def _creation_time(owner: Tenant) -> Millis:
-    """Later than whatever has ended the tenant's earlier credentials."""
+    """Return the time of creation for a new credential of this tenant.
+
+    It is always later than the tenant's latest erasure and the latest revocation of its links,
+    because those invalidate what was created up to their time.
+    """
     return max(owner.creation_time(clock.now()), owner.links_revoked_at + 1)
 
 
 def _issue(draft: Credential) -> tuple[Credential, str]:
+    """Give the draft a new secret text and store it. Return its record and that text."""
     credential = credentials.new_text(draft.purpose)
     key = replace(draft, id=credentials.id_of(credential), hash=ids.digest(credential))
     credential_store.add(key)
@@ -168,25 +204,32 @@ def _expired(key: Credential) -> bool:
     return key.expires_at is not None and key.expires_at <= clock.now()
 
 
-def _live(key: Credential) -> bool:
+def _is_valid(key: Credential) -> bool:
+    """Whether the credential still works. A session works only while its opener does."""
     if _expired(key):
         return False
     if key.parent is None:
-        return key.tenant is None or _stands(key, tenant_store.get(key.tenant))
-    parent = _stored(key.parent) or _first_key()
-    return parent is not None and parent.id == key.parent and _live(parent)
+        return key.tenant is None or _postdates_revocation(key, tenant_store.get(key.tenant))
+    parent = _load_credential(key.parent) or _stack_admin_key()
+    return parent is not None and parent.id == key.parent and _is_valid(parent)
 
 
-def _stands(key: Credential, owner: Tenant) -> bool:
+def _postdates_revocation(key: Credential, owner: Tenant) -> bool:
+    """Whether the credential is newer than whatever has invalidated its tenant's older ones.
+
+    An erasure of the tenant invalidates all of them, and `revoke_links` all but the API keys.
+    """
     revoked_at = 0 if key.purpose is Purpose.API else owner.links_revoked_at
     return key.created_at > max(owner.erased_at, revoked_at)
 
 
-def _stored(id: str) -> Credential | None:
+def _load_credential(id: str) -> Credential | None:
     return _cached(id, lambda: credential_store.get(id))
 
 
-def _first_key() -> Credential | None:
+def _stack_admin_key() -> Credential | None:
+    """Return the admin key that the stack has made for itself, which is in Secrets Manager."""
+
     def load() -> Credential | None:
         secret = admin_secret.text()
         key = Credential(
@@ -204,8 +247,8 @@ def _cached(name: str, load: Callable[[], Credential | None]) -> Credential | No
         return key
     if len(_cache) >= CACHE_SIZE:
         _cache.clear()
-    # A tenant's key is never cached. A finished erasure leaves no record that could show a cached
-    # copy to be invalid.
+    # A tenant's credential is never cached. Once an erasure of the tenant has finished, no record
+    # is left that could show a cached copy to be invalid.
     if (key := load()) and key.tenant is None:
         _cache[name] = (now + CACHE_FOR, key)
     return key

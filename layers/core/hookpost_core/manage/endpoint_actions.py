@@ -1,4 +1,8 @@
-"""Managing a tenant's endpoints."""
+"""Creating, changing, disabling, enabling, recovering and deleting a tenant's endpoints.
+
+A rule that is wrapped in `once` changes the endpoint only once if the same request arrives twice.
+An endpoint is locked if the operator has disabled it, and its tenant then cannot enable it.
+"""
 
 from collections.abc import Sequence
 
@@ -33,35 +37,44 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.store import change_store, endpoint_store, rate_store, table, tenant_store
 from hookpost_core.store.tenant_store import TenantSnapshot
 
+# How long the old secret signs beside the new one after a rotation, unless the caller says
+# otherwise.
 DEFAULT_OVERLAP_SECONDS = 24 * 3600
 
 
 def get(tenant: TenantId, id: str, *, or_deleted: bool = False) -> Endpoint:
+    """Return the tenant's endpoint with this id, or raise `NotFound`.
+
+    With `or_deleted`, a deleted endpoint is returned too, unless its tenant has been erased since.
+    """
     endpoint = endpoint_store.get(tenant, EndpointId(id)) if ids.ENDPOINT.fullmatch(id) else None
     if endpoint and not endpoint.deleted:
         return endpoint
     if endpoint and or_deleted and endpoint.created_at > tenant_store.get(tenant).erased_at:
         return endpoint
-    raise endpoint_writes.missing(tenant)
+    raise endpoint_writes.not_found(tenant)
 
 
 def of_tenant(tenant: TenantId) -> list[Endpoint]:
-    """Newest first."""
+    """Return the tenant's endpoints, newest first."""
     return tenant_store.snapshot(tenant).endpoints[::-1]
 
 
 def check(tenant: TenantId, caller: Caller, fields: NewEndpoint) -> None:
-    """Refuse what `create` would refuse, and store nothing."""
+    """Raise the refusal that `create` would raise for these fields, if any, and store nothing."""
     _new_or_existing(tenant_store.snapshot(tenant), caller, fields)
 
 
 def create(tenant: TenantId, caller: Caller, fields: NewEndpoint) -> tuple[Endpoint, bool]:
-    """The endpoint, and whether this request added it. If the tenant already has one with the same
-    `externalId`, that one is returned unchanged."""
+    """Add an endpoint to the tenant. Return it, and whether this request added it.
+
+    If the tenant already has an endpoint with the same `externalId`, that endpoint is returned
+    unchanged.
+    """
     for _ in table.tries():
         snapshot = tenant_store.snapshot(tenant)
         endpoint = _new_or_existing(snapshot, caller, fields)
-        if endpoint.version:
+        if endpoint.version:  # only an endpoint that is already stored has a version
             return endpoint, caller.request in endpoint.requests
         registered = tenants.registered(snapshot.tenant, clock.now())
         if stored := endpoint_writes.save(registered, None, endpoint, caller.actor):
@@ -70,6 +83,11 @@ def create(tenant: TenantId, caller: Caller, fields: NewEndpoint) -> tuple[Endpo
 
 
 def _new_or_existing(snapshot: TenantSnapshot, caller: Caller, fields: NewEndpoint) -> Endpoint:
+    """Check the fields, and return the new endpoint that they describe, which is not yet stored.
+
+    If the tenant has an endpoint with the same `externalId`, or one that this same request has
+    already created, return that endpoint instead.
+    """
     if not caller.operator and caller.key_created_at <= snapshot.tenant.erased_at:
         raise Unauthorized("This tenant has just been erased, with its keys.")
     now = clock.now()
@@ -86,7 +104,7 @@ def _new_or_existing(snapshot: TenantSnapshot, caller: Caller, fields: NewEndpoi
         blank = endpoint_secrets.with_previous(blank, fields.previous_secret, now)
     fields = replace(fields, signing=blank.config.signing)
     new = endpoint_fields.edited(blank, fields, settings().constraints, now)
-    _require_own_metadata(blank, new, caller)
+    _require_operator_for_metadata(blank, new, caller)
     note = _checked_note("disabledNote", fields.disabled_note, caller)
     if fields.disabled:
         new = lifecycle.with_note(lifecycle.disabled_from_the_start(new, caller.actor, now), note)
@@ -104,6 +122,7 @@ def _new_or_existing(snapshot: TenantSnapshot, caller: Caller, fields: NewEndpoi
 
 
 def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoint:
+    """Apply the given fields to the endpoint, and return it as it is then stored."""
     edited = once(
         caller, lambda e: endpoint_fields.edited(e, fields, settings().constraints, clock.now())
     )
@@ -111,12 +130,14 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         snapshot = tenant_store.snapshot(endpoint.tenant)
         others = {other.id: other for other in snapshot.endpoints}
         if (current := others.pop(endpoint.id, None)) is None:
-            raise endpoint_writes.missing(endpoint.tenant)
+            raise endpoint_writes.not_found(endpoint.tenant)
         if (new := edited(current)) == current:
-            if fields.ordered in (False, None):  # this may repeat a request that broke off
+            # This may be the repeat of a request that switched `ordered` off, and broke off before
+            # it woke the endpoint's line to let the waiting deliveries out.
+            if fields.ordered in (False, None):
                 waking.wake(current.tenant, current.id)
             return current
-        _require_own_metadata(current, new, caller)
+        _require_operator_for_metadata(current, new, caller)
         locks.require_allowed_change(current, new, snapshot.endpoints, caller)
         for other in others.values():
             if _same_external_id(other, new):
@@ -127,7 +148,8 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         if rate_state and rate_state.last_slot_at > clock.now():
             new = lifecycle.rescheduled(new, clock.now())
         if stored := endpoint_writes.save(snapshot.tenant, current, new, caller.actor):
-            # Otherwise its slots would count again if the limit were set back to the old value.
+            # The rate limit has changed, so its stored state is deleted. Otherwise the times that
+            # were reserved under the old limit would count again if that limit were restored.
             if rate_state and rate_state.version:
                 rate_store.records.delete_if_unchanged(rate_state)
             return stored
@@ -135,7 +157,10 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
 
 
 def read_secret(endpoint: Endpoint, caller: Caller) -> str:
-    """Or its public key. The reading of a secret is recorded before it is given out."""
+    """Return what the receiver verifies signatures with: the secret, or else the public key.
+
+    A read of the secret is recorded in the change history before the secret is given out.
+    """
     caller.require_full_access()
     if not endpoint.config.signing:
         audit = AuditInfo(caller.actor, Action.SECRET_READ)
@@ -146,6 +171,7 @@ def read_secret(endpoint: Endpoint, caller: Caller) -> str:
 def rotate_secret(
     endpoint: Endpoint, caller: Caller, secret: str | None, overlap_seconds: int
 ) -> Endpoint:
+    """Replace the endpoint's signing key. The old one also signs for `overlap_seconds`."""
     if not 0 <= overlap_seconds <= MAX_OVERLAP_SECONDS:
         raise Invalid("overlapSeconds", f"must be from 0 to {MAX_OVERLAP_SECONDS:,}, a year.")
     overlap = overlap_seconds * SECOND
@@ -157,11 +183,15 @@ def rotate_secret(
 def disable(
     endpoint: Endpoint, caller: Caller, *, lock: bool = True, note: str | UnsetType | None = UNSET
 ) -> Endpoint:
-    """The operator also locks it, which emails its owner. With `lock` false, the operator disables
-    it as its tenant would. A `note` replaces the one that it has."""
+    """Disable the endpoint, so that its deliveries are held.
+
+    If the caller is the operator, this also locks the endpoint, and queues an email if the endpoint
+    or its tenant has an address. With `lock` false, the operator disables it as its tenant would. A
+    `note` replaces the endpoint's present note.
+    """
     locking = lock and caller.operator
     reason = DisabledReason.OPERATOR if locking else DisabledReason.TENANT
-    to_tell = locking and (endpoint.config.email or tenant_store.get(endpoint.tenant).email)
+    owner_to_email = locking and (endpoint.config.email or tenant_store.get(endpoint.tenant).email)
     if note is not UNSET:
         note = _checked_note("note", note or "", caller)
 
@@ -169,7 +199,7 @@ def disable(
         after = lifecycle.disabled(current, reason, caller.actor, now := clock.now())
         if note is not UNSET:
             after = lifecycle.with_note(after, note)
-        if current.locked or not to_tell or not current.traits.monitored:
+        if current.locked or not owner_to_email or not current.traits.monitored:
             return after
         return lifecycle.with_notice(
             after, Notice(kind=NoticeKind.LOCKED, raised_at=now, due_at=now)
@@ -182,6 +212,8 @@ def disable(
 def enable(
     endpoint: Endpoint, caller: Caller, *, drop: Span | None, recover: bool | None
 ) -> Endpoint:
+    """Enable the endpoint. `lifecycle.enabled` explains `drop` and `recover`."""
+
     def enabled(current: Endpoint) -> Endpoint:
         return lifecycle.enabled(current, caller, clock.now(), drop=drop, recover=recover)
 
@@ -189,13 +221,14 @@ def enable(
         request_limits.admit(endpoint, caller)
     else:
         request_limits.require_unlocked(endpoint, caller)
-    asked: dict[str, object] = {"held": "send" if drop is None else "cancel"}
-    asked |= {} if recover is None else {"recover": recover}
-    audit = AuditInfo(caller.actor, Action.ENABLED, asked)
+    details: dict[str, object] = {"held": "send" if drop is None else "cancel"}
+    details |= {} if recover is None else {"recover": recover}
+    audit = AuditInfo(caller.actor, Action.ENABLED, details)
     return endpoint_writes.change(endpoint, once(caller, enabled), audit)
 
 
 def recover(endpoint: Endpoint, caller: Caller, asked: Sequence[Replay]) -> Endpoint:
+    """Start a recovery: a job that sends the endpoint the past events which `asked` describes."""
     request_limits.admit(endpoint, caller)
     recovering = once(caller, lambda e: lifecycle.recovering(e, caller, asked, clock.now()))
     audit = AuditInfo(caller.actor, Action.RECOVERY_STARTED, replays.described(asked))
@@ -203,7 +236,10 @@ def recover(endpoint: Endpoint, caller: Caller, asked: Sequence[Replay]) -> Endp
 
 
 def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
-    """Stop that job, if it is running. What it has handed to the senders still goes out."""
+    """Stop the endpoint's recovery, if it is running and has this job id.
+
+    Deliveries that the job has already queued for the senders still go out.
+    """
 
     def stopped(current: Endpoint) -> Endpoint:
         current.require_unlocked(caller)
@@ -216,6 +252,8 @@ def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
 
 
 def delete(endpoint: Endpoint, caller: Caller) -> None:
+    """Delete the endpoint, and start a job that cancels its open deliveries."""
+
     def deleted(current: Endpoint) -> Endpoint:
         current.require_unlocked(caller)
         return lifecycle.tombstone(current, jobs.start(JobKind.CANCEL, clock.now()))
@@ -223,14 +261,20 @@ def delete(endpoint: Endpoint, caller: Caller) -> None:
     endpoint_writes.change(endpoint, deleted, AuditInfo(caller.actor, Action.DELETED))
 
 
-def _require_own_metadata(before: Endpoint, after: Endpoint, caller: Caller) -> None:
-    """The operator's code may rely on it, say to know whose endpoint this is."""
+def _require_operator_for_metadata(before: Endpoint, after: Endpoint, caller: Caller) -> None:
+    """Refuse a change to the endpoint's metadata unless the caller is the operator.
+
+    The operator's code may rely on the metadata, for example to know whose endpoint this is.
+    """
     if after.config.metadata != before.config.metadata:
         _require_operator("metadata", caller)
 
 
 def _checked_note(field: str, note: str | None, caller: Caller) -> str | None:
-    """The dashboard shows the note as the operator's words."""
+    """Check the note that explains why an endpoint is disabled, and return it.
+
+    Only the operator may set a note, because the dashboard shows it as the operator's words.
+    """
     if note is not None:
         _require_operator(field, caller)
     return text.optional(field, note, endpoints.MAX_NOTE_LENGTH)

@@ -40,6 +40,8 @@ Filter = Annotated[Raw, Meta(description="An EventBridge event pattern, or null.
 BodyTemplate = Annotated[Raw, Meta(description="Any JSON value with placeholders, or null.")]
 
 
+# The body of a request to change an endpoint. The docstrings of these structs are published in the
+# OpenAPI document.
 class EndpointFields(Input, frozen=True, kw_only=True):
     """A field that is left out stays as it is; null clears it."""
 
@@ -61,6 +63,7 @@ class EndpointFields(Input, frozen=True, kw_only=True):
     metadata: dict[str, str] | UnsetType | None = UNSET
 
 
+# The body of a request to create an endpoint.
 class NewEndpoint(EndpointFields, frozen=True, kw_only=True):
     url: str
     secret: str | None = None
@@ -118,7 +121,10 @@ def shown(endpoint: Endpoint, default_policy: str) -> ShownFields:
 def edited(
     endpoint: Endpoint, fields: EndpointFields, constraints: Constraints, now: Millis
 ) -> Endpoint:
-    """Check the given fields and apply them to the endpoint, or raise `Invalid`."""
+    """Check the given fields and apply them to the endpoint, or raise `Invalid`.
+
+    A new URL also ends the endpoint's failure streak.
+    """
     before = endpoint.config
     checks: dict[str, Check] = {
         **registry.ALL[endpoint.kind].checks(before, constraints),
@@ -140,8 +146,10 @@ def edited(
         "metadata": labels.metadata,
     }
     given = {name: getattr(fields, name) for name in EndpointFields.__struct_fields__}
-    config = replace(before, **{k: checks[k](v) for k, v in given.items() if v is not UNSET})
-    _refuse_half_characters(config)
+    config = replace(
+        before, **{name: checks[name](value) for name, value in given.items() if value is not UNSET}
+    )
+    _refuse_lone_surrogates(config)
     _refuse_clashing_headers(config, constraints.brand)
     if config.signing and config.extra_signature not in (None, "svix"):
         raise Invalid(
@@ -181,31 +189,38 @@ def _extra_signature(scheme: ExtraSignature | None, brand: str) -> ExtraSignatur
     )
     if prefix and len(prefix) > 64:
         raise Invalid("extraSignature.prefix", "is longer than the limit of 64 characters.")
-    stamp = scheme.timestamp_header
+    timestamp_header = scheme.timestamp_header
     return replace(
         scheme,
         header=headers.checked_name("extraSignature.header", scheme.header, brand),
         prefix=prefix,
-        timestamp_header=stamp
-        and headers.checked_name("extraSignature.timestampHeader", stamp, brand),
+        timestamp_header=timestamp_header
+        and headers.checked_name("extraSignature.timestampHeader", timestamp_header, brand),
     )
 
 
-def _refuse_half_characters(config: Config) -> None:
-    """Most parsers would refuse every list and history that shows such a setting."""
+def _refuse_lone_surrogates(config: Config) -> None:
+    """Refuse a filter or a body template that holds half of a UTF-16 surrogate pair.
+
+    The API shows these settings as raw JSON, so most JSON parsers would reject every list of
+    endpoints and every page of the change history that included one.
+    """
     for field, json in (("filter", config.filter), ("bodyTemplate", config.body_template)):
         if json and raw_json.has_half_a_character(json.encode()):
             raise Invalid(field, "holds half of a surrogate pair, such as a cut emoji. Remove it.")
 
 
 def _refuse_clashing_headers(config: Config, brand: str) -> None:
+    """Refuse a config in which two settings would set the same request header."""
     scheme = config.extra_signature
+    # Each header that a setting asks for, with the name of that setting.
     claims: list[tuple[str | None, str]] = [(name, "headers") for name in config.headers]
     if isinstance(scheme, CustomSignature):
         claims.append((scheme.header, "extraSignature.header"))
         claims.append((scheme.timestamp_header, "extraSignature.timestampHeader"))
     if config.oauth2:
         claims.append(("Authorization", "oauth2"))
+    # What already sets each header, by the header's name in lower case.
     owners = {"authorization": "the credentials in url"} if urls.userinfo(config.url) else {}
     if "content-type" not in map(str.lower, config.headers):
         owners["content-type"] = "the sender"

@@ -13,29 +13,40 @@ from hookpost_core.model.times import Millis
 
 
 def entry(audit: AuditInfo, before: Endpoint | None, after: Endpoint, now: Millis) -> Change:
-    # An erasure of the tenant hides what is not later than itself, and this endpoint is later.
+    """Build the entry, with the old and the new value of each field that has changed.
+
+    `before` is None for a new endpoint. Credentials appear only in their masked form.
+    """
+    # The entry is never dated before its endpoint. An endpoint that is created just after an
+    # erasure of its tenant can be dated ahead of the clock, and an earlier entry would be hidden as
+    # erased.
     change = changes.of(audit, after.tenant, max(now, after.created_at))
-    old, new = _compared(before), _compared(after)
-    found = {
+    old, new = _real_and_shown_values(before), _real_and_shown_values(after)
+    differences = {
         name: changes.difference(old.get(name, (None, None))[1], new.get(name, (None, None))[1])
         for name in old | new
         if old.get(name) != new.get(name)
     }
     if audit.action is Action.ENABLED and after.recovery and after.recovery.running:
-        found["recover"] = changes.difference(None, True)
+        differences["recover"] = changes.difference(None, True)
     secrets = _new_secrets(before, after) if before and audit.action is Action.UPDATED else ()
     return structs.replace(
-        change, endpoint=after.id, changes=found | change.changes, new_secrets=secrets
+        change, endpoint=after.id, changes=differences | change.changes, new_secrets=secrets
     )
 
 
 def _new_secrets(before: Endpoint, after: Endpoint) -> tuple[str, ...]:
-    old, new = _masked_values(before), _masked_values(after)
+    """Return the names of the masked values that an update has set or replaced.
+
+    The entry's differences cannot show this, because the mask is the same before and after.
+    """
+    old, new = _secret_values(before), _secret_values(after)
     earlier = {name.lower(): value for name, value in old.items()}
     return tuple(name for name, value in new.items() if earlier.get(name.lower()) != value)
 
 
-def _masked_values(endpoint: Endpoint) -> dict[str, str]:
+def _secret_values(endpoint: Endpoint) -> dict[str, str]:
+    """Return the real values of the endpoint's settings that the API masks, by name."""
     values = {f"headers.{name}": value for name, value in endpoint.config.headers.items()}
     if credentials := urls.userinfo(endpoint.config.url):
         values["url"] = credentials
@@ -44,8 +55,12 @@ def _masked_values(endpoint: Endpoint) -> dict[str, str]:
     return values
 
 
-def _compared(endpoint: Endpoint | None) -> dict[str, tuple[object, object]]:
-    """Each field that is set, as it is and as it may be shown."""
+def _real_and_shown_values(endpoint: Endpoint | None) -> dict[str, tuple[object, object]]:
+    """Return each field that is set, by its name in the API, as a pair of values.
+
+    The first is the real value, by which a change is detected. The second is the value to show, in
+    which credentials are masked.
+    """
     if endpoint is None or endpoint.deleted:
         return {}
     masked = endpoint_fields.shown(endpoint, "")

@@ -1,4 +1,7 @@
-"""Writing a change to an endpoint, together with its entry in the history."""
+"""Writing a change to an endpoint, in one transaction with its entry in the change history.
+
+`save` creates an endpoint or changes its config. `change` makes every other kind of change.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -22,9 +25,10 @@ from hookpost_core.store import change_store, endpoint_store, tenant_store
 def change(
     endpoint: Endpoint, rule: Callable[[Endpoint], Endpoint], audit: AuditInfo | None = None
 ) -> Endpoint:
-    """Apply a rule to an endpoint that is not deleted, and wake the jobs that it started.
+    """Apply a rule to an endpoint, store the result, and wake the jobs that the rule has started.
 
-    Only housekeeping comes without a audit.
+    Raise `NotFound` if the endpoint has been deleted. Without `audit` nothing is added to the
+    change history, which is meant only for housekeeping such as starting an expiry job.
     """
 
     def applied(current: Endpoint) -> Endpoint | None:
@@ -34,20 +38,24 @@ def change(
         state = [(e.status, e.disabling.reason, e.disabling.note, e.keys) for e in (current, new)]
         return new if state[0] == state[1] else replace(new, updated_at=clock.now())
 
-    def entry(old: Endpoint, new: Endpoint) -> dict[str, Any] | None:
-        # The monitor's review names a audit in case it disables, and mostly does not.
+    def history_put_request(old: Endpoint, new: Endpoint) -> dict[str, Any] | None:
+        # The monitor passes the action `DISABLED` with every review of a failing endpoint, in case
+        # the review disables it. If the endpoint stays enabled, there is nothing to record.
         if audit is None or (audit.action is Action.DISABLED and new.enabled):
             return None
         return change_store.put_request(endpoint_history.entry(audit, old, new, clock.now()))
 
-    if (after := endpoint_store.records.update(endpoint, applied, entry)) is None:
-        raise missing(endpoint.tenant)
+    if (after := endpoint_store.records.update(endpoint, applied, history_put_request)) is None:
+        raise not_found(endpoint.tenant)
     _wake_new_jobs(endpoint, after)
     return after
 
 
 def save(tenant: Tenant, old: Endpoint | None, new: Endpoint, actor: str) -> Endpoint | None:
-    """Add an endpoint or change its config. Return None if another writer came first."""
+    """Store a new endpoint, if `old` is None, or else a change to an endpoint's config.
+
+    Return the stored endpoint, or None if another writer came first and the caller must try again.
+    """
     audit, now = AuditInfo(actor, Action.UPDATED if old else Action.CREATED), clock.now()
     new = replace(new, updated_at=now) if old else new
     entry = endpoint_history.entry(audit, old, new, now)
@@ -65,5 +73,5 @@ def _wake_new_jobs(before: Endpoint, after: Endpoint) -> None:
     queues.wake([wakeup for wakeup in wakeups.for_jobs(after) if wakeup.job_field in new])
 
 
-def missing(tenant: TenantId) -> NotFound:
+def not_found(tenant: TenantId) -> NotFound:
     return NotFound(f"The tenant {tenant} has no endpoint with that id.")

@@ -1,4 +1,4 @@
-"""A tenant's endpoints as they would be added to another stack, with their signing secrets."""
+"""Exporting a tenant's endpoints with their signing secrets, to be added to another stack."""
 
 from msgspec import Struct, structs
 
@@ -16,6 +16,7 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.settings import settings
 
 
+# One exported endpoint. The docstring is published in the OpenAPI document.
 class Exported(Struct, frozen=True):
     """A credential that is `withheld` stands in `endpoint` as the mask, or as its public key. So
     adding that endpoint is refused until the credential has been filled in."""
@@ -26,7 +27,10 @@ class Exported(Struct, frozen=True):
 
 
 def export(tenant: TenantId, caller: Caller) -> list[Exported]:
-    """Oldest first. Each reading of a secret is recorded before any is given out."""
+    """Return the tenant's endpoints, oldest first, except those for `hookpost listen`.
+
+    Every read of a secret is recorded in the change history before any secret is given out.
+    """
     caller.require_full_access()
     endpoints = [e for e in reversed(endpoint_actions.of_tenant(tenant)) if e.traits.pushed]
     map_concurrently(lambda endpoint: endpoint_actions.read_secret(endpoint, caller), endpoints)
@@ -34,6 +38,7 @@ def export(tenant: TenantId, caller: Caller) -> list[Exported]:
 
 
 def _as_new(endpoint: Endpoint) -> NewEndpoint:
+    """Return the body of a request that would create this endpoint on another stack."""
     filter = endpoint.config.filter and filter_mistakes.with_literals(endpoint.config.filter)
     shown = endpoint_fields.shown(endpoint.with_config(filter=filter), "")
     fields = {name: getattr(shown, name) for name in EndpointFields.__struct_fields__}
@@ -41,7 +46,8 @@ def _as_new(endpoint: Endpoint) -> NewEndpoint:
     previous = None
     if endpoint.keys.rotation and len(secrets) > 1 and not signatures.is_public_key(secrets[1]):
         previous = PreviousSecret(secrets[1], rfc3339(endpoint.keys.rotation.until))
-    # The stack's default is written out, because the other stack may have none.
+    # An endpoint that follows this stack's default extra signature is exported with that signature
+    # written out, because the other stack may have no default.
     extra = endpoint.config.extra_signature or settings().default_signature
     return structs.replace(
         NewEndpoint(**fields),
@@ -55,12 +61,16 @@ def _as_new(endpoint: Endpoint) -> NewEndpoint:
 
 
 def _as_importable(secret: str) -> str:
-    """An earlier release may have stored a private key as a shared secret. Imported as it is, that
-    would sign with ed25519."""
+    """Return the shared secret in a form that an import also takes as a shared secret.
+
+    An earlier release may have stored a private key as a shared secret. If that text were imported
+    unchanged, the new endpoint would sign with Ed25519 instead of an HMAC.
+    """
     return signatures.standard_form(secret) if signatures.is_private_key(secret) else secret
 
 
 def _withheld(endpoint: Endpoint) -> list[str]:
+    """Describe, for a person to read, each thing that the export of this endpoint leaves out."""
     headers = [f"the value of the header {name}" for name in endpoint.config.headers]
     others = {
         "the credentials in the URL": bool(urls.userinfo(endpoint.config.url)),

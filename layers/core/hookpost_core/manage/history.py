@@ -1,4 +1,8 @@
-"""Reading what happened: events, deliveries, attempts and changes."""
+"""Reading past events, their deliveries and attempts, and the change history.
+
+DynamoDB deletes expired items late, and an erasure of a tenant takes time. So the lookups of events
+and deliveries here also check that what they find should still be shown.
+"""
 
 import re
 from collections.abc import Sequence
@@ -33,44 +37,52 @@ from hookpost_core.store import (
 )
 from hookpost_core.store.table import Page
 
-# A filter that no index serves reads this many rows for a page, however few of them match.
+# How many rows are read for one page when no index serves the filter. The page has the rows that
+# match, however few, and a cursor to go on from.
 FILTER_WINDOW = 500
-# As many as the longest policy makes. Resends can add any number more, and a Lambda reply is
-# limited to 6 MB.
+# The most attempts in a page, which is as many as the longest retry policy makes. Resends can add
+# any number more, and a Lambda response is limited to 6 MB.
 LATEST_ATTEMPTS = 50
 
 
 class Filter(Struct, frozen=True, kw_only=True):
+    """The conditions that narrow a list of events or deliveries."""
+
     span: Span = Span()
     type: str | None = None  # a name, or a pattern like invoice.*
     status: Status | None = None
-    resend_failed: bool = False  # for deliveries alone
-    # For events alone:
+    resend_failed: bool = False  # applies only to deliveries, as `status` does
+    # The remaining fields apply only to events.
     idempotency_key: str | None = None
     tag: str | None = None
     channel: str | None = None
     text: str | None = None
 
     def admits(self, item: Event | Delivery) -> bool:
+        """Whether the item matches `span` and `type`. The caller checks the other conditions."""
         patterns = () if self.type is None else (self.type,)
         return item.created_at in self.span and type_patterns.matches(patterns, item.type)
 
 
 def find_event(id: str) -> Event | None:
-    """Look an event up by its id alone. The caller must check its tenant."""
+    """Return the event with this id, or None. The caller must check whose event it is."""
     event = event_store.get(EventId(id)) if ids.EVENT.fullmatch(id) else None
     return event if event and publishing.visible(event, tenant_store.get(event.tenant)) else None
 
 
-def events_named(names: Sequence[str]) -> list[Event]:
-    """Look events up by their ids alone, in that order. The caller must check their tenants."""
-    valid = map(EventId, filter(ids.EVENT.fullmatch, names))
-    found = event_store.records.load_many(map(event_store.key, valid))
-    owners = tenant_store.get_many(event.tenant for event in found)
-    return [event for event in found if publishing.visible(event, owners[event.tenant])]
+def events_named(event_ids: Sequence[str]) -> list[Event]:
+    """Return the events with these ids, in the order given, leaving out any that is not found.
+
+    The events may belong to any tenant, so the caller must check whose they are.
+    """
+    valid_ids = map(EventId, filter(ids.EVENT.fullmatch, event_ids))
+    events = event_store.records.load_many(map(event_store.key, valid_ids))
+    owners = tenant_store.get_many(event.tenant for event in events)
+    return [event for event in events if publishing.visible(event, owners[event.tenant])]
 
 
 def event(tenant: TenantId, id: str) -> Event:
+    """Return the tenant's event with this id, or raise `NotFound`."""
     found = find_event(id)
     if found is None or found.tenant != tenant:
         raise NotFound(f"The tenant {tenant} has no event with that id.")
@@ -78,28 +90,35 @@ def event(tenant: TenantId, id: str) -> Event:
 
 
 def deliveries_of(event: Event) -> list[Delivery]:
-    """All of them, also those that a replay made for an endpoint which has been deleted since."""
+    """Return all of the event's deliveries.
+
+    That includes any that a replay made later, even to an endpoint that has since been deleted.
+    """
     endpoints = endpoint_store.every_id(event.tenant, deleted_after=event.created_at)
     return deliveries_by_event([event], endpoints)[event.id]
 
 
 def deliveries_by_event(
-    these: Sequence[Event], endpoints: Sequence[EndpointId]
+    events: Sequence[Event], endpoints: Sequence[EndpointId]
 ) -> dict[EventId, list[Delivery]]:
-    """Each event's deliveries to the endpoints that it matched, and to those given, which may have
-    been sent it later."""
-    found: dict[EventId, list[Delivery]] = {event.id: [] for event in these}
+    """Return the deliveries of each event, by the event's id.
+
+    They are looked for at the endpoints that the event matched when it was published, and also at
+    `endpoints`, to which it may have been sent later.
+    """
+    by_event: dict[EventId, list[Delivery]] = {event.id: [] for event in events}
     keys = [
         delivery_store.key(id, event.delivery_id(id))
-        for event in these
+        for event in events
         for id in dict.fromkeys([*event.endpoints, *endpoints])
     ]
     for delivery in delivery_store.records.load_many(keys):
-        found[delivery.event].append(delivery)
-    return found
+        by_event[delivery.event].append(delivery)
+    return by_event
 
 
 def delivery(endpoint: Endpoint, id: str) -> Delivery:
+    """Return the endpoint's delivery with this id, or raise `NotFound`."""
     found = delivery_store.get(endpoint.id, DeliveryId(id)) if ids.DELIVERY.fullmatch(id) else None
     if found is None or retention.expired(found, clock.now()):
         raise NotFound(f"The endpoint {endpoint.id} has no delivery with that id.")
@@ -109,59 +128,70 @@ def delivery(endpoint: Endpoint, id: str) -> Delivery:
 def attempts(
     delivery: Delivery, caller: Caller, after: str | None = None, limit: int | None = None
 ) -> Page[Attempt]:
-    """Newest first, as this caller may see them."""
+    """Return a page of the delivery's attempts, newest first, masked for a read-only caller."""
     below = int(after) if after and re.fullmatch("[0-9]{1,9}", after) else None
     page = delivery_store.attempts(delivery, min(limit or LATEST_ATTEMPTS, LATEST_ATTEMPTS), below)
     return Page([read_only.attempt(caller, a, settings().brand) for a in page.items], page.cursor)
 
 
 def body(delivery: Delivery) -> bytes:
+    """Return the body of the delivery's event, before any body template is applied."""
     return data_store.body(event(delivery.tenant, delivery.event))
 
 
 def body_to_send(endpoint: Endpoint, delivery: Delivery) -> bytes:
-    found = event(delivery.tenant, delivery.event)
-    return signed_requests.body_for(endpoint, found, data_store.body(found))
+    """Return the body that would be sent now, with the endpoint's body template applied."""
+    delivery_event = event(delivery.tenant, delivery.event)
+    return signed_requests.body_for(endpoint, delivery_event, data_store.body(delivery_event))
 
 
 def body_if_kept(delivery: Delivery) -> bytes | None:
-    """The attempts are worth showing even where the data is missing or erased."""
+    """Return the body of the delivery's event, or None if its data is missing or erased.
+
+    This lets a caller show a delivery's attempts even when the data is gone.
+    """
     try:
         return body(delivery)
     except (data_store.Missing, data_store.Erased):
         return None
 
 
-def deliveries_named(endpoint: Endpoint, names: Sequence[str]) -> list[Delivery]:
-    """Those of these ids that the endpoint has, in that order."""
-    valid = map(DeliveryId, filter(ids.DELIVERY.fullmatch, names))
-    found = delivery_store.records.load_many(delivery_store.key(endpoint.id, id) for id in valid)
-    return [delivery for delivery in found if not retention.expired(delivery, clock.now())]
+def deliveries_named(endpoint: Endpoint, delivery_ids: Sequence[str]) -> list[Delivery]:
+    """Return the endpoint's unexpired deliveries that have these ids, in the order given."""
+    valid_ids = map(DeliveryId, filter(ids.DELIVERY.fullmatch, delivery_ids))
+    deliveries = delivery_store.records.load_many(
+        delivery_store.key(endpoint.id, id) for id in valid_ids
+    )
+    return [delivery for delivery in deliveries if not retention.expired(delivery, clock.now())]
 
 
 def delivery_page(
     endpoint: Endpoint, wanted: Filter, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Delivery]:
+    """Return a page of the endpoint's deliveries that match the filter.
+
+    The rows that are read for a page are limited, so a page can be short without being the last.
+    """
     status = wanted.status
     indexed = wanted.resend_failed or status in delivery_store.INDEXED
     if wanted.resend_failed:
-        read = partial(delivery_store.with_failed_resend, endpoint.id)
+        read_page = partial(delivery_store.with_failed_resend, endpoint.id)
     elif status is not None and indexed:
-        read = partial(delivery_store.with_status, endpoint.id, status)
+        read_page = partial(delivery_store.with_status, endpoint.id, status)
     else:
-        read = partial(delivery_store.page, endpoint.id)
+        read_page = partial(delivery_store.page, endpoint.id)
     size = limit if wanted.type is None and (indexed or status is None) else FILTER_WINDOW
-    found: list[Delivery] = []
+    matches: list[Delivery] = []
     while True:
-        page = read(wanted.span, size, after, oldest_first=oldest_first)
-        live = [d for d in page.items if not retention.expired(d, clock.now())]
-        found += [d for d in live if wanted.admits(d) and status in (None, d.status)]
+        page = read_page(wanted.span, size, after, oldest_first=oldest_first)
+        unexpired = [d for d in page.items if not retention.expired(d, clock.now())]
+        matches += [d for d in unexpired if wanted.admits(d) and status in (None, d.status)]
         after = page.cursor
-        # With a filter on status alone, a page is short only because the index lags. So we read on
-        # until it is full.
-        lagging = indexed and wanted.type is None and len(live) == len(page.items)
-        if after is None or len(found) >= limit or not lagging:
-            return Page(found[:limit], found[limit - 1].id if len(found) > limit else after)
+        # If an index serves the whole filter and no row has expired, a page can be short only
+        # because the index still lists deliveries that have changed. We then read on to fill it.
+        short_from_index_lag = indexed and wanted.type is None and len(unexpired) == len(page.items)
+        if after is None or len(matches) >= limit or not short_from_index_lag:
+            return Page(matches[:limit], matches[limit - 1].id if len(matches) > limit else after)
 
 
 def change_page(
@@ -173,7 +203,10 @@ def change_page(
     *,
     oldest_first: bool = False,
 ) -> Page[Change]:
-    """As this caller may see them."""
+    """Return a page of the change history of the tenant, or of one of its endpoints.
+
+    For a read-only caller, URLs are cut down to their host.
+    """
     if endpoint is None:
         page = change_store.page(tenant_store.get(tenant), limit, after, oldest_first=oldest_first)
     else:
@@ -183,6 +216,9 @@ def change_page(
 
 
 def latest_changes(endpoint: Endpoint, caller: Caller, limit: int) -> list[Change]:
-    """Newest first, as this caller may see them, without the readings of the secret."""
-    found = change_store.latest_without_readings(endpoint.id, limit)
-    return [read_only.change(caller, change) for change in found]
+    """Return the endpoint's latest changes, newest first, without the reads of its secret.
+
+    For a read-only caller, URLs are cut down to their host.
+    """
+    changes = change_store.latest_without_secret_reads(endpoint.id, limit)
+    return [read_only.change(caller, change) for change in changes]

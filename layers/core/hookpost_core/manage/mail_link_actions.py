@@ -1,6 +1,7 @@
-"""What the holder of an email's link may do: get the events that an endpoint has missed.
+"""The actions that the link in an email about a failing or disabled endpoint allows.
 
-Nothing here acts on an endpoint that a person has disabled.
+The link's holder can have the endpoint sent the events that it has not received. Nothing here acts
+on an endpoint that a person has disabled, whether for the tenant or for the operator.
 """
 
 from collections.abc import Callable
@@ -17,7 +18,11 @@ from hookpost_core.runtime import clock
 
 
 def enable(endpoint: Endpoint, caller: Caller) -> Endpoint:
-    """It also recovers what earlier outages exhausted, because the email counts that too."""
+    """Enable the endpoint, send its held deliveries, and resend all of its exhausted ones.
+
+    That includes deliveries that were exhausted in earlier outages, because the number of
+    deliveries that the email gives includes them too.
+    """
 
     def enabled(current: Endpoint) -> Endpoint:
         return lifecycle.enabled(current, caller, clock.now(), drop=None, recover=True)
@@ -26,6 +31,7 @@ def enable(endpoint: Endpoint, caller: Caller) -> Endpoint:
 
 
 def recover(endpoint: Endpoint, caller: Caller, include: Include) -> Endpoint:
+    """Start a recovery of the endpoint's deliveries of the kind `include`, whatever their age."""
     asked = [Replay(include=include)]
     audit = AuditInfo(caller.actor, Action.RECOVERY_STARTED, replays.described(asked))
     return _change(
@@ -36,6 +42,7 @@ def recover(endpoint: Endpoint, caller: Caller, include: Include) -> Endpoint:
 def _change(
     endpoint: Endpoint, caller: Caller, rule: Callable[[Endpoint], Endpoint], audit: AuditInfo
 ) -> Endpoint:
+    """Apply the rule within the tenant's request limits, unless a person disabled the endpoint."""
     if endpoint.disabled_by_a_person:
         return endpoint
     request_limits.admit(endpoint, caller)

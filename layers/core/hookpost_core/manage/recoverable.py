@@ -1,4 +1,9 @@
-"""Finding what a recovery would send, oldest first."""
+"""Finding what a recovery job has to send, oldest first.
+
+A recovery resends deliveries, and can also send an endpoint events that it has missed, meaning that
+it matches them now and has no delivery of them. The job's request says which are wanted. If one
+list in the `list` index holds all of those, that list is read. Otherwise the tenant's event log is.
+"""
 
 from msgspec import Struct
 
@@ -18,42 +23,52 @@ from hookpost_core.store.table import Page
 
 
 class Found(Struct, frozen=True):
+    """One thing for a recovery to send, with its position in the search."""
+
     item: Delivery | Event  # a delivery to resend, or an event that the endpoint has missed
-    cursor: str  # to go on after it
+    cursor: str  # pass this as `after` to continue the search behind this item
 
 
 def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Found]:
-    """What it wants among the next so many rows."""
+    """Read up to `rows` rows after the cursor, and return what the job has to send among them."""
     span = _span_of(job)
     if reads_the_log(job):
         return _from_the_log(endpoint, job, span, rows, after)
     if _includes(job) == {Include.PENDING}:
-        found = delivery_store.awaiting_retry(endpoint.id, rows, after, oldest_first=True)
+        candidates = delivery_store.awaiting_retry(endpoint.id, rows, after, oldest_first=True)
     elif _includes(job) == {Include.RESEND_FAILED}:
-        found = delivery_store.with_failed_resend(endpoint.id, span, rows, after, oldest_first=True)
+        candidates = delivery_store.with_failed_resend(
+            endpoint.id, span, rows, after, oldest_first=True
+        )
     else:
-        found = delivery_store.with_status(
+        candidates = delivery_store.with_status(
             endpoint.id, Status.EXHAUSTED, span, rows, after, oldest_first=True
         )
-    return Page([Found(d, d.id) for d in found.items if _wanted_or_taken(job, d)], found.cursor)
+    return Page(
+        [Found(d, d.id) for d in candidates.items if _wanted_or_already_queued(job, d)],
+        candidates.cursor,
+    )
 
 
 def _span_of(job: Job) -> Span:
-    """When the events that the recovery may want were published."""
+    """Return the span of time in which the events that the job may want were published."""
     if job.request.exhausted_since is not None:
-        return Span()  # an outage can exhaust a delivery of any age, such as one that was long held
+        # The job wants whatever was exhausted during an outage. That can be a delivery of any age,
+        # such as one that had been held for a long time.
+        return Span()
     return recoveries.covering_span(
         (*job.request.spans, *(replay.span for replay in job.request.replays))
     )
 
 
 def reads_the_log(job: Job) -> bool:
-    """Whether it goes through the tenant's events, because no one index lists all that it wants."""
+    """Whether the job goes through the event log, because no one index list has all it wants."""
     includes = _includes(job)
     return len(includes) > 1 or not includes.isdisjoint({Include.MISSED, Include.ALL})
 
 
 def _includes(job: Job) -> set[Include]:
+    """Return the kinds of delivery or event that the job has been asked to send."""
     exhausted = (
         {Include.EXHAUSTED}
         if job.request.spans or job.request.exhausted_since is not None
@@ -63,23 +78,26 @@ def _includes(job: Job) -> set[Include]:
 
 
 def count(endpoint: Endpoint, replay: Replay, rows: int) -> tuple[int, bool]:
-    """How many it would send now of the oldest so many rows, and whether those were all."""
+    """Count what a recovery of `replay` would send now, looking only at the oldest `rows` rows.
+
+    Return the count, and whether it is complete because there are no more rows.
+    """
     job = recoveries.start(None, [replay], clock.now(), by_operator=False)
-    found = page(endpoint, job, rows, None)
-    return len(found.items), found.cursor is None
+    first_page = page(endpoint, job, rows, None)
+    return len(first_page.items), first_page.cursor is None
 
 
 def wants(job: Job, delivery: Delivery) -> bool:
-    """Whether the job has still to resend this delivery."""
+    """Whether the job still has to resend this delivery."""
     unsendable = delivery.test or delivery.erased or retention.expired(delivery, clock.now())
     if unsendable or delivery.recovered.latest_job_id == job.id:
         return False
     replays = [r for r in job.request.replays if r.covers(delivery.type, delivery.created_at)]
     includes = {replay.include for replay in replays}
-    asks_for_all = (
+    times_all_was_asked = (
         recoveries.asked_at(job.request, r) for r in replays if r.include is Include.ALL
     )
-    all_asked_at = max(asks_for_all, default=None)
+    all_asked_at = max(times_all_was_asked, default=None)
     if delivery.status is Status.EXHAUSTED:
         by_replay = Include.EXHAUSTED in includes or Include.ALL in includes
         asked = by_replay or _asked_as_exhausted(job, delivery)
@@ -93,65 +111,86 @@ def wants(job: Job, delivery: Delivery) -> bool:
 
 
 def _attempt_is_outdated(delivery: Delivery, all_asked_at: Millis | None) -> bool:
-    """Whether an attempt from before the request is under way, which may be going to an old URL."""
+    """Whether an attempt is under way that began before the request to resend `all`.
+
+    Such an attempt does not fulfil the request, because it may be going to the endpoint's old URL.
+    """
     return delivery.lease is not None and delivery.lease.started_at < (all_asked_at or 0)
 
 
 def _asked_as_exhausted(job: Job, delivery: Delivery) -> bool:
+    """Whether an exhausted delivery ended in the job's outage, or lies in one of its spans."""
     ended_at = delivery.last_attempt.ended_at if delivery.last_attempt else 0
     in_outage = job.request.exhausted_since is not None and ended_at >= job.request.exhausted_since
     return in_outage or any(delivery.created_at in span for span in job.request.spans)
 
 
 def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> bool:
-    """Whether it has had, or is about to get, the attempt that was asked for.
+    """Whether the delivery has had, or is about to get, the attempt that the job was asked for.
 
-    `all_asked_at` is the time of the request for `all` that covers it, if one does. Repeating that
-    request does not move this time.
+    `all_asked_at` is when a replay with `include=all` that covers the delivery was asked for, or
+    None if there is no such replay. Repeating that request does not move this time, so the repeat
+    does not send again what the first request has already delivered.
     """
     lease, last = delivery.lease, delivery.last_attempt
     if delivery.resends.count:
+        # A queued resend is enough, unless the only one is an outdated attempt that is under way.
         return not _attempt_is_outdated(delivery, all_asked_at) or delivery.resends.count > 1
-    if last is None:  # a claim archives it
+    if last is None:  # claiming an attempt takes the previous one off the delivery
         return lease is not None and lease.started_at >= job.started_at
     if all_asked_at is not None and delivery.recovered.latest_job_id and last.succeeded:
         return last.started_at >= all_asked_at
     return last.started_at >= job.started_at
 
 
-def _wanted_or_taken(job: Job, delivery: Delivery) -> bool:
-    """A turn that crashed may have taken a delivery without counting it or waking a sender. Later
-    passes leave those to the monitor, because they would count again what the first one took."""
-    taken = delivery.recovered.latest_job_id == job.id and job.current_pass.started_at is None
-    return taken or wants(job, delivery)
+def _wanted_or_already_queued(job: Job, delivery: Delivery) -> bool:
+    """Whether the job still has to resend this delivery, or has queued it in its first pass.
+
+    A turn of the job may have crashed after it queued a resend, and before it counted that resend
+    or woke a sender. So the first pass returns such deliveries again. Later passes do not, because
+    they would count a second time all that the first pass queued. If a later pass crashes in that
+    way, the monitor wakes the sender.
+    """
+    already_queued = (
+        delivery.recovered.latest_job_id == job.id and job.current_pass.started_at is None
+    )
+    return already_queued or wants(job, delivery)
 
 
 def _from_the_log(
     endpoint: Endpoint, job: Job, span: Span, rows: int, after: str | None
 ) -> Page[Found]:
+    """Read a page of the tenant's event log, and return what the job has to send for it."""
     tenant = tenant_store.get(endpoint.tenant)
     log = event_store.logged(endpoint.tenant, span, rows, after, oldest_first=True)
     entries = [
         entry for entry in log.items if entry.replayable and publishing.visible(entry, tenant)
     ]
     keys = (delivery_store.key(endpoint.id, entry.delivery_id(endpoint.id)) for entry in entries)
-    delivered = {delivery.event: delivery for delivery in delivery_store.records.load_many(keys)}
-    missed = [e for e in entries if e.id not in delivered and _asked_as_missed(endpoint, job, e)]
+    deliveries = {delivery.event: delivery for delivery in delivery_store.records.load_many(keys)}
+    missed = [e for e in entries if e.id not in deliveries and _asked_as_missed(endpoint, job, e)]
 
     cursor = log.cursor
     if endpoint.config.filter is not None:
         scanned = list(event_scans.with_data(missed))
-        if len(scanned) < len(missed):  # the page ends where the scan did
+        if len(scanned) < len(missed):  # the scan reached its limit, so the page ends there too
             cursor = event_store.log_order(scanned[-1][0])
         missed = [e for e, data in scanned if data and routing.passing([endpoint], e.type, data)]
 
     wanted: dict[str, Delivery | Event] = {event.id: event for event in missed}
-    wanted |= {id: d for id, d in delivered.items() if _wanted_or_taken(job, d)}
-    found = (Found(wanted[e.id], event_store.log_order(e)) for e in entries if e.id in wanted)
-    return Page([one for one in found if cursor is None or one.cursor <= cursor], cursor)
+    wanted |= {id: d for id, d in deliveries.items() if _wanted_or_already_queued(job, d)}
+    to_send = (Found(wanted[e.id], event_store.log_order(e)) for e in entries if e.id in wanted)
+    return Page(
+        [candidate for candidate in to_send if cursor is None or candidate.cursor <= cursor], cursor
+    )
 
 
 def _asked_as_missed(endpoint: Endpoint, job: Job, event: Event) -> bool:
+    """Whether the job was asked to send this event if the endpoint has missed it.
+
+    The endpoint's event types and channels must match. Its filter needs the event's data, and is
+    left to the caller.
+    """
     asked = (
         replay for replay in job.request.replays if replay.include in (Include.MISSED, Include.ALL)
     )

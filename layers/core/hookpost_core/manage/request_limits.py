@@ -1,5 +1,8 @@
-"""What a tenant's own keys may have sent: nothing to a locked URL, and only so many tests, resends
-and recoveries."""
+"""Limits on the requests that make the stack send something: tests, resends and recoveries.
+
+A tenant cannot have anything sent to a URL that the operator has locked, which the operator does by
+disabling an endpoint with that URL. A tenant's own keys also have a rate limit on these requests.
+"""
 
 from hookpost_core.model.access.callers import Caller
 from hookpost_core.model.endpoint import locks
@@ -18,7 +21,12 @@ def require_unlocked(endpoint: Endpoint, caller: Caller) -> None:
 
 
 def admit(endpoint: Endpoint, caller: Caller) -> TenantLoad:
-    """Refuse a request to send there if the endpoint is locked or the tenant is over its limit."""
+    """Check a request to send something to this endpoint, and return the tenant's load.
+
+    A tenant's request is refused if the endpoint's URL is locked or the tenant's allowance of
+    requests is used up, and otherwise counts against that allowance. The operator has no allowance,
+    and is subject to the lock only when it acts on a customer's behalf.
+    """
     if caller.passes_locks:
         return load_store.get(endpoint.tenant)
     load = _snapshot_unless_locked(endpoint, caller).load
@@ -28,6 +36,7 @@ def admit(endpoint: Endpoint, caller: Caller) -> TenantLoad:
 
 
 def _snapshot_unless_locked(endpoint: Endpoint, caller: Caller) -> TenantSnapshot:
+    """Read the tenant's snapshot. Refuse if this endpoint, or another with its URL, is locked."""
     endpoint.require_unlocked(caller)
     snapshot = tenant_store.snapshot(endpoint.tenant)
     locks.require_no_locked_twin(endpoint, snapshot.endpoints)

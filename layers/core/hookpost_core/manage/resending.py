@@ -1,4 +1,4 @@
-"""What a person asks for one delivery: a resend, a test, a missed event, or cancelling it."""
+"""Requests about one delivery: resending or cancelling it, or sending a test or a past event."""
 
 import msgspec
 
@@ -28,6 +28,7 @@ from hookpost_core.store import (
 
 
 def resend(endpoint: Endpoint, caller: Caller, delivery: Delivery) -> Delivery:
+    """Queue one more attempt of the delivery, whatever its status, and wake a sender for it."""
     if endpoint.deleted:
         raise Conflict("This endpoint has been deleted. Send the event to another one.")
     load = request_limits.admit(endpoint, caller)
@@ -40,19 +41,23 @@ def resend(endpoint: Endpoint, caller: Caller, delivery: Delivery) -> Delivery:
 
     if (queued := delivery_store.records.update(delivery, once(caller, resent))) is None:
         raise NotFound("This delivery has just been erased.")
-    return _woken(endpoint, load, queued)
+    return _wake_if_due(endpoint, load, queued)
 
 
 def send_test(
     endpoint: Endpoint, caller: Caller, type: str | None = None, *, bare: bool = False
 ) -> Delivery:
-    """With a type, the data is that type's example."""
+    """Send a test event to this endpoint alone, and return its delivery.
+
+    With a `type`, the event's data is that event type's example. With `bare`, the data is sent
+    without an envelope.
+    """
     if type is None or type == events.TEST_TYPE:
         data = msgspec.json.encode({"message": "This is a test event.", "endpointId": endpoint.id})
-    elif (found := event_type_store.get(type)) is None or found.example is None:
+    elif (event_type := event_type_store.get(type)) is None or event_type.example is None:
         raise Invalid("type", "has no example to send. Give it one, or leave type out.")
     else:
-        data = found.example
+        data = event_type.example
     load = request_limits.admit(endpoint, caller)
     now = clock.now()
     key = ids.digest("test", endpoint.id, caller.request)
@@ -62,11 +67,16 @@ def send_test(
     event, _ = publishing.store_event(draft, tenant_store.get(endpoint.tenant), (endpoint.id,), now)
     event_store.add_to_log(event)
     test = transitions.new_test(event, endpoint, now, by_operator=caller.passes_locks)
-    return _woken(endpoint, load, delivery_store.records.create(test))
+    return _wake_if_due(endpoint, load, delivery_store.records.create(test))
 
 
 def send_event(endpoint: Endpoint, caller: Caller, event_id: str) -> Delivery:
-    """Asking twice gives the same delivery and sends nothing twice."""
+    """Send a past event to an endpoint that did not get it, and return the new delivery.
+
+    Asking twice returns the same delivery and sends nothing twice. If the endpoint got a delivery
+    of the event when it was published, the request is refused, and that delivery must be resent
+    instead.
+    """
     load = request_limits.admit(endpoint, caller)
     event = history.event(endpoint.tenant, event_id.strip())
     if event.erased:
@@ -79,14 +89,19 @@ def send_event(endpoint: Endpoint, caller: Caller, event_id: str) -> Delivery:
             "Resend that delivery instead.",
             "eventId",
         )
-    if event.test:  # it would go without the header that marks a test, and be retried
+    # As an ordinary delivery, a test event would lack the header that marks it as a test, and would
+    # be retried.
+    if event.test:
         raise Conflict("eventId is a test. Send this endpoint a test of its own.", "eventId")
     delivery = transitions.new(event, endpoint.id, endpoint, clock.now())
-    return _woken(endpoint, load, delivery_store.records.create(delivery))
+    return _wake_if_due(endpoint, load, delivery_store.records.create(delivery))
 
 
 def cancel(delivery: Delivery) -> Delivery:
-    """An attempt that is already under way may still succeed."""
+    """Cancel the delivery and drop its queued resends.
+
+    An attempt that is already under way may still succeed.
+    """
 
     def cancelled(current: Delivery) -> Delivery:
         if not current.open and current.status is not Status.CANCELLED:
@@ -98,9 +113,12 @@ def cancel(delivery: Delivery) -> Delivery:
     return after
 
 
-def _woken(endpoint: Endpoint, load: TenantLoad, delivery: Delivery) -> Delivery:
-    """Wake a sender if an attempt is due now. A later one already has its wake-up."""
+def _wake_if_due(endpoint: Endpoint, load: TenantLoad, delivery: Delivery) -> Delivery:
+    """Wake a sender if the delivery has an attempt due now, and return the delivery.
+
+    An attempt that is due later already has its wake-up.
+    """
     now = clock.now()
-    owed = wakeups.for_deliveries([delivery], lanes.for_first_attempt(endpoint, load, now))
-    queues.wake([wakeup for wakeup in owed if wakeup.due_at <= now])
+    next_wakeups = wakeups.for_deliveries([delivery], lanes.for_first_attempt(endpoint, load, now))
+    queues.wake([wakeup for wakeup in next_wakeups if wakeup.due_at <= now])
     return delivery

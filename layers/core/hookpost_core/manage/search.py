@@ -1,7 +1,8 @@
-"""Listing and searching events and tenants.
+"""Listing and searching events and tenants, and looking things up by id.
 
-No index serves a search, so publishing pays nothing for it. A page looks at a bounded number of
-rows instead, however few of them match, and its cursor goes on from there.
+No index serves a search, so searching adds nothing to the cost of publishing. Instead, each page
+examines a bounded number of rows. It returns the ones that match, however few, and a cursor from
+which the next page goes on.
 """
 
 from collections.abc import Sequence
@@ -33,53 +34,62 @@ from hookpost_core.store.table import Page
 def event_page(
     tenant: TenantId, wanted: Filter, limit: int, after: str | None, *, oldest_first: bool = False
 ) -> Page[Event]:
+    """Return a page of the tenant's events that match the filter, by default newest first."""
     owner = tenant_store.get(tenant)
     if wanted.idempotency_key is not None:
-        one = event_store.get(ids.event_id(tenant, wanted.idempotency_key))
-        page = Page([one] if one else [], None)
+        with_key = event_store.get(ids.event_id(tenant, wanted.idempotency_key))
+        page = Page([with_key] if with_key else [], None)
     else:
         span = Span(since=max(wanted.span.since, owner.erased_at + 1), until=wanted.span.until)
         narrowed = wanted.type or wanted.tag or wanted.channel or wanted.text
         rows = history.FILTER_WINDOW if narrowed else limit
         page = event_store.logged(tenant, span, rows, after, oldest_first=oldest_first)
-    found = [e for e in page.items if _admits(wanted, e) and publishing.visible(e, owner)]
+    matches = [e for e in page.items if _matches_filter(wanted, e) and publishing.visible(e, owner)]
     if wanted.text is not None:
-        return _containing(Needle(wanted.text), Page(found, page.cursor), limit)
-    cursor = event_store.log_order(found[limit - 1]) if len(found) > limit else page.cursor
-    return Page(found[:limit], cursor)
+        return _containing(Needle(wanted.text), Page(matches, page.cursor), limit)
+    cursor = event_store.log_order(matches[limit - 1]) if len(matches) > limit else page.cursor
+    return Page(matches[:limit], cursor)
 
 
-def _admits(wanted: Filter, event: Event) -> bool:
+def _matches_filter(wanted: Filter, event: Event) -> bool:
+    """Whether the event has the tag, channel, time and type that the filter asks for."""
     labelled = wanted.tag in (None, *event.tags) and wanted.channel in (None, *event.channels)
     return labelled and wanted.admits(event)
 
 
-def _containing(needle: Needle, candidates: Page[Event], limit: int) -> Page[Event]:
-    found: list[Event] = []
+def _containing(sought_text: Needle, candidates: Page[Event], limit: int) -> Page[Event]:
+    """Return the candidates that contain the text, in their data or in one of their labels.
+
+    If not all candidates could be examined, the cursor points to the last one that was.
+    """
+    matches: list[Event] = []
     looked_at = 0
     for event, data in event_scans.with_data(candidates.items):
         looked_at += 1
         labels = (text for _, text in _labels(event))
-        if needle.in_any(labels) or (data is not None and needle.in_json(data)):
-            found.append(event)
-            if len(found) == limit:
+        if sought_text.in_any(labels) or (data is not None and sought_text.in_json(data)):
+            matches.append(event)
+            if len(matches) == limit:
                 break
     if looked_at == len(candidates.items):
-        return Page(found, candidates.cursor)
-    return Page(found, event_store.log_order(candidates.items[looked_at - 1]))
+        return Page(matches, candidates.cursor)
+    return Page(matches, event_store.log_order(candidates.items[looked_at - 1]))
 
 
-def excerpts(these: Sequence[Event], text: str) -> dict[EventId, Excerpt]:
-    """The text around the match in each event, as far as one scan of their data reaches."""
-    needle, found = Needle(text), {}
-    for event, data in event_scans.with_data(these):
-        if data is not None and (excerpt := needle.excerpt(data, _labels(event))):
-            found[event.id] = excerpt
-    return found
+def excerpts(events: Sequence[Event], text: str) -> dict[EventId, Excerpt]:
+    """Return, for each event that contains the text, the match with its surroundings.
+
+    One scan reads only a limited amount of data, so later events may get no excerpt.
+    """
+    sought_text, by_event = Needle(text), {}
+    for event, data in event_scans.with_data(events):
+        if data is not None and (excerpt := sought_text.excerpt(data, _labels(event))):
+            by_event[event.id] = excerpt
+    return by_event
 
 
 def _labels(event: Event) -> list[tuple[str, str]]:
-    """The texts that are searched besides the data, each after its caption."""
+    """Return the texts that are searched besides an event's data, as pairs of caption and text."""
     return [
         ("Key", event.idempotency_key or ""),
         *(("Tag", tag) for tag in event.tags),
@@ -89,22 +99,28 @@ def _labels(event: Event) -> list[tuple[str, str]]:
 
 
 def tenant_page(text: str | None, limit: int, after: str | None) -> Page[Tenant]:
-    """Newest first."""
+    """Return a page of tenants, newest first, whose id, name or email contains `text` if given."""
     if text is None:
         return tenant_store.page(limit, after)
-    page, needle = tenant_store.page(history.FILTER_WINDOW, after), Needle(text)
-    found = [t for t in page.items if needle.in_any((t.id, t.name, t.email))]
-    cursor = tenant_store.list_order(found[limit - 1]) if len(found) > limit else page.cursor
-    return Page(found[:limit], cursor)
+    page, sought_text = tenant_store.page(history.FILTER_WINDOW, after), Needle(text)
+    matches = [t for t in page.items if sought_text.in_any((t.id, t.name, t.email))]
+    cursor = tenant_store.list_order(matches[limit - 1]) if len(matches) > limit else page.cursor
+    return Page(matches[:limit], cursor)
 
 
 def is_known(tenant: Tenant) -> bool:
-    """Formats 1 and 2 have no record of a tenant that has only events."""
+    """Whether the tenant exists: it has a record, or at least one event.
+
+    Releases up to 0.2.0 stored no record for a tenant that had only events.
+    """
     return tenant.created_at is not None or bool(event_page(tenant.id, Filter(), 1, None).items)
 
 
 def by_id(tenant: TenantId, sought: str) -> Event | Endpoint | Delivery | None:
-    """What the tenant has under that id or idempotency key."""
+    """Return the tenant's event, endpoint or delivery with this id, or its event with this key.
+
+    The key is the event's idempotency key. Return None if the tenant has no such thing.
+    """
     id = sought.lower()
     if (event := history.find_event(id)) and event.tenant == tenant:
         return event
@@ -114,16 +130,20 @@ def by_id(tenant: TenantId, sought: str) -> Event | Endpoint | Delivery | None:
         if ids.DELIVERY.fullmatch(id):
             endpoints = endpoint_store.every_id(tenant, ids.delivery_time(DeliveryId(id)))
             keys = (delivery_store.key(endpoint, DeliveryId(id)) for endpoint in endpoints)
-            for found in delivery_store.records.load_many(keys):
-                owner = endpoint_actions.get(tenant, found.endpoint, or_deleted=True)
-                return history.delivery(owner, id)
+            for delivery in delivery_store.records.load_many(keys):
+                its_endpoint = endpoint_actions.get(tenant, delivery.endpoint, or_deleted=True)
+                return history.delivery(its_endpoint, id)
     return next(iter(event_page(tenant, Filter(idempotency_key=sought), 1, None).items), None)
 
 
 def owner_of(id: str) -> TenantId | None:
-    """The tenant of an event or an endpoint. An endpoint is known by what it has left behind."""
+    """Return the tenant that owns the event or the endpoint with this id, if it can be found.
+
+    An endpoint is stored under its tenant, so it cannot be loaded by its id alone. The tenant is
+    taken from an entry in the endpoint's change history, or else from one of its deliveries.
+    """
     if not ids.ENDPOINT.fullmatch(id):
         return event.tenant if (event := history.find_event(id)) else None
     changes = change_store.page_of_endpoint(EndpointId(id), 1, None).items
-    traces = changes or delivery_store.page(EndpointId(id), Span(), 1, None).items
-    return traces[0].tenant if traces else None
+    records_with_tenant = changes or delivery_store.page(EndpointId(id), Span(), 1, None).items
+    return records_with_tenant[0].tenant if records_with_tenant else None

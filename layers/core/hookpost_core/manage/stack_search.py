@@ -1,8 +1,9 @@
 """Searching the events of all tenants, a few steps in each request.
 
-No index spans tenants, so the search goes through them. It covers the latest hour of every tenant
-first, and then ever older stretches, so that one tenant's long history does not hold up the rest.
-All that it needs to go on is in its `Progress`, which the caller keeps.
+No index spans tenants, so the search goes through them in groups. The time to be searched is
+divided into periods, which the code calls stretches. The search covers the latest hour for every
+tenant first, and then ever older stretches, so that one tenant's long history does not hold up the
+rest. Everything needed to continue is in a `Progress`, which the caller keeps between requests.
 """
 
 from typing import Annotated
@@ -22,11 +23,12 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import event_store, tenant_store
 from hookpost_core.store.table import CURSOR, Page
 
-TENANTS = 20  # are searched at once
-FULL = 20  # with this many results, a page is full
+TENANTS = 20  # how many tenants are searched at the same time
+FULL = 20  # the number of results at which a page is full
 
-# How long before the end of the span each stretch starts. The last one reaches the span's start.
-_STRETCHES = (HOUR, DAY, 7 * DAY, 30 * DAY)
+# How long before `Progress.until` each stretch starts. A further, final stretch goes back to
+# `Progress.since`.
+_STRETCH_STARTS = (HOUR, DAY, 7 * DAY, 30 * DAY)
 
 _Instant = Annotated[Millis, Meta(ge=0, le=END_OF_TIME)]
 _Cursor = Annotated[str, Meta(pattern=f"^{CURSOR}$")]
@@ -34,24 +36,30 @@ TenantName = Annotated[str, Meta(pattern=f"^{ids.TENANT.pattern}$")]
 
 
 class Progress(Value, frozen=True, kw_only=True):
-    """It travels in a page's address, so its fields are checked when it is decoded."""
+    """The state of a search: how far it has got, and the results for the current page.
+
+    It travels in the URL of a dashboard page, where anyone can edit it, so its fields are checked
+    when it is decoded.
+    """
 
     since: _Instant
     until: _Instant
-    stretch: Annotated[int, Meta(ge=0)] = 0  # the number of the one that is being searched
-    # The tenants that are being searched, each with its place in its events, if it has one yet.
+    stretch: Annotated[int, Meta(ge=0)] = 0  # the current stretch's index in `stretches`
+    # The tenants that are being searched now, each with the cursor into its event log. The cursor
+    # is None until the tenant's first page in this stretch has been read.
     current: Annotated[dict[TenantName, _Cursor | None], Meta(max_length=TENANTS)] = field(
         default_factory=dict
     )
-    tenants_after: _Cursor | None = None  # where the list of tenants goes on
-    tenants_begun: int = 0  # in this stretch
+    tenants_after: _Cursor | None = None  # the cursor for the next group of tenants
+    tenants_begun: int = 0  # how many tenants the search has started on in this stretch
     tenants_in_all: int | None = None  # known once the first stretch has been searched
-    paused: bool = False  # an earlier page of results was full
+    paused: bool = False  # the search has filled an earlier page of results, and was continued
     found: Annotated[tuple[EventId, ...], Meta(max_length=2 * FULL)] = ()
 
     @property
     def stretches(self) -> list[Span]:
-        starts = [self.until - age for age in _STRETCHES if self.until - age > self.since]
+        """The periods into which the time from `since` to `until` is divided, newest first."""
+        starts = [self.until - age for age in _STRETCH_STARTS if self.until - age > self.since]
         ends = [self.until, *(start - 1 for start in starts)]
         return list(map(Span, [*starts, self.since], ends))
 
@@ -65,18 +73,24 @@ class Progress(Value, frozen=True, kw_only=True):
 
     @property
     def tenants_done(self) -> int:
-        """In this stretch."""
+        """How many tenants have been searched to the end of the current stretch."""
         return self.tenants_begun - len(self.current)
 
     @property
     def reached(self) -> Millis | None:
-        """How far back in this stretch the least advanced of the current tenants is searched."""
+        """The time back to which the current tenants have been searched in this stretch.
+
+        It is the time of the tenant that has got least far, among those that have a cursor.
+        """
         cursors = [cursor for cursor in self.current.values() if cursor]
         return max(map(event_store.time_at, cursors), default=None)
 
 
 def step(progress: Progress, wanted: Filter) -> Progress | Delivery:
-    """Look at the next events of the current tenants. A delivery whose id was sought ends it."""
+    """Search the next page of events of each current tenant, and return the new progress.
+
+    If the search text is the id of a delivery, return that delivery instead, which ends the search.
+    """
     if not progress.current:
         tenants = tenant_store.page(TENANTS, progress.tenants_after)
         progress = replace(
@@ -86,13 +100,15 @@ def step(progress: Progress, wanted: Filter) -> Progress | Delivery:
             tenants_begun=progress.tenants_begun + len(tenants.items),
         )
     pages = map_concurrently(
-        lambda id: _next_hits(progress, wanted, TenantId(id)), progress.current
+        lambda id: _next_matches(progress, wanted, TenantId(id)), progress.current
     )
     for tenant, page in zip(progress.current, pages, strict=True):
         if isinstance(page, Delivery):
             return page
-        if not progress.full:  # else this tenant keeps its place for the next page of results
-            progress = _with_hits(progress, TenantId(tenant), page)
+        # Once the page of results is full, a tenant's cursor is left as it was, so that its matches
+        # are found again for the next page.
+        if not progress.full:
+            progress = _with_matches(progress, TenantId(tenant), page)
     if progress.current or progress.tenants_after:
         return progress
     return replace(
@@ -103,8 +119,13 @@ def step(progress: Progress, wanted: Filter) -> Progress | Delivery:
     )
 
 
-def _next_hits(progress: Progress, wanted: Filter, tenant: TenantId) -> Page[Event] | Delivery:
-    """A tenant's first step also looks the text up as an id or a key, whatever the span."""
+def _next_matches(progress: Progress, wanted: Filter, tenant: TenantId) -> Page[Event] | Delivery:
+    """Return the next page of one tenant's events that match, within the current stretch.
+
+    The tenant's very first step also looks the text up as an id or an idempotency key, whatever the
+    time. An event with that key is therefore left out of the text matches, or it would be listed
+    twice.
+    """
     after = progress.current[tenant]
     first_step = progress.stretch == 0 and after is None
     by_id = search.by_id(tenant, wanted.text or "") if first_step else None
@@ -116,7 +137,8 @@ def _next_hits(progress: Progress, wanted: Filter, tenant: TenantId) -> Page[Eve
     return Page([by_id, *by_text] if isinstance(by_id, Event) else by_text, page.cursor)
 
 
-def _with_hits(progress: Progress, tenant: TenantId, page: Page[Event]) -> Progress:
+def _with_matches(progress: Progress, tenant: TenantId, page: Page[Event]) -> Progress:
+    """Add a tenant's matches to the results, and move its cursor on or mark it as finished."""
     current = progress.current | {tenant: page.cursor}
     if page.cursor is None:
         del current[tenant]

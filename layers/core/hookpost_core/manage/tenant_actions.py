@@ -12,6 +12,7 @@ from hookpost_core.store import tenant_store
 
 
 def get(id: TenantId) -> Tenant:
+    """Return the tenant, or raise `NotFound` if it has no record or has been erased."""
     tenant = tenant_store.get(id)
     if tenant.created_at is None:
         raise NotFound(
@@ -23,12 +24,16 @@ def get(id: TenantId) -> Tenant:
 def put(
     id: TenantId, name: str | None, email: str | None, metadata: dict[str, str] | None
 ) -> Tenant:
+    """Register the tenant if it is new, and replace its name, email and metadata."""
     name, email = text.optional("name", name, 256), text.email(email)
-    checked = labels.metadata(metadata)
+    checked_metadata = labels.metadata(metadata)
 
     def named(tenant: Tenant) -> Tenant:
         return replace(
-            tenants.registered(tenant, clock.now()), name=name, email=email, metadata=checked
+            tenants.registered(tenant, clock.now()),
+            name=name,
+            email=email,
+            metadata=checked_metadata,
         )
 
     return require_written(tenant_store.records.update(tenant_store.get(id), named))
@@ -37,19 +42,27 @@ def put(
 def register(
     tenant: Tenant, name: str, metadata: dict[str, str] | None, request: str | None = None
 ) -> Tenant:
-    """Unlike `put`, this leaves a tenant that is registered as it is."""
-    checked_name, checked = text.optional("name", name, 256), labels.metadata(metadata)
+    """Register the tenant with this name and metadata, unless it is registered already.
+
+    Unlike `put`, this leaves a registered tenant unchanged. `request` is stored as `registered_by`,
+    from which the caller can tell whether it was this request that registered the tenant.
+    """
+    checked_name, checked_metadata = text.optional("name", name, 256), labels.metadata(metadata)
 
     def registered(current: Tenant) -> Tenant:
         if current.is_registered:
             return current
         new = tenants.registered(current, clock.now())
-        return replace(new, name=checked_name, metadata=checked, registered_by=request)
+        return replace(new, name=checked_name, metadata=checked_metadata, registered_by=request)
 
     return require_written(tenant_store.records.update(tenant, registered))
 
 
 def require_written(tenant: Tenant | None) -> Tenant:
+    """Return the result of updating a tenant's record, or raise `TryAgain` if it is None.
+
+    None means that an erasure finished and deleted the record between the read and the write.
+    """
     if tenant is None:
         raise TryAgain("An earlier erasure of this tenant ended at the same moment. Try again.")
     return tenant

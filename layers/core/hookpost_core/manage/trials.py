@@ -1,4 +1,8 @@
-"""Trying an endpoint's routing and template on recent events, before they are saved."""
+"""Previewing the effect of an endpoint's settings on recent events, before they are saved.
+
+This shows how many events the endpoint would get, and what its body template makes of one. Nothing
+is stored or sent.
+"""
 
 from typing import NamedTuple
 
@@ -14,32 +18,36 @@ from hookpost_core.model.filtering import type_patterns
 from hookpost_core.runtime import clock
 from hookpost_core.store import event_scans, event_type_store
 
-RECENT = 100
+# How many of the tenant's latest events are tried.
+RECENT_EVENTS = 100
+# How many event types are looked through for an example.
 MOST_TYPES = 1000
 MADE_UP_DATA = b'{"message":"This is a test event."}'
 
 
 class Preview(NamedTuple):
+    """The body that an endpoint would be sent for one event."""
+
     type: str
-    published: bool  # or else an example
+    published: bool  # True for a real event, False for an example
     body: bytes
 
 
 def would_take(endpoint: Endpoint) -> tuple[int, int]:
-    """How many it would have got, and of how many."""
-    recent = search.event_page(endpoint.tenant, Filter(), RECENT, None).items
+    """Return how many recent events the endpoint matches, and how many events were tried."""
+    recent = search.event_page(endpoint.tenant, Filter(), RECENT_EVENTS, None).items
     scanned = list(event_scans.with_data([event for event in recent if event.replayable]))
-    taken = sum(
+    matched = sum(
         routing.listens_to(endpoint, event) and bool(routing.passing([endpoint], event.type, data))
         for event, data in scanned
         if data is not None
     )
-    return taken, len(scanned)
+    return matched, len(scanned)
 
 
 def preview(endpoint: Endpoint) -> Preview:
-    """Its body for the latest event that it would have got, or else for an example."""
-    recent = search.event_page(endpoint.tenant, Filter(), RECENT, None).items
+    """Render the endpoint's body for the latest event that it matches, or else for an example."""
+    recent = search.event_page(endpoint.tenant, Filter(), RECENT_EVENTS, None).items
     wanted = [event for event in recent if event.replayable and routing.listens_to(endpoint, event)]
     for event, data in event_scans.with_data(wanted):
         if data is not None and routing.passing([endpoint], event.type, data):
@@ -56,11 +64,12 @@ def _preview(endpoint: Endpoint, event: Event, data: bytes, *, published: bool) 
 
 
 def _example(endpoint: Endpoint) -> tuple[str, bytes]:
+    """Return the name and example of a type that the endpoint takes, or else those of a test."""
     for summary in event_type_store.summaries(MOST_TYPES, None).items:
         if summary.example_bytes and type_patterns.matches(
             endpoint.config.event_types, summary.name
         ):
-            found = event_type_store.get(summary.name)
-            if found and found.example is not None:
-                return summary.name, found.example
+            event_type = event_type_store.get(summary.name)
+            if event_type and event_type.example is not None:
+                return summary.name, event_type.example
     return events.TEST_TYPE, MADE_UP_DATA

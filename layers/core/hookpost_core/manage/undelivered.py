@@ -1,4 +1,4 @@
-"""How many deliveries an endpoint has not received, and when they start to expire.
+"""Counting the deliveries that an endpoint has not received, and finding when they expire.
 
 Each count stops at `most` + 1, which stands for any number above `most`.
 """
@@ -25,17 +25,22 @@ def count_waiting(endpoint: Endpoint, most: int) -> int:
 
 
 def first_expiry(endpoint: Endpoint) -> Millis | None:
-    """When what is held or exhausted, or else what is held from now on, starts to expire.
+    """Return when the first of the endpoint's held or exhausted deliveries will expire.
 
-    After a change of the retention, events expire out of order. The time is then on the early side.
+    If it has none, return when a delivery created now would expire. Return None if nothing expires.
+
+    After a change of the retention period, events no longer expire in the order of their
+    publishing. The result is then an estimate that errs on the early side.
     """
     now, kept_for = clock.now(), settings().retention
+    # The oldest delivery may have expired without being deleted yet, so the oldest one within the
+    # retention period is looked up too.
     spans = {Span(), Span(since=now - kept_for + 1 if kept_for else 0)}
     oldest = [
-        found
+        delivery
         for status in (Status.HELD, Status.EXHAUSTED)
         for span in spans
-        for found in delivery_store.with_status(
+        for delivery in delivery_store.with_status(
             endpoint.id, status, span, 1, None, oldest_first=True
         ).items
     ]
