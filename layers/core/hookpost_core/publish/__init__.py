@@ -1,1 +1,1 @@
-"""What the ingest function does: store an event with its deliveries, and wake the senders."""
+"""Publishing events: storing each with its deliveries, and waking the senders."""

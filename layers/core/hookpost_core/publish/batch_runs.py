@@ -1,4 +1,12 @@
-"""Storing a batch's events and lining them up, a part at a time, until the time is up."""
+"""Storing the events of one batch within a time limit.
+
+A delivery to an ordered endpoint must also be lined up, which means added to the end of that
+endpoint's line. Lining up is sequential and therefore slow. So the batch is divided into sections,
+and each section is stored and lined up before the next begins. Within a section, events are stored
+in concurrent groups. The time is checked before each section and after each group.
+
+An event's position is its index in the batch.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -20,17 +28,23 @@ from hookpost_core.store.tenant_store import TenantSnapshot
 
 T = TypeVar("T")
 
-# No more work starts after this, once some has been done. That leaves time to finish the work that
-# has started within API Gateway's 30 s.
+# No new work starts once a batch has taken this long, unless the batch has made no progress yet.
+# That leaves time to finish the work in hand within API Gateway's limit of 30 seconds.
 BATCH_BUDGET = 18 * SECOND
-# Writes in flight in one wave. Each takes a thread and a connection.
+# The most writes in one concurrent group, counting one for each event and one for each of its
+# deliveries. Each write takes a thread and a connection.
 WAVE_WRITES = 100
-# A batch is stored and lined up in rounds, each with about this many ordered deliveries at most.
+# The most deliveries to ordered endpoints in one section of a batch, assuming that each event
+# matches all of its tenant's ordered endpoints.
 ROUND_DELIVERIES = 250
 
 
 class BatchRun:
-    """Stores and lines up the events that have no result yet, and adds theirs to `results`."""
+    """The work of storing a batch's events and lining up their ordered deliveries.
+
+    `results` holds each event's result by its position, and is changed in place. An event that
+    already has a result is not stored again. An event that is not reached in time gets no result.
+    """
 
     def __init__(
         self,
@@ -45,24 +59,25 @@ class BatchRun:
             results,
             began_at,
         )
-        self.got_further = False
-        # Tenants with an event that must be tried again. Their later events for ordered endpoints
-        # must be too, or they would overtake that one.
-        self.broken_off: set[TenantId] = set()
+        self.made_progress = False
+        # The tenants that have an event which the caller must publish again. Their later events for
+        # ordered endpoints must be published again too, or they would overtake that event.
+        self.interrupted_tenants: set[TenantId] = set()
 
     def run(self) -> list[SenderWakeup]:
-        for_lines: list[SenderWakeup] = []
-        for positions in _rounds(self.drafts, self.snapshots):
+        """Store and line up the events. Return the wake-ups, which the caller must send."""
+        line_wakeups: list[SenderWakeup] = []
+        for positions in _sections(self.drafts, self.snapshots):
             if self._out_of_time():
-                self.broken_off.update(self.snapshots)
+                self.interrupted_tenants.update(self.snapshots)
             else:
                 self._store(positions)
-            for_lines += self._line_up(positions)
+            line_wakeups += self._line_up(positions)
         stored = (result for result in self.results.values() if isinstance(result, Published))
-        return [w for result in stored for w in result.wakeups] + list(dict.fromkeys(for_lines))
+        return [w for result in stored for w in result.wakeups] + list(dict.fromkeys(line_wakeups))
 
     def _out_of_time(self) -> bool:
-        return self.got_further and clock.now() - self.began_at > BATCH_BUDGET
+        return self.made_progress and clock.now() - self.began_at > BATCH_BUDGET
 
     def _store(self, positions: Sequence[int]) -> None:
         def result(position: int, matched: tuple[EndpointId, ...]) -> Published | Refusal:
@@ -72,82 +87,96 @@ class BatchRun:
                 lambda: publishing.store(draft, snapshot, matched, self.began_at, position)
             )
 
-        left = {p: self.drafts[p] for p in positions if p not in self.results}
-        for wave in _waves(left, self.snapshots):
-            stored = map_concurrently(lambda routed: result(*routed), wave.items())
-            self.results.update(zip(wave, stored, strict=True))
-            self.got_further = True
+        unstored = {p: self.drafts[p] for p in positions if p not in self.results}
+        for group in _concurrent_groups(unstored, self.snapshots):
+            stored = map_concurrently(lambda routed: result(*routed), group.items())
+            self.results.update(zip(group, stored, strict=True))
+            self.made_progress = True
             if self._out_of_time():
                 break
 
     def _line_up(self, positions: Sequence[int]) -> list[SenderWakeup]:
+        """Add these events' ordered deliveries to their lines, and return the lines' wake-ups.
+
+        An event that cannot be lined up, or would overtake an earlier one, has its result replaced
+        by a refusal.
+        """
         ready: dict[TenantId, dict[int, list[Delivery]]] = {}
         for position in positions:
             result, tenant = self.results.get(position), self.drafts[position].tenant
             if result is None or isinstance(result, TryAgain):
-                self.broken_off.add(tenant)
+                self.interrupted_tenants.add(tenant)
             elif isinstance(result, Published) and result.to_line_up:
-                if tenant in self.broken_off:
+                if tenant in self.interrupted_tenants:
                     self.results[position] = TryAgain("It has no place in line yet.")
                 else:
                     ready.setdefault(tenant, {})[position] = result.to_line_up
 
-        def of_tenant(tenant: TenantId) -> list[SenderWakeup]:
-            deliveries = [delivery for some in ready[tenant].values() for delivery in some]
+        def line_up_tenant(tenant: TenantId) -> list[SenderWakeup]:
+            deliveries = [delivery for of_event in ready[tenant].values() for delivery in of_event]
             if any(delivery.line_state is LineState.ARRIVING for delivery in deliveries):
-                self.got_further = True
+                self.made_progress = True
             wakeups = or_refusal(lambda: joining.line_up(deliveries, self.snapshots[tenant]))
             if isinstance(wakeups, Refusal):
                 self.results.update(dict.fromkeys(ready[tenant], wakeups))
-                self.broken_off.add(tenant)
+                self.interrupted_tenants.add(tenant)
                 return []
             return wakeups
 
-        return [wakeup for some in map_concurrently(of_tenant, ready) for wakeup in some]
+        return [wakeup for wakeups in map_concurrently(line_up_tenant, ready) for wakeup in wakeups]
 
 
-def _rounds(
+def _sections(
     drafts: Sequence[Draft], snapshots: Mapping[TenantId, TenantSnapshot]
 ) -> Iterable[list[int]]:
-    """Groups of positions, in order. A batch with few ordered endpoints is one round."""
-    ordered = {
+    """Divide the batch into sections, and yield the positions of each, in order.
+
+    A batch with few ordered endpoints is one section. An event whose tenant has no snapshot,
+    because reading it failed, is left out.
+    """
+    ordered_endpoints = {
         id: sum(e.config.ordered for e in snapshot.endpoints) for id, snapshot in snapshots.items()
     }
     positions: list[int] = []
     deliveries = 0
     for position, draft in enumerate(drafts):
         if draft.tenant in snapshots:
-            if deliveries + ordered[draft.tenant] > ROUND_DELIVERIES:
+            if deliveries + ordered_endpoints[draft.tenant] > ROUND_DELIVERIES:
                 yield positions
                 positions, deliveries = [], 0
             positions.append(position)
-            deliveries += ordered[draft.tenant]
+            deliveries += ordered_endpoints[draft.tenant]
     yield positions
 
 
-def _waves(
+def _concurrent_groups(
     drafts: Mapping[int, Draft], snapshots: Mapping[TenantId, TenantSnapshot]
 ) -> Iterable[dict[int, tuple[EndpointId, ...]]]:
-    """Groups of positions to store concurrently, each with the endpoints that its event matches.
+    """Yield groups of events to store concurrently, each mapping positions to matched endpoints.
 
-    Of two events with one key, the earlier goes first.
+    Two events of one tenant with the same idempotency key are never in one group. That way the
+    earlier is stored first, and the later is treated as its repeat.
     """
-    wave: dict[int, tuple[EndpointId, ...]] = {}
+    group: dict[int, tuple[EndpointId, ...]] = {}
     keys: set[tuple[TenantId, str]] = set()
     writes = 0
     for position, draft in drafts.items():
         matched = routing.matching(draft, snapshots[draft.tenant].endpoints)
-        if wave and (writes + 1 + len(matched) > WAVE_WRITES or (draft.tenant, draft.key) in keys):
-            yield wave
-            wave, keys, writes = {}, set(), 0
-        wave[position] = matched
+        if group and (writes + 1 + len(matched) > WAVE_WRITES or (draft.tenant, draft.key) in keys):
+            yield group
+            group, keys, writes = {}, set(), 0
+        group[position] = matched
         writes += 1 + len(matched)
         keys.add((draft.tenant, draft.key))
-    if wave:
-        yield wave
+    if group:
+        yield group
 
 
 def or_refusal(work: Callable[[], T]) -> T | Refusal:
+    """Call `work`, and return its result or the refusal that it raises.
+
+    Any other exception is logged as an internal error, and returned as `TryAgain`.
+    """
     try:
         return work()
     except Refusal as refusal:

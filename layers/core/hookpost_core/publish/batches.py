@@ -1,4 +1,8 @@
-"""Publishing a batch. Each event gets its own result, and a repeat skips what is stored already."""
+"""Publishing a batch of events.
+
+Each event gets its own result. If a batch is repeated, the events that are already completely
+stored are not written again.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -23,8 +27,9 @@ from hookpost_core.store.tenant_store import TenantSnapshot
 def reserve(key: str, fingerprint: str) -> None:
     """Tie an `Idempotency-Key` header to this batch, or refuse it if it is tied to another.
 
-    Events get their keys by position. In a different batch under the same header, a new event would
-    be taken for a repeat of the one that had its position.
+    An event without an idempotency key of its own gets one from the header and its position in the
+    batch. If a different batch came with the same header, a new event would be taken for a repeat
+    of the event that had its position.
     """
     kept_for = settings().retention
     if not batch_store.reserve(key, fingerprint, kept_for and clock.now() + kept_for):
@@ -38,7 +43,10 @@ def reserve(key: str, fingerprint: str) -> None:
 
 
 def publish(drafts: Sequence[Draft]) -> list[Published | Refusal]:
-    """A result for each, in order. One event's failure leaves the others alone."""
+    """Publish the events, and return a result or a refusal for each, in the same order.
+
+    A refusal is returned and not raised, so that one event's failure does not fail the whole batch.
+    """
     now = clock.now()
     snapshots: dict[TenantId, TenantSnapshot] = {}
     earlier: list[Event] = []
@@ -49,12 +57,16 @@ def publish(drafts: Sequence[Draft]) -> list[Published | Refusal]:
     reads: list[Callable[[], None]] = [lambda: earlier.extend(_earlier_events(drafts))]
     reads += (partial(read_snapshot, tenant) for tenant in {draft.tenant for draft in drafts})
     map_concurrently(or_refusal, reads)
-    left = {position: draft for position, draft in enumerate(drafts) if draft.tenant in snapshots}
-    finished = or_refusal(lambda: _finished(left, earlier, snapshots))
+    with_snapshot = {
+        position: draft for position, draft in enumerate(drafts) if draft.tenant in snapshots
+    }
+    finished = or_refusal(lambda: _results_of_finished(with_snapshot, earlier, snapshots))
     results = {} if isinstance(finished, Refusal) else finished
 
     wakeups = BatchRun(drafts, snapshots, results, now).run()
-    if clock.now() - now > SECOND:  # a tenant may have turned out slow since its snapshot was read
+    # The lanes were chosen from the tenants' snapshots. If the batch has taken a while, a tenant
+    # may have been moved to the slow lane since then.
+    if clock.now() - now > SECOND:
         rerouted = or_refusal(lambda: lanes.with_slow_lane(wakeups))
         wakeups = wakeups if isinstance(rerouted, Refusal) else rerouted
     queues.wake(wakeups)
@@ -63,31 +75,38 @@ def publish(drafts: Sequence[Draft]) -> list[Published | Refusal]:
 
 
 def _earlier_events(drafts: Sequence[Draft]) -> list[Event]:
-    """The batch's events that are already stored. To keep a new batch cheap, the rest are looked
-    for only if the first is there."""
+    """Return the batch's events that an earlier publish has stored, as far as is cheap to find.
+
+    So that a new batch costs only one extra read, the other events are looked for only if the first
+    one with an idempotency key is stored. Missing one is harmless, because storing it again finds
+    the repeat.
+    """
     ids = [draft.event_id for draft in drafts if draft.idempotency_key is not None]
     if len(ids) < 2 or event_store.get(ids[0]) is None:
         return []
     return event_store.records.load_many(map(event_store.key, ids))
 
 
-def _finished(
+def _results_of_finished(
     drafts: Mapping[int, Draft],
     earlier: Sequence[Event],
     snapshots: Mapping[TenantId, TenantSnapshot],
 ) -> dict[int, Published | Refusal]:
-    """Results for what an earlier publish stored whole. Reading that takes a fraction of the time
-    that writing it again would, which leaves the time for the rest."""
-    whole = batch_store.stored_whole(earlier)
+    """Return the results, by position, for the events that an earlier publish stored completely.
 
-    def repeated(draft: Draft, event: Event, opened: list[Delivery]) -> Published:
+    Reading those events takes a fraction of the time that writing them again would. So the repeat
+    of a batch that ran out of time gets further than the first try did.
+    """
+    complete = batch_store.completely_stored(earlier)
+
+    def repeated(draft: Draft, event: Event, deliveries: list[Delivery]) -> Published:
         publishing.require_same(event, draft)
-        return publishing.stored(event, opened, snapshots[draft.tenant], repeat=True)
+        return publishing.result_for(event, deliveries, snapshots[draft.tenant], repeat=True)
 
     repeats = {
-        position: partial(repeated, draft, *found)
+        position: partial(repeated, draft, *earlier_publish)
         for position, draft in drafts.items()
-        if (found := whole.get(draft.event_id))
-        and publishing.visible(found[0], snapshots[draft.tenant].tenant)
+        if (earlier_publish := complete.get(draft.event_id))
+        and publishing.visible(earlier_publish[0], snapshots[draft.tenant].tenant)
     }
     return dict(zip(repeats, map_concurrently(or_refusal, repeats.values()), strict=True))

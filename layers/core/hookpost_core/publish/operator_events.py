@@ -1,6 +1,8 @@
-"""Events about the stack itself, published to the endpoints of the tenant `_operator`.
+"""Publishing operator events, which tell the operator about failing endpoints and deliveries.
 
-They outlive the erasure of the tenant that they are about, so they hold no URL, reply or data.
+They go to the endpoints of the reserved tenant `_operator`. They outlive the erasure of the tenant
+that they are about, so they hold no URL, reply or event data. Nothing is published about the
+operator's own endpoints and deliveries, where one failure would lead to the next.
 """
 
 import msgspec
@@ -16,6 +18,7 @@ from hookpost_core.store import tenant_store
 
 
 def announce_ending(delivery: Delivery) -> None:
+    """Tell the operator that a delivery has been exhausted or has expired."""
     if delivery.tenant == OPERATOR:
         return
     data = {
@@ -30,6 +33,7 @@ def announce_ending(delivery: Delivery) -> None:
 
 
 def announce_notice(notice: Notice, endpoint: Endpoint) -> None:
+    """Tell the operator that an endpoint is failing, or has been disabled for failing."""
     if endpoint.tenant == OPERATOR or notice.kind is NoticeKind.LOCKED:
         return
     data = {
@@ -41,8 +45,14 @@ def announce_notice(notice: Notice, endpoint: Endpoint) -> None:
 
 
 def _publish(type: str, subject: str, data: dict[str, str]) -> None:
+    """Publish an operator event, unless none of the operator's endpoints would get it.
+
+    `type` and `subject` make up the idempotency key, so announcing the same thing twice publishes
+    one event.
+    """
     snapshot = tenant_store.routing_snapshot(OPERATOR)
-    # Without an envelope the type is only in a header, which no signature covers.
+    # The type is repeated in the data so that it is signed. On a stack that sends no envelope it
+    # would otherwise be only in a header, which no signature covers.
     signed = msgspec.json.encode({"operatorEvent": type} | data)
     draft = Draft(OPERATOR, type, signed, f"{type}:{subject}")
     if routing.matching(draft, snapshot.endpoints):

@@ -1,7 +1,8 @@
-"""Publishing: store the event, store its deliveries, wake a sender.
+"""Publishing one event: store the event, store its deliveries, and wake the senders.
 
-There is no transaction. Storing the event freezes its time and its endpoints, all that follows
-is derived from it, and a repeat of its idempotency key redoes whatever a failure left undone.
+There is no transaction. Storing the event fixes its time and its endpoints, and everything after
+that is derived from the stored event. So a repeat with the same idempotency key redoes whatever a
+failure left undone.
 """
 
 from collections.abc import Sequence
@@ -33,6 +34,8 @@ from hookpost_core.store.tenant_store import TenantSnapshot
 
 
 class KeyInUse(Conflict):
+    """Raised when an idempotency key belongs to an event that is not known to be the same."""
+
     code = "key_in_use"
 
     def __init__(self, earlier: Event, which: str) -> None:
@@ -41,17 +44,24 @@ class KeyInUse(Conflict):
 
 
 class RepeatOfErased(KeyInUse):
-    """As far as can be told, the refused event holds data that has been erased."""
+    """Raised when an event repeats the key, type and channels of one whose data has been erased.
+
+    The data can no longer be compared, so the new event is presumed to hold the data that was
+    erased.
+    """
 
 
 class Published(Struct, frozen=True):
+    """The result of storing an event and its deliveries, with the work that must follow."""
+
     event: Event
     repeat: bool
-    wakeups: list[SenderWakeup]
-    to_line_up: list[Delivery]  # those for ordered endpoints
+    wakeups: list[SenderWakeup]  # still to be sent, for the deliveries that are not ordered
+    to_line_up: list[Delivery]  # the deliveries that must still join an ordered endpoint's line
 
 
 def publish(draft: Draft, snapshot: TenantSnapshot | None = None) -> Published:
+    """Publish one event. Pass the tenant's `snapshot` if it has been read already."""
     now = clock.now()
     snapshot = with_tenant_listed(snapshot or tenant_store.routing_snapshot(draft.tenant))
     published = store(draft, snapshot, routing.matching(draft, snapshot.endpoints), now)
@@ -60,8 +70,11 @@ def publish(draft: Draft, snapshot: TenantSnapshot | None = None) -> Published:
 
 
 def with_tenant_listed(snapshot: TenantSnapshot) -> TenantSnapshot:
-    """Call it before anything of an event is stored, so that all data has a tenant in the list.
-    Only a tenant's first event makes a call to AWS here."""
+    """Make sure that the tenant is in the list of tenants, and return the updated snapshot.
+
+    Call this before anything of an event is stored, so that all stored data belongs to a tenant
+    that can be found in that list. If the tenant is listed already, this makes no call to AWS.
+    """
     tenant = snapshot.tenant
     for _ in table.tries():
         if listed := tenant_store.records.update(tenant, lambda t: tenants.listed(t, clock.now())):
@@ -77,35 +90,43 @@ def store(
     now: Millis,
     position: int = 0,
 ) -> Published:
-    """Store the event and its deliveries. The caller lines them up and sends the wake-ups."""
+    """Store the event, its log entry, and a delivery for each of its endpoints.
+
+    The caller must then add the ordered deliveries to their lines, and send the wake-ups.
+    `position` is the event's index in its batch.
+    """
     event, repeat = store_event(draft, snapshot.tenant, matched, now, position)
-    current = {endpoint.id: endpoint for endpoint in snapshot.endpoints}
-    opened: list[Delivery] = []
+    endpoints_by_id = {endpoint.id: endpoint for endpoint in snapshot.endpoints}
+    deliveries: list[Delivery] = []
 
-    def open_delivery(id: EndpointId) -> None:
-        new = transitions.new_published(event, id, current.get(id), now)
-        opened.append(delivery_store.records.create(new))
+    def create_delivery(id: EndpointId) -> None:
+        new = transitions.new_published(event, id, endpoints_by_id.get(id), now)
+        deliveries.append(delivery_store.records.create(new))
 
-    opening = (partial(open_delivery, id) for id in event.endpoints)
-    run_concurrently(partial(event_store.add_to_log, event), *opening)
-    return stored(event, opened, snapshot, repeat=repeat)
+    creations = (partial(create_delivery, id) for id in event.endpoints)
+    run_concurrently(partial(event_store.add_to_log, event), *creations)
+    return result_for(event, deliveries, snapshot, repeat=repeat)
 
 
-def stored(
-    event: Event, opened: Sequence[Delivery], snapshot: TenantSnapshot, *, repeat: bool
+def result_for(
+    event: Event, deliveries: Sequence[Delivery], snapshot: TenantSnapshot, *, repeat: bool
 ) -> Published:
-    free = [delivery for delivery in opened if not delivery.in_line]
-    return Published(event, repeat, _wakeups_for(free, snapshot), [d for d in opened if d.in_line])
+    """Return the result for an event whose deliveries are stored."""
+    unordered = [delivery for delivery in deliveries if not delivery.in_line]
+    return Published(
+        event, repeat, _wakeups_for(unordered, snapshot), [d for d in deliveries if d.in_line]
+    )
 
 
-def _wakeups_for(opened: Sequence[Delivery], snapshot: TenantSnapshot) -> list[SenderWakeup]:
-    current, now = {endpoint.id: endpoint for endpoint in snapshot.endpoints}, clock.now()
+def _wakeups_for(deliveries: Sequence[Delivery], snapshot: TenantSnapshot) -> list[SenderWakeup]:
+    endpoints_by_id, now = {endpoint.id: endpoint for endpoint in snapshot.endpoints}, clock.now()
     return [
         wakeup
-        for delivery in opened
+        for delivery in deliveries
         if delivery.ready(now)
         for wakeup in wakeups.for_deliveries(
-            [delivery], lanes.for_first_attempt(current.get(delivery.endpoint), snapshot.load, now)
+            [delivery],
+            lanes.for_first_attempt(endpoints_by_id.get(delivery.endpoint), snapshot.load, now),
         )
     ]
 
@@ -113,7 +134,11 @@ def _wakeups_for(opened: Sequence[Delivery], snapshot: TenantSnapshot) -> list[S
 def store_event(
     draft: Draft, tenant: Tenant, endpoints: tuple[EndpointId, ...], now: Millis, position: int = 0
 ) -> tuple[Event, bool]:
-    """The stored event, and whether an earlier publish of the same key stored it."""
+    """Store the event with its data, unless its idempotency key has been published before.
+
+    Return the stored event, and whether it is that earlier one. An earlier event that has expired,
+    or whose tenant has been erased since, is overwritten.
+    """
     kept_for = settings().retention
     event = Event(
         id=draft.event_id,
@@ -129,7 +154,7 @@ def store_event(
         envelope=settings().envelope and not draft.bare,
         expires_at=kept_for and now + kept_for,
     )
-    packed = data_store.pack(draft.data)
+    packed = data_store.compress(draft.data)
     large = len(packed) > data_store.INLINE_BYTES
     if large:
         event = replace(event, upload=ids.token(), filed_by_expiry=kept_for is not None)
@@ -151,7 +176,9 @@ def store_event(
 
 
 def require_same(earlier: Event, draft: Draft) -> None:
-    # The stack's own keys name what happened. Another release may have worded it differently.
+    """Raise `KeyInUse` unless the draft has the earlier event's type, channels and data."""
+    # The key of an operator event names what happened, so the same key always means the same event.
+    # Its data is not compared, because another release may have worded the data differently.
     if draft.tenant == ids.OPERATOR:
         return
     try:
@@ -166,6 +193,10 @@ def require_same(earlier: Event, draft: Draft) -> None:
 
 
 def visible(event: Event, tenant: Tenant) -> bool:
-    """False for an event that was erased or has expired, though it is not deleted yet."""
+    """Whether the event belongs to this tenant and still counts as existing.
+
+    An event that has expired, or whose tenant has been erased since, does not, although it may not
+    have been deleted yet. An event of which only the data has been erased is still visible.
+    """
     expired = retention.expired(event, clock.now())
     return event.tenant == tenant.id and event.created_at > tenant.erased_at and not expired
