@@ -1,1 +1,4 @@
-"""What the monitor function does each minute: re-arm, review failing endpoints, send mail."""
+"""The monitor function, which runs every minute.
+
+It wakes overdue work again, reviews failing endpoints, and sends the emails about them.
+"""

@@ -1,21 +1,26 @@
-"""One run of the monitor. Its work follows what is overdue or failing, never the table's size."""
+"""One run of the monitor: wake overdue work, review failing endpoints, and send their notices.
+
+The work of a run grows with how much is overdue or failing, and never with the size of the table.
+"""
 
 from hookpost_core.model.times import SECOND
 from hookpost_core.monitor import notifying, overdue_work, reviewing
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.observability import fault
 
-# When each part stops taking on more, within the function's 120 s. The next run does the rest.
+# How long after the start of a run each of its three parts stops taking on more work. The function
+# times out after 120 seconds, and the next run does whatever is left.
 WAKING_BUDGET, REVIEW_BUDGET, NOTICE_BUDGET = 30 * SECOND, 70 * SECOND, 90 * SECOND
 
 
 def run() -> None:
     started = clock.now()
-    noticed = overdue_work.wake_again(started + WAKING_BUDGET) + reviewing.review(
+    with_notices = overdue_work.wake_again(started + WAKING_BUDGET) + reviewing.review(
         started + REVIEW_BUDGET
     )
-    # One at a time: a new account's SES takes one email a second.
-    for tenant in dict.fromkeys(endpoint.tenant for endpoint in noticed):
+    # Tenants are handled one after another, because SES accepts only one email a second from a new
+    # AWS account.
+    for tenant in dict.fromkeys(endpoint.tenant for endpoint in with_notices):
         if clock.now() >= started + NOTICE_BUDGET:
             break
         try:

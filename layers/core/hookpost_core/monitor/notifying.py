@@ -1,4 +1,9 @@
-"""Sending a tenant's notices. Each stays on its endpoint until SES has taken its email."""
+"""Sending a tenant's notices, as emails and as events for the operator.
+
+A notice says that an endpoint is failing, or has been disabled or locked. It is stored on its
+endpoint, and stays there until SES has accepted its email or it is no longer true. A monitor run
+leases a notice by moving its `due_at` into the future, so that no other run sends it too.
+"""
 
 from collections.abc import Sequence
 from urllib.parse import quote
@@ -24,64 +29,88 @@ from hookpost_core.runtime.observability import Metric, count, logger
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import endpoint_store, tenant_store
 
-# Longer than the monitor function can run.
+# How long a run has a notice to itself. This is longer than the monitor function can run.
 LEASE = 125 * SECOND
+# After SES refuses an email, the next try waits for a tenth of the notice's age, but at most this
+# long.
 LONGEST_PAUSE = HOUR
 
 
 class _Leased(Struct, frozen=True):
+    """A notice that this run has leased, with its endpoint."""
+
     endpoint: Endpoint
     notice: Notice
 
 
 def send_notices(id: TenantId, stop_at: Millis) -> None:
+    """Send the tenant's due notices, oldest first, and start no email after `stop_at`.
+
+    A tenant has an allowance of emails. A notice that exceeds it is put off until the allowance has
+    room again.
+    """
     snapshot, now = tenant_store.snapshot(id), clock.now()
     tenant = snapshot.tenant
     due = [(e, notice) for e in snapshot.endpoints for notice in e.notices if notice.due_at <= now]
     due.sort(key=lambda pair: pair[1].raised_at)
-    leased = [found for endpoint, notice in due if (found := _take(endpoint, notice))]
-    for group in _one_to_an_email(leased, tenant):
-        if (now := clock.now()) >= stop_at:  # their leases run out, and a later run takes them
+    leased = [taken for endpoint, notice in due if (taken := _lease_and_announce(endpoint, notice))]
+    for group in _grouped_by_email(leased, tenant):
+        # The leases of the remaining notices will expire, and a later run will then send them.
+        if (now := clock.now()) >= stop_at:
             break
         if tenant.mail_allowance(now) < 1:
-            _finish(group, again_at=tenant.next_mail_at)
-        elif _mailed(group, tenant):
-            _finish(group, again_at=None)
-            tenant = _charged(tenant)
+            _release(group, again_at=tenant.next_mail_at)
+        elif _send_email(group, tenant):
+            _release(group, again_at=None)
+            tenant = _charge_allowance(tenant)
         else:
             pause = min((now - group[0].notice.raised_at) // 10, LONGEST_PAUSE)
-            _finish(group, again_at=now + pause)
+            _release(group, again_at=now + pause)
 
 
-def _take(endpoint: Endpoint, notice: Notice) -> _Leased | None:
-    """Lease the notice and tell the operator. None if there is nothing to mail."""
-    ours = replace(notice, due_at=clock.now() + LEASE)
-    if (holder := _swap(endpoint, notice, ours)) is None:  # another monitor has it
+def _lease_and_announce(endpoint: Endpoint, notice: Notice) -> _Leased | None:
+    """Lease the notice, and publish its event for the operator.
+
+    Return None if there is no email to send: another run has the notice, or the notice is no longer
+    true and has been removed.
+    """
+    leased_notice = replace(notice, due_at=clock.now() + LEASE)
+    if (updated := _replace_notice(endpoint, notice, leased_notice)) is None:  # another run took it
         return None
-    operator_events.announce_notice(notice, holder)
-    if streaks.still_true(notice, holder):
-        return _Leased(holder, ours)
-    _swap(holder, ours, None)
+    operator_events.announce_notice(notice, updated)
+    if streaks.still_true(notice, updated):
+        return _Leased(updated, leased_notice)
+    _replace_notice(updated, leased_notice, None)
     return None
 
 
-def _one_to_an_email(leased: Sequence[_Leased], tenant: Tenant) -> list[list[_Leased]]:
-    """Where the allowance would not cover them all, those for one address share an email."""
+def _grouped_by_email(leased: Sequence[_Leased], tenant: Tenant) -> list[list[_Leased]]:
+    """Divide the notices into groups, each of which becomes one email.
+
+    Each notice gets its own email if the tenant's allowance covers them all. Otherwise the notices
+    for the same address share one.
+    """
     if len(leased) <= tenant.mail_allowance(clock.now()):
-        return [[one] for one in leased]
+        return [[taken] for taken in leased]
     by_address: dict[str, list[_Leased]] = {}
-    for one in leased:
-        by_address.setdefault(_address(one.endpoint, tenant), []).append(one)
+    for taken in leased:
+        by_address.setdefault(_recipient_address(taken.endpoint, tenant), []).append(taken)
     return list(by_address.values())
 
 
-def _finish(group: Sequence[_Leased], again_at: Millis | None) -> None:
-    for one in group:
-        later = None if again_at is None else replace(one.notice, due_at=again_at)
-        _swap(one.endpoint, one.notice, later)
+def _release(group: Sequence[_Leased], again_at: Millis | None) -> None:
+    """End the lease on these notices: make them due at `again_at`, or with None remove them."""
+    for taken in group:
+        later = None if again_at is None else replace(taken.notice, due_at=again_at)
+        _replace_notice(taken.endpoint, taken.notice, later)
 
 
-def _swap(endpoint: Endpoint, old: Notice, new: Notice | None) -> Endpoint | None:
+def _replace_notice(endpoint: Endpoint, old: Notice, new: Notice | None) -> Endpoint | None:
+    """Replace one of the endpoint's notices, or with None remove it, and return the endpoint.
+
+    Return None if the endpoint no longer has the notice `old`.
+    """
+
     def swapped(current: Endpoint) -> Endpoint | None:
         notices = (new if notice == old else notice for notice in current.notices)
         return (
@@ -93,50 +122,61 @@ def _swap(endpoint: Endpoint, old: Notice, new: Notice | None) -> Endpoint | Non
     return endpoint_store.records.update(endpoint, swapped)
 
 
-def _charged(tenant: Tenant) -> Tenant:
+def _charge_allowance(tenant: Tenant) -> Tenant:
+    """Take one email from the tenant's allowance, and return the updated tenant."""
     return tenant_store.records.update(tenant, lambda t: tenants.mailed(t, clock.now())) or tenant
 
 
-def _address(endpoint: Endpoint, tenant: Tenant) -> str:
+def _recipient_address(endpoint: Endpoint, tenant: Tenant) -> str:
     return endpoint.config.email or tenant.email or settings().operator_email
 
 
-def _mailed(group: Sequence[_Leased], tenant: Tenant) -> bool:
+def _send_email(group: Sequence[_Leased], tenant: Tenant) -> bool:
+    """Send one email about these notices. Return whether SES accepted it."""
     first = group[0]
-    ids = {"tenant": tenant.id, "endpoint": first.endpoint.id, "notice": first.notice.kind}
-    address = _address(first.endpoint, tenant)
-    email = _composed(group, address)
+    log_fields = {"tenant": tenant.id, "endpoint": first.endpoint.id, "notice": first.notice.kind}
+    address = _recipient_address(first.endpoint, tenant)
+    email = _compose_email(group, address)
     try:
         mail.send(address, email)
     except (BotoCoreError, ClientError) as error:
-        logger.warning("mail refused", extra=ids | {"code": aws.error_code(error)})
+        logger.warning("mail refused", extra=log_fields | {"code": aws.error_code(error)})
         count(Metric.MAIL_REFUSED)
         return False
-    logger.info("mail sent", extra=ids | {"notices": len(group)})
+    logger.info("mail sent", extra=log_fields | {"notices": len(group)})
     return True
 
 
-def _composed(group: Sequence[_Leased], address: str) -> Email:
+def _compose_email(group: Sequence[_Leased], address: str) -> Email:
+    """Write the email. One about a single endpoint also counts its undelivered events."""
     brand, disable_after = Brand(settings().brand, settings().brand_color), settings().disable_after
-    troubles = [
-        emails.Trouble(o.endpoint.tenant, o.endpoint.id, _link(o.endpoint, address), o.notice)
-        for o in group
+    reports = [
+        emails.Trouble(
+            taken.endpoint.tenant, taken.endpoint.id, _link(taken.endpoint, address), taken.notice
+        )
+        for taken in group
     ]
     if len(group) > 1:
-        return emails.about_several(troubles, brand, disable_after)
+        return emails.about_several(reports, brand, disable_after)
     endpoint = group[0].endpoint
     backlog = emails.Backlog(
         exhausted=undelivered.count_exhausted(endpoint, emails.MOST_COUNTED),
         waiting=undelivered.count_waiting(endpoint, emails.MOST_COUNTED),
         expiry=undelivered.first_expiry(endpoint),
     )
-    return emails.about_one(troubles[0], backlog, brand, disable_after)
+    return emails.about_one(reports[0], backlog, brand, disable_after)
 
 
 def _link(endpoint: Endpoint, address: str) -> str:
+    """Return the URL to which an email about this endpoint links.
+
+    That is the operator's own portal page if one is configured. Otherwise it is the dashboard's
+    outage page, with a new token that opens it.
+    """
     if own_page := settings().portal_page(endpoint.tenant, endpoint.id):
         return own_page
-    # The tenant can read this in its history.
+    # The change history names the recipient as the actor of whatever is done through the link. The
+    # tenant can read that history, so the operator's address is kept out of it.
     recipient = "the operator" if address == settings().operator_email else address
     token = access.create_mail_link(endpoint, recipient)
     page = f"/dashboard/tenants/{quote(endpoint.tenant, safe='')}/endpoints/{endpoint.id}/outage"

@@ -1,4 +1,9 @@
-"""The monitor's review of failing endpoints: clear, warn or disable."""
+"""The monitor's review of failing endpoints.
+
+An endpoint is failing while it has a failure streak: the time from a failed scheduled attempt until
+the next success. The review may end the streak, warn the endpoint's owner, or disable the endpoint.
+`streaks.reviewed` decides which.
+"""
 
 from contextlib import suppress
 
@@ -17,36 +22,47 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.store import counter_store, endpoint_store, stack_store
 
 PAGE = 250
-# An endpoint is "newly failing" if its streak began within NEW_STREAK, and it last failed within
-# RECENT_FAILURE.
+# An endpoint is "newly failing" if its streak began within `NEW_STREAK`, and it last failed within
+# `RECENT_FAILURE`. The number of such endpoints goes into the metric `FailingLead`.
 NEW_STREAK, RECENT_FAILURE = HOUR, 15 * MINUTE
 
 
 def review(stop_at: Millis) -> list[Endpoint]:
-    """Return the endpoints that now have a notice to send."""
-    noticed: list[Endpoint] = []
+    """Review the failing endpoints a page at a time, until all are done or the time is up.
+
+    Return the endpoints that now have a notice to send.
+    """
+    with_notices: list[Endpoint] = []
     newly_failing = 0
     page = endpoint_store.in_state("failing", PAGE, None)
-    # With more than a page, an earlier run may have run out of time. This one goes on from there.
+    # If there is more than one page, the previous run may have run out of time. This run then goes
+    # on from where that run stopped.
     if resumed_after := page.cursor and stack_store.review_cursor():
         page = endpoint_store.in_state("failing", PAGE, resumed_after)
     while True:
         counters = counter_store.of_endpoints(page.items)
         pairs = [(endpoint, counters[endpoint.id]) for endpoint in page.items]
-        noticed += [e for e in map_concurrently(lambda pair: _review(*pair), pairs) if e.notices]
+        with_notices += [
+            e for e in map_concurrently(lambda pair: _review(*pair), pairs) if e.notices
+        ]
         newly_failing += sum(_newly_failing(*pair) for pair in pairs)
         if page.cursor is None or clock.now() >= stop_at:
             break
         page = endpoint_store.in_state("failing", PAGE, page.cursor)
     if page.cursor != resumed_after:
         stack_store.save_review_cursor(page.cursor)
+    # The metric is summed over `LEAD_PERIOD` and the monitor runs every minute, so each run adds
+    # only one minute's share.
     count(Metric.FAILING_MINUS_REACHED, newly_failing * MINUTE / LEAD_PERIOD)
-    return noticed
+    return with_notices
 
 
 def _review(endpoint: Endpoint, counters: Counters) -> Endpoint:
+    """Review one endpoint and store the result. After an error, return it unchanged."""
+
     def reviewed(current: Endpoint) -> Endpoint:
-        # The streak has changed since the counters were read, so they say nothing about it.
+        # If the streak has changed since the endpoint and its counters were read, those counters
+        # say nothing about the present streak.
         if current.streak.since != endpoint.streak.since:
             return current
         return streaks.reviewed(current, counters, settings().disable_after, clock.now())
