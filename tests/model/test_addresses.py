@@ -27,7 +27,7 @@ def test_what_is_public_is_permitted(address):
     assert permitted(ip_address(address), [])
 
 
-def test_an_allowed_network_lets_through_itself_alone():
+def test_allowing_a_network_permits_only_its_own_addresses():
     allowed = [ip_network("10.1.0.0/16")]
     verdicts = [
         permitted(ip_address(a), allowed) for a in ("10.1.2.3", "::ffff:10.1.2.3", "10.2.0.1")

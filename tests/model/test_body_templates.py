@@ -47,7 +47,7 @@ def test_placeholders_are_filled_in(template, body, envelope):
         pytest.param("[" * 101 + "]" * 101, "nested", id="deep"),
     ],
 )
-def test_what_is_no_template_is_refused(template, words):
+def test_an_invalid_template_is_refused(template, words):
     with pytest.raises(Invalid, match=words):
         body_templates.checked(template.encode())
 
@@ -79,7 +79,8 @@ def test_escapes_that_json_does_not_need_are_resolved_so_that_a_text_can_be_read
 @pytest.mark.parametrize("template", ['"{{ data }}"', '"{{ data.rows.99999 }} of {{ data.rows }}"'])
 def test_rendering_takes_no_object_for_each_value_of_the_data(template):
     data = json.dumps({"rows": [1] * 100_000, "more": [{"a": "b"}] * 10_000})
-    rendered(template, '{"rows": []}')  # what is made once, on first use, does not count
+    # Fill the caches first, so that their memory is not measured.
+    rendered(template, '{"rows": []}')
     tracemalloc.start()
     try:
         rendered(template, data)

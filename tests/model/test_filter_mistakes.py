@@ -1,4 +1,4 @@
-"""Filters that are written in another product's way, and would silently match nothing."""
+"""Tests of refusing filters that use another product's syntax, and would silently not match."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 
 from hookpost_core.model.filtering import filter_requirements
 from hookpost_core.model.filtering.filters import Subject, checked
-from tests.model.test_filters import cure
+from tests.model.test_filters import refusal_message
 
 
 def matches(pattern, data):
@@ -15,7 +15,7 @@ def matches(pattern, data):
 
 
 @pytest.mark.parametrize(
-    ("data", "spelling"),
+    ("data", "advice"),
     [
         ({"s": {"$in": ["a", "b"]}}, '["a", "b"]'),
         ({"s.$in": ["a"]}, '["a", "b"]'),
@@ -75,13 +75,13 @@ def matches(pattern, data):
     ],
     ids=json.dumps,
 )
-def test_another_spelling_is_refused_with_ours_and_with_the_way_to_mean_it(data, spelling):
-    said = cure(json.dumps({"data": data}))
-    assert spelling in said and '"$literal": [' in said
+def test_another_products_syntax_is_refused_with_advice_and_a_hint_at_literal(data, advice):
+    message = refusal_message(json.dumps({"data": data}))
+    assert advice in message and '"$literal": [' in message
 
 
 @pytest.mark.parametrize(
-    ("pattern", "said"),
+    ("pattern", "expected_words"),
     [
         ({"$.data.x": [1]}, "Leave out"),
         ({"$and": [{"type": ["a"]}, {"data": [1]}]}, "side by side"),
@@ -101,14 +101,14 @@ def test_another_spelling_is_refused_with_ours_and_with_the_way_to_mean_it(data,
     ],
     ids=json.dumps,
 )
-def test_what_no_event_can_match_is_refused(pattern, said):
-    assert said in cure(json.dumps(pattern))
+def test_what_no_event_can_match_is_refused(pattern, expected_words):
+    assert expected_words in refusal_message(json.dumps(pattern))
 
 
 @pytest.mark.parametrize("key", ["$ref", "$id", "$in", "$literal", "2024", "in", "a[0]", "", "*"])
-def test_a_real_key_is_named_as_the_refusal_says(key):
+def test_a_key_that_looks_like_a_mistake_works_once_literal_lists_it(key):
     pattern = {"data": {"a": {key: [1]}}}
-    assert f'"$literal": {json.dumps([key])}' in cure(json.dumps(pattern))
+    assert f'"$literal": {json.dumps([key])}' in refusal_message(json.dumps(pattern))
     pattern["$literal"] = [key]
     assert (matches(pattern, {"a": {key: 1}}), matches(pattern, {"a": {key: 2}})) == (True, False)
 
@@ -116,7 +116,7 @@ def test_a_real_key_is_named_as_the_refusal_says(key):
 def test_literal_covers_only_what_it_lists_and_is_no_requirement():
     pattern = {"$literal": ["****42"], "data": {"card": ["****42"]}}
     assert matches(pattern, {"card": "****42"})
-    assert '["****42", "0"]' in cure(json.dumps(pattern | {"data.0": [1]}))
+    assert '["****42", "0"]' in refusal_message(json.dumps(pattern | {"data.0": [1]}))
     unmet = filter_requirements.unmet(checked(json.dumps(pattern).encode()), Subject("a", b"1"))
     assert [one.path for one in unmet] == [("data", "card")]
 

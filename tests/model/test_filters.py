@@ -12,12 +12,13 @@ from hookpost_core.model.refusals import Invalid
 
 
 def matches(pattern, data):
-    """Both are JSON text, and the pattern is the part under `data`."""
+    """Return whether the data matches a filter with `pattern` under `data`. Both are JSON text."""
     stored = checked(f'{{"data":{pattern}}}'.encode())
     return Subject("order.paid", data.encode()).matches(stored)
 
 
-def cure(pattern):
+def refusal_message(pattern):
+    """Return the message with which the filter is refused."""
     with pytest.raises(Invalid) as refusal:
         checked(pattern if isinstance(pattern, bytes) else pattern.encode())
     assert refusal.value.field == "filter"
@@ -98,7 +99,7 @@ def test_fields_combine_within_one_element_of_an_array(pattern, data, expected):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "said"),
+    ("pattern", "expected_words"),
     [
         ("{", "must be JSON"),
         (b'{"type":["\xff"]}', "UTF-8"),
@@ -134,8 +135,8 @@ def test_fields_combine_within_one_element_of_an_array(pattern, data, expected):
     ],
     ids=lambda value: ascii(value)[:40],
 )
-def test_a_refusal_names_the_place_and_the_cure(pattern, said):
-    assert said in cure(pattern)
+def test_a_refusal_names_the_place_and_the_cure(pattern, expected_words):
+    assert expected_words in refusal_message(pattern)
 
 
 def test_a_filter_is_stored_compact_with_its_digits():
@@ -144,14 +145,16 @@ def test_a_filter_is_stored_compact_with_its_digits():
 
 def test_the_size_limit_counts_compact_bytes():
     assert len(checked(('{ "type": [ "%s" ] }' % ("a" * 4083)).encode())) == 4096
-    assert "4,097 bytes" in cure('{"type":["%s"]}' % ("é" * 2042))
+    assert "4,097 bytes" in refusal_message('{"type":["%s"]}' % ("é" * 2042))
 
 
 def test_exact_values_count_as_one_condition_and_each_operator_as_one():
     full = [*range(100), "a", None, {"anything-but": [1, 2]}, *[{"prefix": "a"}] * 18]
     assert matches(json.dumps(full), "7")
-    assert "20 conditions" in cure(json.dumps({"data": full, "type": ["a"]}))
-    assert "20 conditions" in cure(json.dumps({"data": [{"anything-but": {"prefix": ["a"] * 21}}]}))
+    assert "20 conditions" in refusal_message(json.dumps({"data": full, "type": ["a"]}))
+    assert "20 conditions" in refusal_message(
+        json.dumps({"data": [{"anything-but": {"prefix": ["a"] * 21}}]})
+    )
 
 
 def test_alternatives_that_multiply_too_far_are_refused():
@@ -160,10 +163,10 @@ def test_alternatives_that_multiply_too_far_are_refused():
     for depth in range(1, 7):
         pattern[f"data.k{depth}"] = either
     assert checked(json.dumps(pattern).encode())
-    tangled = {"$or": [{"data.x.a": [1]}, {"data.y.a": [1]}, {"type": ["a"]}]}
-    tangled |= {"data": {"$or": [{"x.b": [1]}, {"y.b": [1]}, {"x.c": [1]}]}}
-    tangled |= {f"data.{key}.k{n}": [1] for key in "xy" for n in range(7)}
-    assert "multiply out" in cure(json.dumps(tangled))
+    overlapping_ors = {"$or": [{"data.x.a": [1]}, {"data.y.a": [1]}, {"type": ["a"]}]}
+    overlapping_ors |= {"data": {"$or": [{"x.b": [1]}, {"y.b": [1]}, {"x.c": [1]}]}}
+    overlapping_ors |= {f"data.{key}.k{n}": [1] for key in "xy" for n in range(7)}
+    assert "multiply out" in refusal_message(json.dumps(overlapping_ors))
 
 
 def test_data_is_parsed_once_and_only_when_a_filter_needs_it(monkeypatch):
@@ -210,13 +213,13 @@ def test_numbers_compare_as_fractions_do(value, bound):
 
 
 def test_each_element_of_a_long_array_is_judged_by_its_own_values():
-    dice = random.Random(1)
-    lines = [{"id": n, "n": [dice.randrange(12), dice.randrange(900)]} for n in range(2000)]
+    rng = random.Random(1)
+    lines = [{"id": n, "n": [rng.randrange(12), rng.randrange(900)]} for n in range(2000)]
     subject = Subject("a", json.dumps(lines).encode())
-    for line in dice.sample(lines, 300):
-        low = dice.randrange(12)
-        high = low + dice.choice([1, 3, 500])
-        listed = dice.sample(range(14), 7) + dice.sample(range(900), 400)
+    for line in rng.sample(lines, 300):
+        low = rng.randrange(12)
+        high = low + rng.choice([1, 3, 500])
+        listed = rng.sample(range(14), 7) + rng.sample(range(900), 400)
         for conditions, expected in [
             ([{"numeric": [">=", low, "<", high]}], any(low <= n < high for n in line["n"])),
             (listed, any(n in listed for n in line["n"])),

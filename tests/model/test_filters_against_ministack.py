@@ -1,6 +1,7 @@
-"""Random filters and data, judged by Hookpost and by ministack's EventBridge.
+"""Comparing Hookpost's filters with the EventBridge of ministack, an emulator of AWS.
 
-Each known difference is left out by name.
+Both are given the same random filters and data, and must agree on what matches. The cases in which
+they are known to differ are left out, and are listed in `DIFFERENCES`.
 """
 
 import json
@@ -18,73 +19,76 @@ NUMBERS = [-1.5, 0, 1, 1.0, 2, 10]
 SCALARS = [*TEXTS, *NUMBERS, True, False, None]
 ABSENT = {"exists": False}
 
-# The pattern, the data, and Hookpost's answer. Ministack gives the other.
+# Each entry has a pattern, the data, and Hookpost's answer. Ministack gives the opposite answer.
 DIFFERENCES = {
-    # The documentation: it matches an event that has no such field, and this event has one.
+    # EventBridge's documentation says that `"exists": false` matches an event that has no such
+    # field, and this event has the field in one element.
     "absence_in_an_array_of_objects": ({"a": {"b": [ABSENT]}}, {"a": [{"b": 1}, {"c": 1}]}, False),
-    # The rest are left out by the choice of keys, texts and numbers above.
-    # The documentation: keys are joined with dots, in the pattern and in the event.
+    # The remaining differences cannot arise from the keys, strings and numbers that are generated.
+    # EventBridge's documentation says that keys are joined with dots, in the pattern and the event.
     "dotted_keys_in_data": ({"a": {"b": [1]}}, {"a.b": 1}, True),
     # Hookpost compares numbers exactly.
     "more_digits_than_a_float": ({"a": [{"numeric": [">", 2**53]}]}, {"a": 2**53 + 1}, True),
-    # The documentation says only "regardless of case", so Unicode's case folding decides.
+    # EventBridge's documentation says only "regardless of case". Hookpost uses Unicode case
+    # folding.
     "case_that_changes_length": ({"a": [{"equals-ignore-case": "ss"}]}, {"a": "ß"}, True),
 }
 
 
-def ours(pattern, data):
+def hookpost_matches(pattern, data):
     stored = checked(json.dumps({"data": pattern}).encode())
     return Subject("a", json.dumps(data).encode()).matches(stored)
 
 
-def theirs(pattern, data):
+def ministack_matches(pattern, data):
     event = {"Source": "shop", "DetailType": "a", "Detail": json.dumps(data)}
     return eventbridge._matches_pattern(json.dumps({"detail": pattern}), event)
 
 
-def a_condition(dice):
-    text, number = dice.choice(TEXTS[1:]), dice.choice(NUMBERS)
-    affix, texts = dice.choice(["prefix", "suffix"]), dice.sample(TEXTS[1:], 2)
-    nested = {dice.choice([affix, "equals-ignore-case"]): dice.choice([text, texts])}
-    return dice.choice(
+def random_condition(rng):
+    text, number = rng.choice(TEXTS[1:]), rng.choice(NUMBERS)
+    affix, texts = rng.choice(["prefix", "suffix"]), rng.sample(TEXTS[1:], 2)
+    nested = {rng.choice([affix, "equals-ignore-case"]): rng.choice([text, texts])}
+    return rng.choice(
         [
-            dice.choice(SCALARS),
-            {affix: dice.choice([text, {"equals-ignore-case": text}])},
+            rng.choice(SCALARS),
+            {affix: rng.choice([text, {"equals-ignore-case": text}])},
             {"equals-ignore-case": text},
-            {"anything-but": dice.choice([text, number, texts, dice.sample(NUMBERS, 2)])},
+            {"anything-but": rng.choice([text, number, texts, rng.sample(NUMBERS, 2)])},
             {"anything-but": nested},
-            {"numeric": [dice.choice(["<", "<=", "=", ">=", ">"]), number]},
-            {"numeric": [dice.choice([">", ">="]), number, dice.choice(["<", "<="]), number + 1]},
-            {"exists": dice.random() < 0.5},
+            {"numeric": [rng.choice(["<", "<=", "=", ">=", ">"]), number]},
+            {"numeric": [rng.choice([">", ">="]), number, rng.choice(["<", "<="]), number + 1]},
+            {"exists": rng.random() < 0.5},
         ]
     )
 
 
-def a_pattern(dice, depth):
+def random_pattern(rng, depth):
     pattern = {}
-    for key in dice.sample(["a", "b", "x", "y", "$or"] if depth else "ab", dice.randint(1, 2)):
+    for key in rng.sample(["a", "b", "x", "y", "$or"] if depth else "ab", rng.randint(1, 2)):
         if key == "$or":
-            pattern[key] = [a_pattern(dice, depth - 1) for _ in range(2)]
+            pattern[key] = [random_pattern(rng, depth - 1) for _ in range(2)]
         elif key in "xy":
-            pattern[key] = a_pattern(dice, depth - 1)
+            pattern[key] = random_pattern(rng, depth - 1)
         else:
-            pattern[key] = [a_condition(dice) for _ in range(dice.randint(1, 3))]
+            pattern[key] = [random_condition(rng) for _ in range(rng.randint(1, 3))]
     return pattern
 
 
-def an_object(dice, depth):
+def random_object(rng, depth):
     def value(key):
-        roll = dice.random()
+        roll = rng.random()
         if roll < 0.35:
-            return [value(key) for _ in range(dice.randint(0, 3))]
+            return [value(key) for _ in range(rng.randint(0, 3))]
         if depth and roll < (0.9 if key in "xy" else 0.4):
-            return an_object(dice, depth - 1)
-        return dice.choice(SCALARS)
+            return random_object(rng, depth - 1)
+        return rng.choice(SCALARS)
 
-    return {key: value(key) for key in ("abxy" if depth else "ab") if dice.random() < 0.85}
+    return {key: value(key) for key in ("abxy" if depth else "ab") if rng.random() < 0.85}
 
 
 def leaves(pattern, path=()):
+    """Yield the path and the list of conditions of every field in the pattern."""
     for key, value in pattern.items():
         if key == "$or":
             for alternative in value:
@@ -96,6 +100,8 @@ def leaves(pattern, path=()):
 
 
 def absence_in_an_array_of_objects(pattern, data):
+    """Return whether the pattern tests for an absent field inside an array of the data."""
+
     def crosses_array(value, path):
         if isinstance(value, dict) and path:
             return crosses_array(value.get(path[0]), path[1:])
@@ -105,7 +111,10 @@ def absence_in_an_array_of_objects(pattern, data):
 
 
 def field_both_in_and_beside_an_or(pattern):
-    """Ministack drops one of the two lists. Hookpost refuses the filter."""
+    """Return whether the pattern gives a field one list inside an `$or` and another beside it.
+
+    Ministack drops one of the two lists, whereas Hookpost refuses the filter.
+    """
     beside = {key: value for key, value in pattern.items() if key != "$or"}
     inside = pattern.get("$or", [])
     if dict(leaves(beside)).keys() & dict(leaves({"$or": inside})).keys():
@@ -116,27 +125,30 @@ def field_both_in_and_beside_an_or(pattern):
 
 @settings(derandomize=True, max_examples=100, database=None, deadline=None)
 @given(st.randoms(use_true_random=True))
-def test_ministack_gives_the_same_answers(dice):
+def test_ministack_gives_the_same_answers(rng):
     answers = set()
     for _ in range(30):
-        pattern = a_pattern(dice, 2)
+        pattern = random_pattern(rng, 2)
         if field_both_in_and_beside_an_or(pattern):
             continue
-        for data in [an_object(dice, 2) for _ in range(3)]:
+        for data in [random_object(rng, 2) for _ in range(3)]:
             if absence_in_an_array_of_objects(pattern, data):
                 continue
             try:
-                answer = ours(pattern, data)
+                answer = hookpost_matches(pattern, data)
             except Invalid as refusal:
                 if "20 conditions" not in refusal.cure:
                     raise
                 break
-            assert answer == theirs(pattern, data), (pattern, data)
+            assert answer == ministack_matches(pattern, data), (pattern, data)
             answers.add(answer)
     assert answers == {True, False}
 
 
 @pytest.mark.parametrize("name", DIFFERENCES)
-def test_a_known_difference_is_still_one(name):
+def test_each_known_difference_still_exists(name):
     pattern, data, expected = DIFFERENCES[name]
-    assert (ours(pattern, data), theirs(pattern, data)) == (expected, not expected)
+    assert (hookpost_matches(pattern, data), ministack_matches(pattern, data)) == (
+        expected,
+        not expected,
+    )

@@ -1,4 +1,4 @@
-"""Malformed placeholders, and what follows a | in a sound one."""
+"""Tests of malformed placeholders, and of the modifiers that follow a `|` in a well-formed one."""
 
 import json
 import tracemalloc
@@ -14,17 +14,19 @@ from tests.model.test_body_templates import rendered
 
 
 def filled(text, value):
+    """Render a template of one string, for an event whose `data.n` is `value`."""
     return json.loads(rendered(json.dumps(text), json.dumps({"n": value, "other": [7]})))
 
 
-def cure(template):
+def refusal_message(template):
+    """Return the message with which the template is refused."""
     with pytest.raises(Invalid) as refusal:
         body_templates.checked(json.dumps(template).encode())
     return refusal.value.cure
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "expected_words"),
     [
         ("{{{ data.n }}}", "two braces on each side"),
         ("{{{ data.n }}", "two braces on each side"),
@@ -49,9 +51,9 @@ def cure(template):
         ("<%= data.n %>", "no conditions or loops"),
     ],
 )
-def test_a_malformed_placeholder_is_refused_with_the_cure(text, said):
-    assert said in cure({"text": text})
-    assert cure({text: 1})
+def test_a_malformed_placeholder_is_refused_with_the_cure(text, expected_words):
+    assert expected_words in refusal_message({"text": text})
+    assert refusal_message({text: 1})
 
 
 @pytest.mark.parametrize(
@@ -119,19 +121,22 @@ def test_within_text_a_modified_value_is_written_as_any_other():
     ids=lambda chain: chain[:30],
 )
 def test_anything_else_after_a_bar_is_refused(chain):
-    assert 'truncate: 2000, default: "none" or escape' in cure(f"{{{{ data.n | {chain} }}}}")
+    assert 'truncate: 2000, default: "none" or escape' in refusal_message(
+        f"{{{{ data.n | {chain} }}}}"
+    )
 
 
 def test_a_chain_has_a_limit():
     assert filled("{{ data.n" + " | escape" * 5 + " }}", "a") == "a"
-    assert "limit of 5" in cure("{{ data.n" + " | escape" * 6 + " }}")
+    assert "limit of 5" in refusal_message("{{ data.n" + " | escape" * 6 + " }}")
 
 
-STEPS = st.none() | st.tuples(st.integers(0, 30), st.sampled_from(["", "&", "......"]))
+# One modifier: None for `escape`, or the length and the ending for `truncate`.
+MODIFIERS = st.none() | st.tuples(st.integers(0, 30), st.sampled_from(["", "&", "......"]))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
-@given(st.text('a&<😀"', max_size=40), st.booleans(), st.lists(STEPS, min_size=1, max_size=5))
+@given(st.text('a&<😀"', max_size=40), st.booleans(), st.lists(MODIFIERS, min_size=1, max_size=5))
 def test_reading_only_the_start_of_a_value_changes_no_result(text, in_a_list, steps):
     value = [text] if in_a_list else text
     expected, chain = json.dumps(value, ensure_ascii=False) if in_a_list else text, ""
@@ -153,7 +158,8 @@ def test_many_short_cuts_of_large_values_copy_none_of_them(monkeypatch):
     template = json.dumps([f"{{{{data{'.0' * depth}{chain}}}}}" for depth in range(61)] * 2)
     copied, restored = [], raw_json.restored
     monkeypatch.setattr(raw_json, "restored", lambda raw: copied.append(len(raw)) or restored(raw))
-    rendered(template, "[1]")  # what is made once, on first use, does not count
+    # Fill the caches first, so that their memory is not measured.
+    rendered(template, "[1]")
     tracemalloc.start()
     try:
         assert json.loads(rendered(template, data))[-1] == "&amp;&..."
@@ -164,7 +170,7 @@ def test_many_short_cuts_of_large_values_copy_none_of_them(monkeypatch):
 
 
 def test_escaping_cannot_pass_the_limit_of_the_body():
-    with pytest.raises(body_templates.Overgrown):
+    with pytest.raises(body_templates.BodyTooLarge):
         filled("{{ data.n | escape | escape }}", "&" * 500_000)
 
 
@@ -173,12 +179,12 @@ def test_escaping_cannot_pass_the_limit_of_the_body():
     ["data.n truncate: 9", "data.n escape", "data.n default: 1", "data.n | default: data.m escape"],
 )
 def test_a_modifier_without_its_bar_is_refused(inside):
-    assert "Put a | before" in cure(f"{{{{ {inside} }}}}")
+    assert "Put a | before" in refusal_message(f"{{{{ {inside} }}}}")
 
 
 def test_a_short_graphql_query_is_text_and_a_lookup_in_brackets_gets_a_path():
     assert filled("query { id } {{ data.n }}", 1) == "query { id } 1"
-    assert "data.lines.0.id" in cure('{data["n"]}')
+    assert "data.lines.0.id" in refusal_message('{data["n"]}')
 
 
 @pytest.mark.parametrize("key", ["Yes or No", "Is default"])

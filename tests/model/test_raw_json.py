@@ -17,6 +17,7 @@ VALUES = st.recursive(
 
 
 def emptied(value, depth):
+    """Do to a parsed value what `raw_json.emptied_below` should do to its JSON."""
     if isinstance(value, list):
         return [emptied(item, depth - 1) for item in value if depth]
     if isinstance(value, dict):

@@ -1,9 +1,12 @@
-"""Finding what is written in another product's way, and would silently match nothing here.
+"""Finding the parts of a filter that use another product's syntax, and would silently not match.
 
-`{"s": {"$in": ["a"]}}` is a valid pattern, for a key called `$in`. Data can have such a key, so a
-filter lists under `$literal` the keys and texts that it means as they are written.
+For example, `{"s": {"$in": ["a"]}}` is a valid pattern, but it looks for a key called `$in`. It is
+refused, with advice on what to write instead. Data can really have such a key, so a filter may
+list, under `$literal`, the keys and strings that it means exactly as they are written.
 
-Only a new filter is searched for mistakes. A stored one is matched as it always was.
+Only a new or changed filter is searched for mistakes. A stored filter keeps matching as it is.
+
+Throughout the module, `place` is a location in the filter as an error message names it.
 """
 
 import json
@@ -16,88 +19,106 @@ from hookpost_core.model.filtering.filter_patterns import (
     COMPARISONS,
     LITERAL,
     OPERATORS,
-    invalid,
-    shown,
+    invalid_at,
+    quotable,
 )
 
-_NUMERIC = 'Write [{{"numeric": ["{}", 10]}}].'.format
-_NO_WILDCARDS = 'There are no wildcards. Use [{"prefix": "a"}] or [{"suffix": "a"}].'
-_ANY_ITEM = "Write a path like lines.sku, which matches if any item of the list does."
-_PLAIN_PATH = "Join keys with single dots and nothing else, like customer.name."
+_numeric_advice = 'Write [{{"numeric": ["{}", 10]}}].'.format
+_WILDCARD_ADVICE = 'There are no wildcards. Use [{"prefix": "a"}] or [{"suffix": "a"}].'
+_ARRAY_ADVICE = "Write a path like lines.sku, which matches if any item of the list does."
+_PATH_ADVICE = "Join keys with single dots and nothing else, like customer.name."
 
-# Our spelling of the operators of MongoDB, Outpost, Convoy and others. Their names are given in
-# lower case, and without $, - and _.
-_SPELLINGS = {
-    name: spelling
-    for names, spelling in {
+# For each operator of MongoDB, Outpost, Convoy and others, the advice on how to write it here. The
+# operators' names are given in lower case, and without $, - and _.
+_ADVICE_BY_OPERATOR = {
+    name: advice
+    for names, advice in {
         "in eq equal equals is exact oneof anyof any enum includes = ==": (
             'Give the field a list of its values, like ["a", "b"].'
         ),
         "not nin notin ne neq noteq notequal notequals isnot nor anythingbut != <>": (
             'Give the field a list like [{"anything-but": ["a", "b"]}].'
         ),
-        "gt greaterthan >": _NUMERIC(">"),
-        "gte ge >=": _NUMERIC(">="),
-        "lt lessthan <": _NUMERIC("<"),
-        "lte le <=": _NUMERIC("<="),
+        "gt greaterthan >": _numeric_advice(">"),
+        "gte ge >=": _numeric_advice(">="),
+        "lt lessthan <": _numeric_advice("<"),
+        "lte le <=": _numeric_advice("<="),
         "numeric between": 'Write [{"numeric": [">=", 10, "<=", 20]}].',
         "prefix startswith beginswith": 'Write [{"prefix": "a"}].',
         "suffix endswith": 'Write [{"suffix": "a"}].',
         "equalsignorecase iexact": 'Write [{"equals-ignore-case": "a"}].',
         "exists exist isnull": 'Write [{"exists": true}].',
-        "wildcard glob regex regexp matches like ilike contains icontains": _NO_WILDCARDS,
+        "wildcard glob regex regexp matches like ilike contains icontains": _WILDCARD_ADVICE,
         "and": "Write the fields side by side in one object, where all of them must match.",
         "or": 'Write "$or", with a list of objects.',
-        "elemmatch some": _ANY_ITEM,
+        "elemmatch some": _ARRAY_ADVICE,
     }.items()
     for name in names.split()
 }
-# At the start of a list of values, these are likely to be meant as its operator.
+# If a list of values starts with one of these words, as in `[">", 5]`, the word is probably meant
+# as an operator.
 _OPERATOR_WORDS = (*COMPARISONS, "!=", "prefix", "suffix", "anything-but")
-_OTHER_OPERATOR = f"Give the field a list of values, or of {', '.join(OPERATORS)}."
+_UNKNOWN_OPERATOR_ADVICE = f"Give the field a list of values, or of {', '.join(OPERATORS)}."
 # An operator that is joined to its field, as in `total >` or Django's `status__in`.
 _JOINED_OPERATOR = re.compile(r"(?<=.__)[a-z]+$|[<>]=?$|[!=]?=$")
-_LOGICAL = re.compile("not|_?(NOT|AND|OR)|_(not|and|or)")
-_POSITION = re.compile(r"^(-?[0-9]+|[#$])$|[][*]|/[0-9]+(/|$)")
-_NO_PLAIN_KEY = re.compile(r"^$|^[\s/]|[\s\\]$|->|[{}]")
+# Keys that are taken for logical operators wherever they stand, such as `not`, `AND` and `_or`.
+_LOGICAL_OPERATOR = re.compile("not|_?(NOT|AND|OR)|_(not|and|or)")
+# A key that picks items of an array, such as `0`, `#`, `lines[0]`, `*` or `lines/0`.
+_ARRAY_POSITION = re.compile(r"^(-?[0-9]+|[#$])$|[][*]|/[0-9]+(/|$)")
+# A key that is empty, has space around it, or has another syntax for paths: `/a`, `a->b`,
+# `{{ a }}`, or a backslash before a dot.
+_UNLIKELY_KEY = re.compile(r"^$|^[\s/]|[\s\\]$|->|[{}]")
+# The start of a string value that is meant as a comparison, such as ">=5" or "!=paid".
 _COMPARISON_IN_TEXT = re.compile(r"[<>]=?(?=\s*-?[0-9.][-0-9.:TZ]*$)|!=(?=.)")
+# A string value that is meant as a regular expression, such as "/^a/".
 _REGULAR_EXPRESSION = re.compile(r"/\^.+/[a-z]?|/.+\$/[a-z]?")
 _NOT_IN_A_TYPE = re.compile(r"[^A-Za-z0-9_.:/-]")
 
 
 class Mistake(NamedTuple):
+    """A part of a filter that probably does not mean what its author intended."""
+
     place: str
-    fault: str  # continues a sentence that starts with the place
-    cure: str
-    literal: str | None = None  # the key or text, if data could really have it
-    is_operator: bool = False
+    fault: str  # what is wrong, as the rest of a sentence that starts with the place
+    cure: str  # what to write instead
+    # The key or string that `$literal` must list to allow this. None if no event could match it.
+    literal: str | None = None
+    is_operator: bool = False  # whether it is an operator that would be read as a field's name
 
 
-def refuse(pattern: Any) -> None:
-    """Raises for the first mistake. Whatever is no pattern at all is left to `filter_patterns`."""
+def refuse_mistakes(pattern: Any) -> None:
+    """Raise `Invalid` for the first mistake in a parsed filter that `$literal` does not allow.
+
+    JSON that is not a pattern at all passes here, and `filter_patterns` refuses it.
+    """
     if not isinstance(pattern, dict):
         return
-    meant = pattern.get(LITERAL, [])
-    if not isinstance(meant, list) or not all(isinstance(text, str) for text in meant):
-        raise invalid(LITERAL, 'must list texts, like ["$ref", "2024"].')
+    listed_literals = pattern.get(LITERAL, [])
+    if not isinstance(listed_literals, list) or not all(
+        isinstance(text, str) for text in listed_literals
+    ):
+        raise invalid_at(LITERAL, 'must list texts, like ["$ref", "2024"].')
     for mistake in find(pattern):
-        said = f"{mistake.fault} {mistake.cure}"
+        explanation = f"{mistake.fault} {mistake.cure}"
         if mistake.literal is None:
-            raise invalid(mistake.place, said)
-        if mistake.literal not in meant:
-            entry = f'"{LITERAL}": {json.dumps([*meant, mistake.literal])}'
-            way_out = f"If the data has exactly that, put {entry} at the top of the filter."
-            raise invalid(mistake.place, f"{said} {way_out}")
+            raise invalid_at(mistake.place, explanation)
+        if mistake.literal not in listed_literals:
+            entry = f'"{LITERAL}": {json.dumps([*listed_literals, mistake.literal])}'
+            literal_advice = f"If the data has exactly that, put {entry} at the top of the filter."
+            raise invalid_at(mistake.place, f"{explanation} {literal_advice}")
 
 
 def literals(pattern: dict[str, Any]) -> list[str]:
-    """What `$literal` must list for the pattern to be accepted as it is written."""
-    found = (mistake.literal for mistake in find(pattern))
-    return [literal for literal in dict.fromkeys(found) if literal is not None]
+    """Return what `$literal` must list for the pattern to be accepted as it is written."""
+    needed = (mistake.literal for mistake in find(pattern))
+    return [literal for literal in dict.fromkeys(needed) if literal is not None]
 
 
 def with_literals(stored: str) -> str:
-    """A stored filter with the same meaning, and with the `$literal` that a new one would need."""
+    """Return a stored filter with the `$literal` added that it needs to be accepted as a new one.
+
+    What the filter matches does not change.
+    """
     pattern = json.loads(stored)
     if LITERAL in pattern or not (needed := literals(pattern)):
         return stored
@@ -105,89 +126,116 @@ def with_literals(stored: str) -> str:
 
 
 def find(pattern: dict[str, Any]) -> Iterator[Mistake]:
-    """Every mistake, including those that `$literal` excuses."""
-    return _in_object({key: value for key, value in pattern.items() if key != LITERAL}, (), "")
+    """Yield every mistake in a parsed filter, including those that its `$literal` allows."""
+    return _mistakes_in_object(
+        {key: value for key, value in pattern.items() if key != LITERAL}, (), ""
+    )
 
 
-def _in_object(pattern: dict[str, Any], parent: tuple[str, ...], outer: str) -> Iterator[Mistake]:
-    # A word like `prefix` is a field's name if it is directly under data, or beside another field.
-    only_operators = parent not in ((), ("data",)) and all(map(_spelling, pattern))
+def _mistakes_in_object(
+    pattern: dict[str, Any], parent: tuple[str, ...], parent_place: str
+) -> Iterator[Mistake]:
+    """Yield the mistakes in one object of a filter, which applies to the path `parent`."""
+    # A word like `prefix` is taken for an operator only if every key of its object is such a word.
+    # Directly under `data`, or beside an ordinary key, it is taken for a field's name.
+    only_operators = parent not in ((), ("data",)) and all(map(_advice_for, pattern))
     for key, value in pattern.items():
-        place = f"{outer}.{shown(key)}" if outer else shown(key)
+        place = f"{parent_place}.{quotable(key)}" if parent_place else quotable(key)
         if key == "$or":
             for number, alternative in enumerate(value if isinstance(value, list) else ()):
                 if isinstance(alternative, dict):
-                    yield from _in_object(alternative, parent, f"{place}[{number}]")
+                    yield from _mistakes_in_object(alternative, parent, f"{place}[{number}]")
             continue
         path = (*parent, *key.split("."))
         if path[0] not in ("type", "data"):
-            yield from _at_the_top(key, place)
+            yield from _mistakes_in_top_level_key(key, place)
             continue
-        if only_operators or _LOGICAL.fullmatch(key):
-            found = [_operator(key, _spelling(key), outer)]
+        if only_operators or _LOGICAL_OPERATOR.fullmatch(key):
+            mistakes = [_operator_mistake(key, _advice_for(key), parent_place)]
         else:
-            found = [mistake for step in key.split(".") for mistake in _in_key(step, place)]
-        yield from (one._replace(literal=None) if path[0] == "type" else one for one in found)
+            mistakes = [
+                mistake for step in key.split(".") for mistake in _mistakes_in_key(step, place)
+            ]
+        # An event's type has no keys, so `$literal` cannot allow a mistake in a key under `type`.
+        yield from (
+            in_key._replace(literal=None) if path[0] == "type" else in_key for in_key in mistakes
+        )
         if isinstance(value, dict):
-            yield from _in_object(value, path, place)
+            yield from _mistakes_in_object(value, path, place)
         elif isinstance(value, list):
-            yield from (_in_types if path == ("type",) else _in_values)(value, place)
+            yield from (_mistakes_in_types if path == ("type",) else _mistakes_in_values)(
+                value, place
+            )
 
 
-def _at_the_top(key: str, place: str) -> Iterator[Mistake]:
+def _mistakes_in_top_level_key(key: str, place: str) -> Iterator[Mistake]:
+    """Yield the mistake, if any, in a top-level key that is neither `type` nor `data`."""
     if key.startswith("$."):
         yield Mistake(place, "is a JSONPath.", "Leave out the $. and write a path like data.total.")
-    elif key.startswith("$") and (spelling := _spelling(key)):
-        yield Mistake(place, "has an operator that filters do not have.", spelling)
+    elif key.startswith("$") and (advice := _advice_for(key)):
+        yield Mistake(place, "has an operator that filters do not have.", advice)
 
 
-def _in_key(key: str, place: str) -> Iterator[Mistake]:
-    """`key` is one step of a path."""
+def _mistakes_in_key(key: str, place: str) -> Iterator[Mistake]:
+    """Yield the mistake, if any, in one step of a path. A dotted key has several steps."""
     if key == "$":
-        yield Mistake(place, "has $ as a key.", f"{_PLAIN_PATH} {_ANY_ITEM}", key)
-    elif _POSITION.search(key):
-        yield Mistake(place, "names a position or a wildcard, which a path cannot.", _ANY_ITEM, key)
+        yield Mistake(place, "has $ as a key.", f"{_PATH_ADVICE} {_ARRAY_ADVICE}", key)
+    elif _ARRAY_POSITION.search(key):
+        yield Mistake(
+            place, "names a position or a wildcard, which a path cannot.", _ARRAY_ADVICE, key
+        )
     elif key.startswith("$"):
-        yield _operator(key, _spelling(key) or _OTHER_OPERATOR, place)
-    elif (joined := _JOINED_OPERATOR.search(key)) and _spelling(joined[0]):
-        yield _operator(key, _spelling(joined[0]), place)
-    elif _NO_PLAIN_KEY.search(key):
-        yield Mistake(place, f"has the unlikely key {json.dumps(key)}.", _PLAIN_PATH, key)
+        yield _operator_mistake(key, _advice_for(key) or _UNKNOWN_OPERATOR_ADVICE, place)
+    elif (joined := _JOINED_OPERATOR.search(key)) and _advice_for(joined[0]):
+        yield _operator_mistake(key, _advice_for(joined[0]), place)
+    elif _UNLIKELY_KEY.search(key):
+        yield Mistake(place, f"has the unlikely key {json.dumps(key)}.", _PATH_ADVICE, key)
 
 
-def _operator(key: str, spelling: str, place: str) -> Mistake:
-    fault = f"has an operator outside a list: {shown(key)} would be taken for a field's name."
-    return Mistake(place, fault, spelling, key, is_operator=True)
+def _operator_mistake(key: str, advice: str, place: str) -> Mistake:
+    fault = f"has an operator outside a list: {quotable(key)} would be taken for a field's name."
+    return Mistake(place, fault, advice, key, is_operator=True)
 
 
-def _spelling(name: str) -> str:
-    """How that operator is written here. Empty if it is not known as an operator."""
-    return _SPELLINGS.get(re.sub(r"[$_ -]", "", name.lower()), "")
+def _advice_for(name: str) -> str:
+    """Return the advice on how to write this operator here, or "" if it is no known operator."""
+    return _ADVICE_BY_OPERATOR.get(re.sub(r"[$_ -]", "", name.lower()), "")
 
 
-def _in_values(conditions: list[Any], place: str) -> Iterator[Mistake]:
+def _mistakes_in_values(conditions: list[Any], place: str) -> Iterator[Mistake]:
+    """Yield the mistakes in the list of conditions for a field of the data."""
     match conditions:
         case ["numeric", str(sign), *_] if sign in COMPARISONS:
-            yield Mistake(place, "would look for the text numeric.", _NUMERIC(sign), "numeric")
+            yield Mistake(
+                place, "would look for the text numeric.", _numeric_advice(sign), "numeric"
+            )
         case [str(word), *rest] if word in _OPERATOR_WORDS and any(
-            each not in _OPERATOR_WORDS for each in rest
+            condition not in _OPERATOR_WORDS for condition in rest
         ):
-            yield Mistake(place, f"would look for the text {word}.", _spelling(word), word)
-    for text in _texts(conditions):
+            yield Mistake(place, f"would look for the text {word}.", _advice_for(word), word)
+    for text in _strings_in(conditions):
         if "*" in text:
-            yield Mistake(place, f"would look for the * in {shown(text)}.", _NO_WILDCARDS, text)
+            yield Mistake(
+                place, f"would look for the * in {quotable(text)}.", _WILDCARD_ADVICE, text
+            )
         elif comparison := _COMPARISON_IN_TEXT.match(text):
             yield Mistake(
-                place, f"would look for the text {shown(text)}.", _spelling(comparison[0]), text
+                place,
+                f"would look for the text {quotable(text)}.",
+                _advice_for(comparison[0]),
+                text,
             )
         elif _REGULAR_EXPRESSION.fullmatch(text):
-            yield Mistake(place, f"would look for the text {shown(text)}.", _NO_WILDCARDS, text)
+            yield Mistake(
+                place, f"would look for the text {quotable(text)}.", _WILDCARD_ADVICE, text
+            )
 
 
-def _in_types(conditions: list[Any], place: str) -> Iterator[Mistake]:
-    for text in _texts(conditions):
+def _mistakes_in_types(conditions: list[Any], place: str) -> Iterator[Mistake]:
+    """Yield a mistake for each condition on the event's type that names what no type can be."""
+    for text in _strings_in(conditions):
         if _NOT_IN_A_TYPE.search(text) or (not text and text in conditions):
-            fault = f"has {shown(text)}, which no type can be. Types have A-Z a-z 0-9 _ . : / -."
+            fault = f"has {quotable(text)}, which no type can be. Types have A-Z a-z 0-9 _ . : / -."
             cure = 'List whole types. For invoice.*, write [{"prefix": "invoice."}].'
             yield Mistake(place, fault, cure)
     for condition in conditions:
@@ -197,12 +245,12 @@ def _in_types(conditions: list[Any], place: str) -> Iterator[Mistake]:
                 yield Mistake(place, fault, "For a field of the data, write data.type.")
 
 
-def _texts(value: Any) -> Iterator[str]:
-    """The exact texts of a list of conditions, and those that it gives to our operators."""
+def _strings_in(value: Any) -> Iterator[str]:
+    """Yield the strings in a list of conditions: its exact values, and its operators' operands."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from _texts(item)
+            yield from _strings_in(item)
     elif isinstance(value, dict):
-        yield from _texts([value.get(name) for name in OPERATORS if name != "numeric"])
+        yield from _strings_in([value.get(name) for name in OPERATORS if name != "numeric"])

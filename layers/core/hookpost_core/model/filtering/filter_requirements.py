@@ -1,4 +1,4 @@
-"""Taking a filter apart, to tell which of its requirements an event does not meet."""
+"""Explaining why an event does not match a filter, by testing each part of the filter alone."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,19 +11,27 @@ from hookpost_core.model.filtering.filters import Subject
 
 
 class Requirement(NamedTuple):
-    """One field with its conditions, or one `$or`."""
+    """One part of a filter: a field with its conditions, or a whole `$or`."""
 
-    path: Path | None  # of the field
-    pattern: str  # a filter that has this requirement alone
+    path: Path | None  # the field's path, or None for an `$or`
+    pattern: str  # the JSON of a filter that has only this requirement
 
 
 def unmet(stored: str, subject: Subject) -> list[Requirement]:
-    """There may be none although the filter does not match, because fields within an array must
-    match in the same element."""
-    return [one for one in _requirements(Raw(stored), ()) if not subject.matches(one.pattern)]
+    """Return the requirements of a stored filter that the event does not meet.
+
+    The list can be empty although the filter does not match. Fields within an array must match in
+    the same element, but here each is tested alone and may match in a different one.
+    """
+    return [
+        requirement
+        for requirement in _requirements(Raw(stored), ())
+        if not subject.matches(requirement.pattern)
+    ]
 
 
 def _requirements(pattern: Raw, outer_keys: tuple[str, ...]) -> Iterator[Requirement]:
+    """Yield the requirements in one object of a filter, which lies under `outer_keys`."""
     for key, value in msgspec.json.decode(pattern, type=dict[str, Raw]).items():
         keys = (*outer_keys, key)
         if bytes(value).startswith(b"{"):
@@ -34,4 +42,5 @@ def _requirements(pattern: Raw, outer_keys: tuple[str, ...]) -> Iterator[Require
 
 
 def _nested(keys: tuple[str, ...], value: Raw) -> object:
+    """Wrap the value in an object for each key: `("a", "b")` gives `{"a": {"b": value}}`."""
     return {keys[0]: _nested(keys[1:], value)} if keys else value

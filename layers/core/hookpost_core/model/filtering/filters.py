@@ -1,4 +1,14 @@
-"""An endpoint's filter: an EventBridge event pattern, matched against an event's type and data."""
+"""Checking an endpoint's filter, and matching events against it.
+
+A filter is an EventBridge event pattern over an event's `type` and `data`. Matching takes four
+steps. `filter_patterns` parses the filter, `filter_plans` arranges its fields into a tree called a
+plan, `filter_index` indexes the event's data, and `_Matcher` here evaluates the plan on that index.
+
+Fields inside an array of objects must all match in the same element. To avoid a loop over the
+elements, each part of a plan is evaluated for all of them at once. The elements are called the
+scope, and the result is a mask: an integer with one bit set for each element that matches. So "and"
+is `&`, and "or" is `|`. The outermost scope has a single element, which is the whole event.
+"""
 
 import json
 from functools import cached_property, lru_cache
@@ -13,14 +23,16 @@ from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid
 
 MAX_BYTES = 4096
-# Room for the longest path with every `$or` that fits, and well within Python's recursion limit.
+# This depth has room for the longest path together with as many `$or` as fit into a filter, and is
+# well within Python's recursion limit.
 _MAX_NESTING = MAX_PATH + 50
 
 
 def checked(pattern: bytes, current: str | None = None) -> str:
-    """The pattern as it is stored: compact, with the same digits, order and escapes.
+    """Check a filter, and return it as it is stored: without spaces, but otherwise as written.
 
-    `current` is the endpoint's filter. It may be saved again even if it looks like a mistake.
+    `current` is the filter that the endpoint has now. That filter may be saved again even if
+    `filter_mistakes` would refuse it as a new one.
     """
     if raw_json.deeper_than(pattern, _MAX_NESTING):
         raise Invalid("filter", f"is nested deeper than {_MAX_NESTING} levels. Flatten it.")
@@ -36,24 +48,30 @@ def checked(pattern: bytes, current: str | None = None) -> str:
             "Shorten its lists, or use a prefix or a range.",
         )
     if current is None or json.loads(stored) != json.loads(current):
-        filter_mistakes.refuse(json.loads(stored))
+        filter_mistakes.refuse_mistakes(json.loads(stored))
+    # Compiling raises `Invalid` if the filter is not a valid pattern.
     _compiled(stored)
     return stored
 
 
 class Subject:
-    """One event, to be matched against many filters by one thread at a time."""
+    """An event that is to be matched against filters.
+
+    Its data is parsed and indexed only when a filter first needs it, and later filters share that
+    index. Only one thread at a time may use an instance.
+    """
 
     def __init__(self, type: str, data: bytes) -> None:
         self._type = Field.of_text(type)
         self._json = data
 
     def matches(self, stored: str) -> bool:
-        """`stored` is what `checked` returned."""
-        holds, _ = _Match(self).of(_compiled(stored), WholeEvent())
+        """Return whether the event matches a filter. `stored` is a result of `checked`."""
+        holds, _ = _Matcher(self).evaluate(_compiled(stored), WholeEvent())
         return bool(holds)
 
     def field(self, path: Path) -> Field:
+        """Return what the event has at a path, which starts with `type` or `data`."""
         return self._type if path[0] == "type" else self._data.at(path[1:])
 
     @cached_property
@@ -66,34 +84,48 @@ def _compiled(stored: str) -> Plan:
     return filter_plans.plan(filter_patterns.read(stored))
 
 
-class _Match:
-    """One filter against one event, for all the objects of a scope at once."""
+class _Matcher:
+    """Evaluates the plan of one filter on one event.
+
+    An `$or` can put the same leaf into several branches of a plan, so each leaf's results are
+    cached.
+    """
 
     def __init__(self, subject: Subject) -> None:
         self._field = lru_cache(maxsize=None)(subject.field)
-        self._values: dict[Leaf, int] = {}
-        self._absences: dict[tuple[Leaf, Scope], int] = {}
+        self._matching_values: dict[Leaf, int] = {}
+        self._elements_without_field: dict[tuple[Leaf, Scope], int] = {}
 
-    def of(self, plan: Plan, scope: Scope) -> tuple[int, int]:
-        """The objects in which the plan holds, and those of them in which a value took part.
+    def evaluate(self, plan: Plan, scope: Scope) -> tuple[int, int]:
+        """Return masks of the elements that satisfy the plan, and of those that do so by value.
 
-        Only a value picks an element of an array. A field that must be absent is looked for in the
-        element that another field has picked, or else in all of them.
+        "By value" means that at least one value met a condition, so the match does not rest only on
+        fields being absent. The difference matters because only a value can pick out an element of
+        an array. For an array of an order's lines:
+
+        - `{"sku": ["pan"], "gift": [{"exists": false}]}` needs one line with that sku and no gift.
+        - `{"gift": [{"exists": false}]}` picks out no line, and matches only if no line has a gift.
         """
         match plan:
             case Leaf():
-                if plan not in self._values:
-                    self._values[plan] = self._field(plan.path).meeting(plan.conditions)
-                by_value = scope.holding(self._values[plan])
+                if plan not in self._matching_values:
+                    self._matching_values[plan] = self._field(plan.path).values_meeting(
+                        plan.conditions
+                    )
+                by_value = scope.elements_holding(self._matching_values[plan])
                 return by_value | self._by_absence(plan, scope), by_value
             case Inside(path, part):
-                inner = self._field(path).scope
-                by_value = scope.holding(self.of(part, inner)[1]) if inner.objects else 0
+                inner_scope = self._field(path).scope
+                by_value = (
+                    scope.elements_holding(self.evaluate(part, inner_scope)[1])
+                    if inner_scope.elements
+                    else 0
+                )
                 return by_value | self._by_absence(part, scope), by_value
             case AllOf(parts):
-                holds, by_value = scope.objects, 0
+                holds, by_value = scope.elements, 0
                 for part in parts:
-                    part_holds, part_by_value = self.of(part, scope)
+                    part_holds, part_by_value = self.evaluate(part, scope)
                     holds &= part_holds
                     by_value |= part_by_value
                     if not holds:
@@ -102,27 +134,31 @@ class _Match:
             case AnyOf(parts):
                 holds = by_value = 0
                 for part in parts:
-                    part_holds, part_by_value = self.of(part, scope)
+                    part_holds, part_by_value = self.evaluate(part, scope)
                     holds |= part_holds
                     by_value |= part_by_value
-                    if by_value == scope.objects:
+                    if by_value == scope.elements:
                         break
                 return holds, by_value
 
     def _by_absence(self, plan: Plan, scope: Scope) -> int:
-        """The objects in which the plan holds through absent fields alone."""
+        """Return the mask of the scope's elements that satisfy the plan by absent fields alone.
+
+        A field counts as absent from an element only if it has no value anywhere within that
+        element.
+        """
         match plan:
             case Leaf(or_absent=False):
                 return 0
             case Leaf():
-                if (plan, scope) not in self._absences:
-                    present = scope.holding(self._field(plan.path).present)
-                    self._absences[plan, scope] = scope.objects ^ present
-                return self._absences[plan, scope]
+                if (plan, scope) not in self._elements_without_field:
+                    present = scope.elements_holding(self._field(plan.path).all_values)
+                    self._elements_without_field[plan, scope] = scope.elements ^ present
+                return self._elements_without_field[plan, scope]
             case Inside(_, part):
                 return self._by_absence(part, scope)
             case AllOf(parts):
-                mask = scope.objects
+                mask = scope.elements
                 for part in parts:
                     mask = mask and mask & self._by_absence(part, scope)
                 return mask

@@ -1,4 +1,7 @@
-"""Patterns of event types, like invoice.*, by which endpoints, replays and lists choose events."""
+"""Patterns of event types, such as `invoice.*`, in which a star stands for any run of characters.
+
+Endpoints, replays and lists use them to choose events.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,11 +9,13 @@ from collections.abc import Sequence
 from hookpost_core.model.refusals import Invalid
 
 MAX_EVENT_TYPES = 250
-# Two more characters than a type, for the ".*" after a prefix of full length.
+# A pattern may be two characters longer than an event type, so that ".*" can follow the longest
+# type.
 _PATTERN = re.compile(r"[A-Za-z0-9_.:/*-]{1,130}")
 
 
 def checked(patterns: Sequence[str], field: str = "eventTypes") -> tuple[str, ...]:
+    """Check a list of patterns, and return them without surrounding space or duplicates."""
     if len(patterns) > MAX_EVENT_TYPES:
         raise Invalid(field, f"holds more than the limit of {MAX_EVENT_TYPES}. Use a.*.")
     unique = tuple(dict.fromkeys(pattern.strip() for pattern in patterns))
@@ -25,11 +30,16 @@ def checked(patterns: Sequence[str], field: str = "eventTypes") -> tuple[str, ..
 
 
 def matches(patterns: Sequence[str], type: str) -> bool:
-    return not patterns or any(_fits(pattern, type) for pattern in patterns)
+    """Return whether the type matches any of the patterns. An empty list matches every type."""
+    return not patterns or any(_matches_pattern(pattern, type) for pattern in patterns)
 
 
-def _fits(pattern: str, type: str) -> bool:
-    """A star stands for any run of characters. Compiling 12,500 patterns would slow a publish."""
+def _matches_pattern(pattern: str, type: str) -> bool:
+    """Return whether the type matches one pattern.
+
+    This uses no regular expression. A tenant can have 12,500 patterns (250 for each of 50
+    endpoints), and compiling them would slow a publish.
+    """
     if "*" not in pattern:
         return type == pattern
     first, *middle, last = pattern.split("*")

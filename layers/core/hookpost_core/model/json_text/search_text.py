@@ -1,4 +1,9 @@
-"""Finding text as a person sees it: in any letter case and spacing, and escaped in JSON or not."""
+r"""Searching text as a person reads it: ignoring letter case, spacing and JSON's escapes.
+
+Both the search text and the searched text are normalized in two steps. Folding gives them one
+letter case and one Unicode spelling. Squeezing reduces each run of spaces to one, and removes the
+spaces around JSON's punctuation. So a search for `"Name": "é"` finds `{"name":"\u00c9"}`.
+"""
 
 import json
 import unicodedata
@@ -7,16 +12,19 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 # How many characters an excerpt has on each side of its match.
-CONTEXT = 50
-# A text is looked through in pieces, which overlap by more than a match can be long.
-_PIECE, _OVERLAP = 8192, 1024
+CONTEXT_CHARACTERS = 50
+# To locate a match, a text is searched in pieces of this many characters. The pieces overlap by
+# more than the length of a search text, so that a match across a boundary is still found.
+_PIECE_LENGTH, _OVERLAP = 8192, 1024
 
 # JSON means the same with and without space around these marks.
 _PUNCTUATION = "{}[]:,"
-# Every byte that UTF-8 uses in some kind of space. The last kind is U+3000.
+# Every byte that occurs in the UTF-8 of any whitespace character. The highest of those is U+3000.
 _SPACE_BYTES = "".join(filter(str.isspace, map(chr, range(0x3001)))).encode()
+# Characters that a search treats as the same, although case folding does not.
 _LOOKALIKES = {
-    # Turkish pairs İ with i, and I with a dotless i. Case folding leaves the dot of İ behind.
+    # In Turkish, İ is the capital of i, and I is the capital of a dotless i. Case folding turns İ
+    # into an i followed by a combining dot.
     "i\N{COMBINING DOT ABOVE}": "i",
     "\N{LATIN SMALL LETTER DOTLESS I}": "i",
     # Phones turn straight quotes into curly ones.
@@ -26,76 +34,100 @@ _LOOKALIKES = {
 
 
 class Excerpt(NamedTuple):
+    """A match, with the text just before and after it."""
+
     before: str
     match: str
     after: str
 
 
 class Needle:
+    """A text to search for, normalized once so that it can be looked for in many texts."""
+
     def __init__(self, text: str) -> None:
         self._sought = _squeezed(_folded(text))
-        self._has_gaps = any(mark in self._sought for mark in f" {_PUNCTUATION}")
+        # Squeezing a text can only create a match if the search text has a space or punctuation.
+        self._depends_on_spacing = any(mark in self._sought for mark in f" {_PUNCTUATION}")
 
     def in_any(self, texts: Iterable[str | None]) -> bool:
-        return any(self._in(_folded(text)) for text in texts if text)
+        """Return whether any of the texts contains the search text."""
+        return any(self._in_folded(_folded(text)) for text in texts if text)
 
-    def _in(self, folded: str) -> bool:
+    def _in_folded(self, folded: str) -> bool:
+        """Return whether a text that is folded, but not squeezed, contains the search text."""
         if self._sought in folded:
             return True
         # Squeezing is slow, so a quick comparison without any space rules out most texts first.
         return (
-            self._has_gaps
+            self._depends_on_spacing
             and _spaceless(self._sought) in _spaceless(folded)
             and self._sought in _squeezed(folded)
         )
 
     def in_json(self, data: bytes) -> bool:
+        """Return whether the JSON contains the search text, as written or with escapes resolved."""
         text = data.decode()
         return self.in_any([text]) or ("\\" in text and self.in_any([_unescaped(text)]))
 
     def excerpt(self, data: bytes, labels: Iterable[tuple[str, str]]) -> Excerpt | None:
-        """The first match with the text around it: in the data, or else in a label.
+        """Return the first match with the text around it, or None if there is no match.
 
-        A label is a caption, which is shown but not searched, and a text.
+        An event's data is searched first, and then its labels. Each label is a pair of a caption,
+        which is shown but not searched, and a text.
         """
         text = data.decode()
         spellings = (_unescaped(text), text) if "\\" in text else (text,)
         for candidate in spellings:
-            if place := self._place_in(candidate):
-                return _around(candidate, *place)
+            if span := self._span_in(candidate):
+                return _excerpt_around(candidate, *span)
         for caption, label in labels:
-            if place := self._place_in(label):
-                excerpt = _around(label, *place)
+            if span := self._span_in(label):
+                excerpt = _excerpt_around(label, *span)
                 return excerpt._replace(before=f"{caption} {excerpt.before}")
         return None
 
-    def _place_in(self, text: str) -> tuple[int, int] | None:
-        """Where the first match starts and ends. Finding that in a short piece is much cheaper."""
-        for offset in range(0, len(text), _PIECE):
-            piece = text[offset : offset + _PIECE + _OVERLAP]
-            if self._in(folded := _folded(piece)):
+    def _span_in(self, text: str) -> tuple[int, int] | None:
+        """Return the offsets in the text at which the first match starts and ends, or None.
+
+        The text is searched piece by piece, because mapping a match back to its offsets before
+        normalizing is much cheaper in a short piece.
+        """
+        for offset in range(0, len(text), _PIECE_LENGTH):
+            piece = text[offset : offset + _PIECE_LENGTH + _OVERLAP]
+            if self._in_folded(folded := _folded(piece)):
                 found_at = _squeezed(folded).find(self._sought)
-                start, end = (_original(piece, found_at + n) for n in (0, len(self._sought)))
+                start, end = (_original_offset(piece, found_at + n) for n in (0, len(self._sought)))
                 return offset + start, offset + start + len(piece[start:end].rstrip())
         return None
 
 
-def _around(text: str, start: int, end: int) -> Excerpt:
-    before = ("…" if start > CONTEXT else "") + text[max(start - CONTEXT, 0) : start]
-    after = text[end : end + CONTEXT] + ("…" if len(text) > end + CONTEXT else "")
+def _excerpt_around(text: str, start: int, end: int) -> Excerpt:
+    before = ("…" if start > CONTEXT_CHARACTERS else "") + text[
+        max(start - CONTEXT_CHARACTERS, 0) : start
+    ]
+    after = text[end : end + CONTEXT_CHARACTERS] + (
+        "…" if len(text) > end + CONTEXT_CHARACTERS else ""
+    )
     # Unescaping can leave half of a surrogate pair, which no page could encode.
     parts = (before, text[start:end], after)
     return Excerpt(*(part.encode(errors="replace").decode() for part in parts))
 
 
-def _original(text: str, position: int) -> int:
-    """Where a position in the folded and squeezed text lies in the text itself."""
+def _original_offset(text: str, position: int) -> int:
+    """Map an offset in the folded and squeezed text back to an offset in the text itself.
+
+    This is a binary search for the longest prefix whose normalized form has at most `position`
+    characters.
+    """
     ends = range(len(text) + 1)
     return bisect_right(ends, position, key=lambda end: len(_squeezed(_folded(text[:end])))) - 1
 
 
 def _folded(text: str) -> str:
-    """In one letter case and one spelling: an é may be one character, or an e and an accent."""
+    """Return the text in one letter case and one Unicode spelling.
+
+    For example, é can be written as one character, or as an e followed by an accent.
+    """
     text = unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
     for lookalike, plain in _LOOKALIKES.items():
         text = text.replace(lookalike, plain)
@@ -103,7 +135,7 @@ def _folded(text: str) -> str:
 
 
 def _squeezed(text: str) -> str:
-    """With one space between words, and none at the ends or around JSON's punctuation."""
+    """Return the text with single spaces between words, and none at its ends or by punctuation."""
     text = " ".join(text.split())
     for mark in _PUNCTUATION:
         text = text.replace(f" {mark}", mark).replace(f"{mark} ", mark)
@@ -111,11 +143,19 @@ def _squeezed(text: str) -> str:
 
 
 def _spaceless(text: str) -> bytes:
-    """Some other characters lose a byte too, so this can rule a match out but cannot prove one."""
+    """Return the text's UTF-8 without any of the bytes that occur in whitespace.
+
+    Some other characters share those bytes and lose them too. So comparing two results can rule a
+    match out, but cannot prove one.
+    """
     return text.encode(errors="replace").translate(None, _SPACE_BYTES)
 
 
 def _unescaped(text: str) -> str:
-    """Made into one JSON string, so that the parser resolves all of its escapes in one go."""
+    """Return JSON text with the escapes in its strings resolved.
+
+    The whole text is turned into one JSON string, so that the parser resolves every escape in a
+    single call.
+    """
     quoted = text.replace("\\\\", "\\u005c").replace('\\"', '"').replace('"', '\\"')
     return str(json.loads(f'"{quoted}"', strict=False))

@@ -1,10 +1,16 @@
-"""Body templates: JSON whose strings are filled in from the event.
+"""Checking and rendering body templates. A template is JSON with placeholders in its strings.
 
-A template is read once, from left to right, and every value is written as JSON. So nothing in an
-event's data can end a string, or be taken for a placeholder.
+A string that is exactly one placeholder is replaced by the value, whatever its type. In any other
+string, the value is written as text. If the event's data is `{"total": 5}`:
 
-The data is never parsed into objects, which would take fifty times its size: a sender may be
-rendering for ten events of 1 MiB. Values are cut out of its text instead.
+    template: {"sum": "{{ data.total }}", "text": "Paid {{ data.total }} EUR"}
+    body:     {"sum": 5, "text": "Paid 5 EUR"}
+
+A template is filled in once, from left to right, and every value is written as JSON. So nothing in
+an event's data can end a string, or be taken for a placeholder.
+
+The data is never parsed into Python objects. Those can take fifty times the memory of the text, and
+a sender may be handling ten events of 1 MiB. Values are cut out of the data's text instead.
 """
 
 import json
@@ -21,13 +27,17 @@ from hookpost_core.model.refusals import Conflict, Invalid
 from hookpost_core.model.templating import modifiers, placeholders, template_mistakes
 from hookpost_core.model.templating.placeholders import FIELD, PATTERN
 
-MAX_BYTES = 16 * 1024
-MAX_BODY_BYTES = 2 * events.MAX_DATA_BYTES
+MAX_BYTES = 16 * 1024  # of a template
+MAX_BODY_BYTES = 2 * events.MAX_DATA_BYTES  # of what a template renders
 
+# A JSON string with its quotes. Splitting a template by this pattern gives its strings at the odd
+# indexes, and the JSON between them at the even ones.
 _STRING = re.compile(r'("(?:[^"\\]|\\.)*")')
 
 
-class Overgrown(Conflict):
+class BodyTooLarge(Conflict):
+    """The body that a template renders for an event is larger than `MAX_BODY_BYTES`."""
+
     def __init__(self) -> None:
         super().__init__(
             f"The body template makes more than the limit of {MAX_BODY_BYTES:,} bytes of this "
@@ -36,9 +46,10 @@ class Overgrown(Conflict):
 
 
 def checked(given: bytes, current: str | None = None) -> str:
-    """The template as it is stored. `given` has been through a JSON parser.
+    """Check a template, and return it as it is stored. `given` must already be valid JSON.
 
-    `current` is the endpoint's template. It may be saved again even if it looks like a mistake.
+    `current` is the template that the endpoint has now. That template may be saved again even if
+    `template_mistakes` would refuse it as a new one.
     """
     if raw_json.deeper_than(given, events.MAX_DEPTH):
         raise Invalid(FIELD, f"is nested deeper than the limit of {events.MAX_DEPTH} levels.")
@@ -46,51 +57,73 @@ def checked(given: bytes, current: str | None = None) -> str:
         raise Invalid(FIELD, f"is larger than the limit of {MAX_BYTES:,} bytes.")
     pieces = _STRING.split(template := compact.decode())
     is_new = current is None or _parsed(template) != _parsed(current)
-    for string, after in zip(pieces[1::2], pieces[2::2], strict=True):
-        for written in PATTERN.findall(text := json.loads(string)):
-            if after.startswith(":"):  # data could then choose a name, and replace another's value
+    for string, following_json in zip(pieces[1::2], pieces[2::2], strict=True):
+        for source in PATTERN.findall(text := json.loads(string)):
+            # A string before a colon is a member's name. With a placeholder there, an event's data
+            # could choose the name, and so replace the value of another member.
+            if following_json.startswith(":"):
                 raise Invalid(FIELD, "has a placeholder in a name. Only values are filled in.")
-            placeholders.read(written)
+            placeholders.read(source)
         if is_new:
-            template_mistakes.refuse(text)
+            template_mistakes.refuse_mistakes(text)
     return template
 
 
 def _parsed(template: str) -> object:
-    """For comparing. `int` would refuse a number of thousands of digits."""
+    """Parse a template so that it can be compared with another.
+
+    Integers are read as floats, because `int` refuses a number with thousands of digits.
+    """
     return json.loads(template, parse_int=float)
 
 
 def render(template: str, event: Event, body: bytes) -> bytes:
-    """`body` is what would be sent without a template."""
+    """Return the body that the template makes of an event, or raise `BodyTooLarge`.
+
+    `body` is what would be sent without a template.
+    """
     pieces = _STRING.split(template)
     texts = [json.loads(string) for string in pieces[1::2]]
-    used = {each: placeholders.read(each) for text in texts for each in PATTERN.findall(text)}
+    placeholder_by_source = {
+        source: placeholders.read(source) for text in texts for source in PATTERN.findall(text)
+    }
+    # Paths start at the envelope (`id`, `type`, `timestamp`, `data`), even for an event that is
+    # sent without one.
     enveloped = body if event.envelope else events.body(replace(event, envelope=True), body)
-    if any(one.modifiers for one in used.values()):  # they count characters, and not escapes
-        enveloped = raw_json.plain(enveloped)
-    values = json_paths.values_at(enveloped, {path for one in used.values() for path in one.paths})
-    value_at = modifiers.reader(values)
+    # Modifiers count characters, so an escape like \u00e9 must first become the character itself.
+    if any(parsed.modifiers for parsed in placeholder_by_source.values()):
+        enveloped = raw_json.with_minimal_escapes(enveloped)
+    values = json_paths.values_at(
+        enveloped, {path for parsed in placeholder_by_source.values() for path in parsed.paths}
+    )
+    value_at = modifiers.value_reader(values)
 
     @cache
-    def json_of(written: str) -> bytes:
-        placeholder = used[written]
+    def json_of(source_text: str) -> bytes:
+        placeholder = placeholder_by_source[source_text]
         if placeholder.modifiers:
             return modifiers.applied(placeholder, value_at, MAX_BODY_BYTES)
         value = values.get(placeholder.path)
-        return b"null" if value is None else raw_json.plain(raw_json.restored(value))
+        return b"null" if value is None else raw_json.with_minimal_escapes(raw_json.restored(value))
 
     rendered = bytearray()
     for number, piece in enumerate(pieces):
-        for part in _filled(texts[number // 2], json_of) if number % 2 else [piece.encode()]:
+        for part in (
+            _rendered_string(texts[number // 2], json_of) if number % 2 else [piece.encode()]
+        ):
             rendered += part
             if len(rendered) > MAX_BODY_BYTES:
-                raise Overgrown
+                raise BodyTooLarge
     return bytes(rendered)
 
 
-def _filled(text: str, json_of: Callable[[str], bytes]) -> Iterator[bytes]:
-    """The JSON that one string of the template becomes."""
+def _rendered_string(text: str, json_of: Callable[[str], bytes]) -> Iterator[bytes]:
+    """Yield, in pieces, the JSON that one string of the template becomes.
+
+    `json_of` takes the text between a placeholder's braces, and returns the JSON of its value.
+    Within a longer string, a string value loses its quotes, null leaves nothing, and any other
+    value is written as its JSON text.
+    """
     if whole := PATTERN.fullmatch(text):
         yield json_of(whole[1])
         return

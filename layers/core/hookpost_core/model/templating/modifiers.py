@@ -1,7 +1,9 @@
-"""Applying a placeholder's modifiers to its value.
+"""Applying a placeholder's modifiers (`default`, `truncate` and `escape`) to its value.
 
-A template may cut hundreds of short texts out of values of 1 MiB. So each modifier reads only as
-much of its value as can reach the body, and the work grows with the body and not with the event.
+A template may cut hundreds of short strings out of values of 1 MiB. So each modifier reads only as
+much of its value as can reach the body. In `{{ data.text | escape | truncate: 20 }}`, for example,
+only the first 21 characters are escaped. The work then grows with the size of the body, and not
+with that of the event.
 """
 
 import html
@@ -23,15 +25,19 @@ from hookpost_core.model.templating.placeholders import (
 )
 
 _NULL, _FALSE = Raw(b"null"), Raw(b"false")
-_BLANK = (_NULL, "", Raw(b"[]"), Raw(b"{}"))
+# The values that `default` always replaces.
+_BLANK_VALUES = (_NULL, "", Raw(b"[]"), Raw(b"{}"))
 _MOST_BYTES_IN_A_CHARACTER = 4  # in UTF-8
 
 
-def reader(values: Mapping[Path, Raw]) -> Callable[[Path], Value]:
-    """Gives the value at a path. `values` must have only the escapes that JSON requires.
+def value_reader(values: Mapping[Path, Raw]) -> Callable[[Path], Value]:
+    """Return a function that gives the value at a path, or null if the event has none there.
 
-    Texts do not overlap in the event, so keeping them all is cheap. Lists and objects can lie
-    within each other, so they stay views of the event.
+    `values` must have only the escapes that JSON requires.
+
+    A string is decoded once and kept. Strings cannot overlap in the event, so all of them together
+    are no longer than the event. Arrays and objects can lie within each other, so they are not
+    copied, and stay views of the event's text.
     """
 
     @cache
@@ -43,14 +49,20 @@ def reader(values: Mapping[Path, Raw]) -> Callable[[Path], Value]:
     return value_at
 
 
-def applied(placeholder: Placeholder, value_at: Callable[[Path], Value], most: int) -> bytes:
-    """The JSON of the modified value. Only its first `most` characters are sure to be there."""
+def applied(
+    placeholder: Placeholder, value_at: Callable[[Path], Value], max_characters: int
+) -> bytes:
+    """Return the JSON of a placeholder's value after its modifiers.
+
+    `max_characters` is the most that the caller can use. Of a longer value, only that many
+    characters are sure to be in the result.
+    """
     value = value_at(placeholder.path)
     for number, modifier in enumerate(placeholder.modifiers):
-        needed = _characters_needed(placeholder.modifiers[number:], most)
+        needed = _characters_needed(placeholder.modifiers[number:], max_characters)
         match modifier:
             case Default(fallback, allow_false):
-                if value in _BLANK or (value == _FALSE and not allow_false):
+                if value in _BLANK_VALUES or (value == _FALSE and not allow_false):
                     value = value_at(fallback) if isinstance(fallback, tuple) else fallback
             case Truncate(length, ending) if value != _NULL:
                 value = _start_of(value, needed)
@@ -59,19 +71,27 @@ def applied(placeholder: Placeholder, value_at: Callable[[Path], Value], most: i
             case Escape() if value != _NULL:
                 # Slack decodes only &amp;, &lt; and &gt;, and would show an escaped quote as it is.
                 value = html.escape(_start_of(value, needed), quote=False)
-    return raw_json.quoted(value[:most]) if isinstance(value, str) else raw_json.restored(value)
+    return (
+        raw_json.quoted(value[:max_characters])
+        if isinstance(value, str)
+        else raw_json.restored(value)
+    )
 
 
 def _characters_needed(modifiers: Sequence[Modifier], wanted: int) -> int:
-    """How many characters of a text decide the first `wanted` that these modifiers make of it."""
+    """Return how many characters of input decide the first `wanted` characters of the output.
+
+    Only `truncate` can lower the number: `escape` never makes a string shorter.
+    """
     for modifier in reversed(modifiers):
         if isinstance(modifier, Truncate):
-            # One character more than the length shows that the text must be cut.
+            # The one extra character shows whether the string is too long and must be cut.
             wanted = min(modifier.length, wanted + len(modifier.ending)) + 1
     return wanted
 
 
 def _start_of(value: Value, characters: int) -> str:
+    """Return the first characters of a string, or of the JSON text of any other value."""
     if isinstance(value, Raw):
         start = Raw(memoryview(value)[: characters * _MOST_BYTES_IN_A_CHARACTER])
         value = raw_json.restored(start).decode(errors="ignore")  # the last character may be cut

@@ -1,4 +1,8 @@
-"""Reading a placeholder: a path, and then modifiers that are spelled as Liquid's filters are."""
+"""Parsing a placeholder of a body template, such as `{{ data.note | truncate: 50 }}`.
+
+A placeholder has a path into the event, and then any modifiers, each after a `|`. The modifiers are
+written like the filters of the Liquid template language.
+"""
 
 import re
 
@@ -7,14 +11,16 @@ from msgspec import Raw, Struct
 from hookpost_core.model.json_text.json_paths import Path
 from hookpost_core.model.refusals import Invalid
 
-FIELD = "bodyTemplate"
+FIELD = "bodyTemplate"  # the API field that errors name
+# A placeholder. The group is the text between its braces.
 PATTERN = re.compile(r"\{\{([^{}]*)\}\}")
-# Each modifier may go over the whole value, so their number bounds the time of a rendering.
+# Each modifier may read the whole value, so limiting their number limits the time to render.
 MAX_MODIFIERS = 5
 
 _PATH = r"id|type|timestamp|data(?:\.[\w$@:/#+-]+(?: [\w$@:/#]+)*)*"
 _QUOTED = r""""[^"]*"|'[^']*'"""  # as in Liquid, a backslash escapes nothing
 _CONSTANT = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false"
+# One modifier: the text from a `|` to the next `|` that is not within quotes.
 _MODIFIER = re.compile(rf"\|((?:{_QUOTED}|[^|])*)")
 _TRUNCATE = re.compile(
     rf"truncate(?:\s*:\s*(?P<length>[0-9]{{1,9}})(?:\s*,\s*(?P<ending>{_QUOTED}))?)?"
@@ -24,21 +30,25 @@ _DEFAULT = re.compile(
     r"(?:\s*,\s*allow_false\s*:\s*(?P<allow_false>true|false))?)?"
 )
 
-Value = str | Raw  # a text, or the JSON of any other value
+Value = str | Raw  # a decoded string, or the JSON text of any other value
 
 
 class Truncate(Struct, frozen=True):
-    length: int  # with the ending
+    """The modifier that cuts a value whose text is longer than `length`, and adds `ending`."""
+
+    length: int  # of the result, including the ending
     ending: str
 
 
 class Default(Struct, frozen=True):
-    fallback: Value | Path
-    allow_false: bool
+    """The modifier that replaces a missing, null, empty or false value with the fallback."""
+
+    fallback: Value | Path  # a constant, or the path of another value of the event
+    allow_false: bool  # whether false is kept
 
 
 class Escape(Struct, frozen=True):
-    pass
+    """The modifier that replaces &, < and > with their HTML entities."""
 
 
 Modifier = Truncate | Default | Escape
@@ -50,41 +60,44 @@ class Placeholder(Struct, frozen=True):
 
     @property
     def paths(self) -> list[Path]:
-        """Its own path, and those that it falls back on."""
-        fallbacks = (one.fallback for one in self.modifiers if isinstance(one, Default))
-        return [self.path, *(one for one in fallbacks if isinstance(one, tuple))]
+        """Every path that the placeholder may read: its own, and those of its fallbacks."""
+        fallbacks = (item.fallback for item in self.modifiers if isinstance(item, Default))
+        return [self.path, *(item for item in fallbacks if isinstance(item, tuple))]
 
 
-def read(written: str) -> Placeholder:
-    """`written` is what stands between the braces."""
-    path = written.partition("|")[0].strip()
+def read(source: str) -> Placeholder:
+    """Parse the text between a placeholder's braces. Raise `Invalid` if it is not valid."""
+    path = source.partition("|")[0].strip()
     if not re.fullmatch(_PATH, path):
-        raise _invalid(written, "Use id, type, timestamp, or a path like data.lines.0.id.")
-    chain = _MODIFIER.findall(written)
-    if len(chain) > MAX_MODIFIERS:
-        raise _invalid(written, f"It passes the limit of {MAX_MODIFIERS} modifiers. Remove some.")
-    return Placeholder(tuple(path.split(".")), tuple(_modifier(m.strip(), written) for m in chain))
+        raise _invalid(source, "Use id, type, timestamp, or a path like data.lines.0.id.")
+    modifier_texts = _MODIFIER.findall(source)
+    if len(modifier_texts) > MAX_MODIFIERS:
+        raise _invalid(source, f"It passes the limit of {MAX_MODIFIERS} modifiers. Remove some.")
+    return Placeholder(
+        tuple(path.split(".")), tuple(_modifier(m.strip(), source) for m in modifier_texts)
+    )
 
 
-def _modifier(text: str, written: str) -> Modifier:
+def _modifier(text: str, source: str) -> Modifier:
+    """Parse one modifier. `source` is the whole placeholder, for the error message."""
     if text == "escape":
         return Escape()
-    if given := _TRUNCATE.fullmatch(text):  # the defaults are Liquid's
-        return Truncate(int(given["length"] or 50), (given["ending"] or "'...'")[1:-1])
-    if given := _DEFAULT.fullmatch(text):
-        return Default(_fallback(given), allow_false=given["allow_false"] == "true")
+    if parts := _TRUNCATE.fullmatch(text):  # 50 and "..." are Liquid's defaults
+        return Truncate(int(parts["length"] or 50), (parts["ending"] or "'...'")[1:-1])
+    if parts := _DEFAULT.fullmatch(text):
+        return Default(_fallback(parts), allow_false=parts["allow_false"] == "true")
     raise _invalid(
-        written,
+        source,
         "Use id, type, timestamp or a path, and after each | one of "
         'truncate: 2000, default: "none" or escape.',
     )
 
 
-def _fallback(given: re.Match[str]) -> Value | Path:
-    if given["path"]:
-        return tuple(given["path"].split("."))
-    return Raw(given["constant"]) if given["constant"] else (given["text"] or "''")[1:-1]
+def _fallback(parts: re.Match[str]) -> Value | Path:
+    if parts["path"]:
+        return tuple(parts["path"].split("."))
+    return Raw(parts["constant"]) if parts["constant"] else (parts["text"] or "''")[1:-1]
 
 
-def _invalid(written: str, cure: str) -> Invalid:
-    return Invalid(FIELD, f"has the placeholder {written.strip()[:60]!r}. {cure}")
+def _invalid(source: str, cure: str) -> Invalid:
+    return Invalid(FIELD, f"has the placeholder {source.strip()[:60]!r}. {cure}")

@@ -1,6 +1,7 @@
-"""Refusing text that was meant as a placeholder, but would be sent as it is written.
+"""Refusing text in a body template that is meant as a placeholder but would not be filled in.
 
-Other braces are ordinary text, because a string may hold JSON or GraphQL around a placeholder.
+Examples are `{data.total}`, `{{{ data.total }}}` and `{% if data.paid %}`. Other braces are allowed
+as ordinary text, because a string may hold JSON or GraphQL around a placeholder.
 """
 
 import re
@@ -8,14 +9,16 @@ import re
 from hookpost_core.model.refusals import Invalid
 from hookpost_core.model.templating import placeholders
 
-# Stands for a sound placeholder while the text around it is looked at.
-_SOUND = "\0"
-_TWO_BRACES = (
+# This character stands in for each well-formed placeholder while the text around it is searched.
+_PLACEHOLDER_MARK = "\0"
+_TWO_BRACES_ADVICE = (
     "Give a placeholder two braces on each side, like {{ data.total }}. "
     "To send braces around its value, set them apart: { {{ data.total }} }."
 )
-_CURES = {
-    re.compile(rf"\{{{_SOUND}"): _TWO_BRACES,
+# Mistakes in the text around the well-formed placeholders, each with its advice: a third opening
+# brace, a placeholder that is not closed, and the tags of other template languages.
+_ADVICE_BY_MISTAKE = {
+    re.compile(rf"\{{{_PLACEHOLDER_MARK}"): _TWO_BRACES_ADVICE,
     re.compile(r"\{\{"): (
         "A placeholder is not closed. Write it like {{ data.total }}. It cannot hold a brace."
     ),
@@ -24,39 +27,53 @@ _CURES = {
         'or like {{ data.note | default: "none" }} if it may be missing.'
     ),
 }
-# A key may hold spaces, so these would be read as the end of a path.
-_WITHOUT_A_BAR = re.compile(r"(?:^|:)\s*data\.[^\s|]+ (?:truncate\b|default\s*:|escape\s*$)")
+# A modifier without its `|`, as in `data.note escape`. A key may hold spaces, so the modifier would
+# otherwise be read as the end of the path.
+_MODIFIER_WITHOUT_BAR = re.compile(r"(?:^|:)\s*data\.[^\s|]+ (?:truncate\b|default\s*:|escape\s*$)")
 _GRAPHQL = re.compile(r"\s*(?:query|mutation|subscription)\b")
-_IN_ONE_BRACE = re.compile(
+# A path after a single brace, as in `{data.total}` or `${event.id}`. The group is the path.
+_PATH_IN_SINGLE_BRACES = re.compile(
     r"\{\s*(?:(?:\$|event|payload)?\.)?(id|type|timestamp|data(?:\.[\w-]+)*)\s*(?:[}|\[]|$)"
 )
 
 
-def refuse(text: str) -> None:
-    """`text` is one string of a new template."""
-    if any(map(_WITHOUT_A_BAR.search, placeholders.PATTERN.findall(text))):
+def refuse_mistakes(text: str) -> None:
+    """Raise `Invalid` if this string of a new template seems to hold a malformed placeholder."""
+    if any(map(_MODIFIER_WITHOUT_BAR.search, placeholders.PATTERN.findall(text))):
         raise _invalid(
             text, 'Put a | before each modifier, like {{ data.note | default: "none" }}.'
         )
-    around = placeholders.PATTERN.sub(_SOUND, text.replace(_SOUND, " "))
-    for pattern, cure in _CURES.items():
-        if pattern.search(around):
+    remaining_text = placeholders.PATTERN.sub(
+        _PLACEHOLDER_MARK, text.replace(_PLACEHOLDER_MARK, " ")
+    )
+    for pattern, cure in _ADVICE_BY_MISTAKE.items():
+        if pattern.search(remaining_text):
             raise _invalid(text, cure)
     depth = 0
-    for brace in re.finditer("[{}]", around):
-        at = brace.start()
+    for brace in re.finditer("[{}]", remaining_text):
+        position = brace.start()
         if brace[0] == "{":
-            # Within a query or other braces, a lone name is how GraphQL asks for a field.
-            named = _IN_ONE_BRACE.match(around, at)
-            graphql = depth or _GRAPHQL.match(around)
-            if named and (not graphql or "." in named[1] or around.endswith("$", 0, at)):
-                path = "data.lines.0.id" if named[0].endswith("[") else named[1][:60]
+            # Within a GraphQL query or within other braces, `{ id }` may be GraphQL that asks for a
+            # field. There it counts as a mistake only if the path has a dot, or a `$` comes before
+            # the brace.
+            single_braced = _PATH_IN_SINGLE_BRACES.match(remaining_text, position)
+            may_be_graphql = depth or _GRAPHQL.match(remaining_text)
+            if single_braced and (
+                not may_be_graphql
+                or "." in single_braced[1]
+                or remaining_text.endswith("$", 0, position)
+            ):
+                path = (
+                    "data.lines.0.id" if single_braced[0].endswith("[") else single_braced[1][:60]
+                )
                 raise _invalid(text, f"Write its placeholder as {{{{ {path} }}}}.")
             depth += 1
         elif depth:
             depth -= 1
-        elif around.endswith((_SOUND, "}"), 0, at):
-            raise _invalid(text, _TWO_BRACES)
+        elif remaining_text.endswith((_PLACEHOLDER_MARK, "}"), 0, position):
+            # This brace closes nothing, and follows a placeholder or another closing brace, as in
+            # `{{ data.total }}}` or `data.total }}`.
+            raise _invalid(text, _TWO_BRACES_ADVICE)
 
 
 def _invalid(text: str, cure: str) -> Invalid:
