@@ -1,8 +1,9 @@
-"""The access token that all senders share for an endpoint with `oauth2`, and when it is replaced.
+"""The OAuth access token that all senders share for an endpoint, and when it is replaced.
 
-A token can die before its time, and receivers say so with many statuses besides 401. But token
-servers ration tokens, and a receiver may be refusing for another reason. So a refused token is
-replaced, and each replacement in a row has to wait longer than the one before.
+A token can stop working before it expires, and receivers report that with many statuses besides
+401. So a token that the receiver refuses is replaced. But token servers limit how many tokens they
+issue, and the receiver may be refusing for another reason. So each replacement in a row has to wait
+longer than the one before.
 """
 
 from enum import StrEnum
@@ -17,69 +18,92 @@ from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.model.structs import Record, Value
 from hookpost_core.model.times import HOUR, MINUTE, SECOND, Millis
 
-RENEW_BEFORE = MINUTE  # longer than any attempt
-# How long after the last request for a token a refused one may be replaced, by how many have been
-# replaced in a row.
-WAITS = (0, MINUTE, 5 * MINUTE, 20 * MINUTE, HOUR)
-# A redirect may lead to a sign-in page, and some gateways answer a bad token with a 500.
-_REFUSALS = set(range(300, 501)) - {408, 429}
-# One refusal may be the fault of its event, so only a retry takes a new token for it.
-_SURELY_REFUSED = 2
-# For this long after a request for a token has failed, attempts take its result for their own.
-_FAILURE_STANDS = SECOND
+# A token is renewed this long before it expires, which is longer than any attempt takes.
+RENEW_BEFORE = MINUTE
+# How long after the last token request a refused token may be replaced. The index is the number of
+# replacements that have been made in a row.
+REPLACEMENT_WAITS = (0, MINUTE, 5 * MINUTE, 20 * MINUTE, HOUR)
+# The statuses that may mean that the token is bad. They include redirects, which may lead to a
+# sign-in page, and 500, with which some gateways answer a bad token.
+_REFUSING_STATUSES = set(range(300, 501)) - {408, 429}
+# After this many refusals in a row, every attempt wants a new token. A single refusal may have been
+# caused by its event rather than by the token, so after one only a retry wants a new token.
+_SURE_REFUSAL_COUNT = 2
+# For this long after a token request has failed, other attempts share that failure instead of
+# asking the token server again.
+_SHARE_FAILURE_FOR = SECOND
 
 
 class Method(StrEnum):
     """How the client's credentials are sent to the token server."""
 
-    BASIC = "basic"  # percent-encoded first, as the standard has it
-    PLAIN_BASIC = "plainBasic"  # as they are, for servers that do not decode them
-    FORM = "form"
+    BASIC = "basic"  # Basic authentication, percent-encoded first as the standard requires
+    PLAIN_BASIC = "plainBasic"  # the same without the encoding, for servers that do not decode
+    FORM = "form"  # as fields of the request's body
 
 
 class Grant(Value, frozen=True):
+    """An access token that the token server has issued."""
+
     token: str
     lifetime: Millis
-    method: Method  # by which the server took the credentials
+    method: Method  # the method by which the server accepted the credentials
 
 
 class SharedToken(Record, frozen=True, kw_only=True):
+    """The record of an endpoint's current access token, and of how the receiver has answered it."""
+
     endpoint: EndpointId
-    client: str  # the `fingerprint` of the settings that it was fetched with
+    client: str  # the `fingerprint` of the OAuth settings that the token was fetched with
     token: str | None = None
     renew_at: Millis = 0
     method: Method = Method.BASIC
-    accepted: bool = False
-    refusals: int = 0  # since the receiver's last success, up to `_SURELY_REFUSED`
-    revoked: bool = False  # one of those was a 401 or a 403, after the token had been accepted
-    forbids_some: bool = False  # the receiver has refused a token that then worked for others
-    replacements: int = 0  # requests in a row for a token in place of a refused one
-    asked_at: Millis = 0  # when the last request for a token ended
-    failure: str | None = None  # why that request gave none
-    fetching_until: Millis = 0  # one sender is asking for a token, and the others wait
+    accepted: bool = False  # whether the receiver has answered this token with a success
+    # How many requests the receiver has refused since its last success. The count stops at
+    # `_SURE_REFUSAL_COUNT`, and a single 401 takes it straight there.
+    refusals: int = 0
+    # Whether the token seems to have been revoked: it was accepted, and then got a 401 or a 403.
+    revoked: bool = False
+    # Whether the receiver has refused a token that then worked for another request. If so, its 403
+    # may be about the event, and is not taken as a sign that the token was revoked.
+    forbids_some: bool = False
+    replacements: int = 0  # how many token requests in a row were made to replace a refused token
+    asked_at: Millis = 0  # when the last token request ended
+    failure: str | None = None  # why that request failed, if it did
+    # Until this time, one sender has the right to fetch a token, and the other senders wait for it.
+    fetching_until: Millis = 0
 
     def unexpired(self, now: Millis) -> str | None:
+        """Return the token, or None if there is none or it is due for renewal."""
         return self.token if now < self.renew_at else None
 
     def to_send(self, now: Millis, *, retry: bool) -> str | None:
-        """The token for an attempt, or None if a new one should be fetched first."""
-        if self.refusals < (1 if retry else _SURELY_REFUSED):
+        """Return the token for an attempt, or None if a new token should be fetched first.
+
+        A refused token is still returned while it is too soon to replace it.
+        """
+        if self.refusals < (1 if retry else _SURE_REFUSAL_COUNT):
             return self.unexpired(now)
-        most = 1 if self.revoked else len(WAITS) - 1
-        too_soon = now < self.asked_at + WAITS[min(self.replacements, most)]
+        # If the token seems to have been revoked, a new one is likely to help, so the wait is
+        # short.
+        highest_index = 1 if self.revoked else len(REPLACEMENT_WAITS) - 1
+        too_soon = now < self.asked_at + REPLACEMENT_WAITS[min(self.replacements, highest_index)]
         return self.unexpired(now) if too_soon else None
 
     def failed_lately(self, now: Millis) -> bool:
-        return self.failure is not None and now < self.asked_at + _FAILURE_STANDS
+        """Return whether a token request has just failed, so that no other should be made yet."""
+        return self.failure is not None and now < self.asked_at + _SHARE_FAILURE_FOR
 
 
 def fingerprint(client: OAuth2) -> str:
+    """Return a hash of the OAuth settings, which shows whether a token was fetched with them."""
     return ids.digest(msgspec.json.encode(client, order="sorted").decode())[:32]
 
 
 def fetched(shared: SharedToken, grant: Grant, began_at: Millis, now: Millis) -> SharedToken:
+    """Store a new token. Its lifetime counts from `began_at`, when the request for it began."""
     return replace(
-        _asked(shared, now),
+        _request_ended(shared, now),
         token=grant.token,
         renew_at=began_at + grant.lifetime - min(RENEW_BEFORE, grant.lifetime // 2),
         method=grant.method,
@@ -90,26 +114,34 @@ def fetched(shared: SharedToken, grant: Grant, began_at: Millis, now: Millis) ->
 
 
 def not_fetched(shared: SharedToken, reason: str, now: Millis) -> SharedToken:
-    return replace(_asked(shared, now), failure=reason)
+    """Record that a token request has failed. The old token is kept."""
+    return replace(_request_ended(shared, now), failure=reason)
 
 
-def _asked(shared: SharedToken, now: Millis) -> SharedToken:
+def _request_ended(shared: SharedToken, now: Millis) -> SharedToken:
+    """Record that a token request has ended, whether or not it succeeded."""
     shared = replace(shared, asked_at=now, failure=None, fetching_until=0)
+    # If the old token is not due for renewal, the request was made because it had been refused.
     if shared.unexpired(now):
         return replace(shared, replacements=shared.replacements + 1)
     return replace(shared, replacements=0, forbids_some=False)
 
 
 def answered(shared: SharedToken, token: str, status_code: int | None) -> SharedToken:
-    """After the receiver has answered a request that carried this token."""
+    """Record the status with which the receiver has answered a request that carried this token.
+
+    An answer to a token that has since been replaced changes nothing.
+    """
     if token != shared.token:
         return shared
     if attempts.is_success(status_code):
         forbids_some = shared.forbids_some or shared.refusals > 0
         return replace(shared, accepted=True, refusals=0, revoked=False, forbids_some=forbids_some)
-    if status_code not in _REFUSALS:
+    if status_code not in _REFUSING_STATUSES:
         return shared
-    refusals = _SURELY_REFUSED if status_code == 401 else min(shared.refusals + 1, _SURELY_REFUSED)
+    refusals = (
+        _SURE_REFUSAL_COUNT if status_code == 401 else min(shared.refusals + 1, _SURE_REFUSAL_COUNT)
+    )
     about_the_token = status_code == 401 or (status_code == 403 and not shared.forbids_some)
     revoked = shared.revoked or (shared.accepted and about_the_token)
     return replace(shared, refusals=refusals, revoked=revoked)

@@ -1,4 +1,4 @@
-"""What came of one POST, and what is kept of it."""
+"""Attempts: the outcome of one request to a receiver, and the record that is kept of it."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,23 +12,45 @@ from hookpost_core.model.structs import Value
 from hookpost_core.model.text import printable
 from hookpost_core.model.times import Millis
 
+# How much is kept of the body of a failed and of a successful reply, and of an error's detail.
 FAILURE_EXCERPT_BYTES = 2048
 SUCCESS_EXCERPT_BYTES = 256
 DETAIL_BYTES = 512
 REDIRECT_DETAIL = "Redirects are not followed. This one pointed to "
-REPLY_HEADER_BYTES, REPLY_HEADERS_BYTES = 256, 1024  # one value, and all
+# How much is kept of the value of one header of a reply, and of all its headers together.
+MAX_HEADER_VALUE_BYTES, MAX_ALL_HEADERS_BYTES = 256, 1024
 MOST_REPLY_HEADERS = 100  # Python's HTTP client refuses a reply with more
 
-_TELLING = ("www-authenticate", "retry-after", "location", "allow", "content-type", "server")
-_PRIVATE = re.compile("cookie|authorization|token|secret|password|session|key", re.IGNORECASE)
+# The headers of a reply that best explain why a request has failed.
+_DIAGNOSTIC_HEADERS = (
+    "www-authenticate",
+    "retry-after",
+    "location",
+    "allow",
+    "content-type",
+    "server",
+)
+# A header of a reply has its value masked if its name matches this.
+_PRIVATE_HEADER_NAME = re.compile(
+    "cookie|authorization|token|secret|password|session|key", re.IGNORECASE
+)
 
 
 class Trigger(StrEnum):
+    """What caused an attempt: the delivery's retry schedule, or a resend, recovery or test."""
+
     SCHEDULED = "scheduled"
     MANUAL = "manual"
 
 
 class AttemptError(StrEnum):
+    """Why an attempt has no HTTP status.
+
+    `blocked` means that the address is not public, `auth` that no OAuth token could be fetched,
+    `template` that the body template made too large a body, and `interrupted` that the sender broke
+    off before it could record the outcome.
+    """
+
     TIMEOUT = "timeout"
     CONNECTION = "connection"
     DNS = "dns"
@@ -39,7 +61,7 @@ class AttemptError(StrEnum):
     INTERRUPTED = "interrupted"
 
 
-_PLAIN_WORDS = {
+_ERROR_SUMMARIES = {
     AttemptError.TIMEOUT: "No answer in time",
     AttemptError.CONNECTION: "Connection failed",
     AttemptError.DNS: "Host name not found",
@@ -52,7 +74,10 @@ _PLAIN_WORDS = {
 
 
 class Outcome(Value, frozen=True, kw_only=True):
-    """A status code or an error. A receiver's failure is an outcome, never an exception."""
+    """The result of sending a request: a status code with the reply, or an error.
+
+    A receiver's failure is always an outcome, and never an exception.
+    """
 
     duration_ms: Millis = 0
     status_code: int | None = None
@@ -64,11 +89,12 @@ class Outcome(Value, frozen=True, kw_only=True):
 
     @property
     def unsent(self) -> bool:
+        """Whether the attempt failed before its request could be built."""
         return self.error in (AttemptError.AUTH, AttemptError.TEMPLATE)
 
 
 class Sent(Struct, frozen=True):
-    """An outcome, with what must be known of its request in order to record the attempt."""
+    """An outcome, with the facts about its request that are needed to record the attempt."""
 
     outcome: Outcome
     headers: dict[str, str] = {}  # of the request, with credentials masked
@@ -76,6 +102,8 @@ class Sent(Struct, frozen=True):
 
 
 class Attempt(Value, frozen=True, kw_only=True):
+    """The stored record of one attempt of a delivery."""
+
     number: int
     trigger: Trigger
     started_at: Millis
@@ -85,10 +113,10 @@ class Attempt(Value, frozen=True, kw_only=True):
     error: AttemptError | None = None
     error_detail: str | None = None
     request_headers: dict[str, str] = {}
-    response_headers: dict[str, str] = {}  # of a failure
+    response_headers: dict[str, str] = {}  # kept only if the attempt has failed
     response_body: str | None = None
-    response_cut: bool = False
-    templated: bool = False  # its body was made by a template, and is not kept
+    response_cut: bool = False  # whether `response_body` is only the start of the reply
+    templated: bool = False  # whether a template made the request's body, which is not kept
 
     @property
     def succeeded(self) -> bool:
@@ -100,7 +128,8 @@ class Attempt(Value, frozen=True, kw_only=True):
 
     @property
     def summary(self) -> str:
-        return f"HTTP {self.status_code}" if self.error is None else _PLAIN_WORDS[self.error]
+        """The outcome in a few words, such as "HTTP 500" or "Connection failed"."""
+        return f"HTTP {self.status_code}" if self.error is None else _ERROR_SUMMARIES[self.error]
 
 
 def of(
@@ -130,7 +159,11 @@ def of(
 
 
 def without_reply(attempt: Attempt) -> Attempt:
-    """Receivers repeat what they were sent, in a reply or in the address of a redirect."""
+    """Return the attempt without anything that the receiver has sent, for erasing an event's data.
+
+    Receivers can repeat that data in a reply, or in the address of a redirect. That address is in
+    `error_detail`, so the detail is kept only for an attempt that ended in an error.
+    """
     detail = attempt.error_detail if attempt.error else None
     return replace(attempt, response_headers={}, response_body=None, error_detail=detail)
 
@@ -140,7 +173,10 @@ def is_success(status_code: int | None) -> bool:
 
 
 def masked(reply: bytes, credentials: Sequence[str]) -> str:
-    """A reply as text that is safe to keep: receivers echo request headers."""
+    """Return a reply as printable text, with the credentials masked.
+
+    Some receivers echo the headers of the request, which would put its credentials into the record.
+    """
     text = reply.decode(errors="replace")
     for credential in credentials:
         text = text.replace(credential, MASK)
@@ -148,16 +184,22 @@ def masked(reply: bytes, credentials: Sequence[str]) -> str:
 
 
 def cut(text: str, limit: int) -> str:
+    """Return as much of the text as fits into `limit` bytes of UTF-8."""
     return text.encode()[:limit].decode(errors="ignore")
 
 
 def kept_headers(headers: Mapping[str, str], credentials: Sequence[str]) -> dict[str, str]:
-    """As many as fit, with those first that say why a request was refused."""
+    """Return the reply's headers as they are stored: masked, shortened, and only as many as fit.
+
+    The headers that best explain a failure are taken first.
+    """
     kept: dict[str, str] = {}
-    room = REPLY_HEADERS_BYTES
-    for name, value in sorted(headers.items(), key=lambda pair: pair[0].lower() not in _TELLING):
-        shown = MASK if _PRIVATE.search(name) else masked(value.encode(), credentials)
-        if (start := cut(shown, REPLY_HEADER_BYTES)) != shown:
+    room = MAX_ALL_HEADERS_BYTES
+    for name, value in sorted(
+        headers.items(), key=lambda pair: pair[0].lower() not in _DIAGNOSTIC_HEADERS
+    ):
+        shown = MASK if _PRIVATE_HEADER_NAME.search(name) else masked(value.encode(), credentials)
+        if (start := cut(shown, MAX_HEADER_VALUE_BYTES)) != shown:
             shown = f"{start}…"
         shown_name = masked(name.encode(), credentials).lower()
         if (size := len((shown_name + shown).encode())) <= room:

@@ -1,4 +1,7 @@
-"""An endpoint's figures. They are kept apart from it, because every batch adds to them."""
+"""An endpoint's statistics: the counts of its attempts, and the times of the latest ones.
+
+They are stored apart from the endpoint's record, because every batch of attempts adds to them.
+"""
 
 from collections.abc import Sequence
 
@@ -7,43 +10,50 @@ from msgspec import Struct
 from hookpost_core.model.attempt.attempts import Attempt, Trigger
 from hookpost_core.model.times import DAY, Millis
 
-WINDOW_DAYS = 7
+WINDOW_DAYS = 7  # how many days the daily counts cover, including today
 
 
 class AttemptResult(Struct, frozen=True):
     """A recorded attempt, and what it meant for its delivery."""
 
     attempt: Attempt
-    due_at: Millis  # when it should have started
+    due_at: Millis  # when the attempt should have started
     test: bool
-    exhausted: bool  # it used up the delivery's retries
-    blocks_line: bool = False  # it would have, but the delivery is the first in a line
+    exhausted: bool  # whether it was the last attempt that the retry policy allows
+    # Whether the attempt would have exhausted the delivery, had it not been first in the line of an
+    # ordered endpoint. Such a delivery keeps being retried, and the others wait behind it.
+    blocks_line: bool = False
 
     @property
     def starts_streak(self) -> bool:
+        """Whether the attempt can start a failure streak. A failed test or resend cannot."""
         failed = not self.attempt.succeeded and not self.test
         return failed and self.attempt.trigger is Trigger.SCHEDULED
 
 
 class Day(Struct, frozen=True):
+    """The numbers of attempts that have succeeded and failed on one UTC day."""
+
     start: Millis
     succeeded: int
     failed: int
 
 
 class Counters(Struct, frozen=True, kw_only=True):
+    """An endpoint's statistics, or the amounts that one batch of attempts adds to them."""
+
     total_attempts: int = 0
-    failed_deliveries: int = 0
+    failed_deliveries: int = 0  # those that have used up their retries
     expired_deliveries: int = 0
-    # By the number of the UTC day since the epoch.
+    # The attempts of each UTC day, keyed by the number of days since the epoch.
     succeeded: dict[int, int] = {}
     failed: dict[int, int] = {}
 
-    # Each of these times is the start of an attempt, and never moves backwards.
+    # Each time below is the start of an attempt, and never moves backwards.
     last_attempt_at: Millis | None = None
     last_status: int | None = None
     last_success_at: Millis | None = None
-    # So are these, but a test event does not move them.
+    # The attempts of test events do not change these three.
     last_failure_at: Millis | None = None
     last_error: str | None = None
     last_exhausted_at: Millis | None = None
@@ -53,21 +63,24 @@ class Counters(Struct, frozen=True, kw_only=True):
         return (self.last_attempt_at or 0) > (self.last_success_at or 0)
 
     def week(self, now: Millis) -> list[Day]:
+        """Return the counts of the last seven UTC days, ending with today."""
         days = range(first_day(now), first_day(now) + WINDOW_DAYS)
         return [Day(n * DAY, self.succeeded.get(n, 0), self.failed.get(n, 0)) for n in days]
 
     def success_rate(self, now: Millis) -> float | None:
+        """Return the share of the week's attempts that succeeded, or None if there were none."""
         week = self.week(now)
         attempts = sum(day.succeeded + day.failed for day in week)
         return sum(day.succeeded for day in week) / attempts if attempts else None
 
 
 def first_day(now: Millis) -> int:
+    """Return the first day that the daily counts cover, as a number of days since the epoch."""
     return now // DAY - WINDOW_DAYS + 1
 
 
 def of(results: Sequence[AttemptResult]) -> Counters:
-    """What these results add to an endpoint's counters."""
+    """Return what these results add to an endpoint's counters. There must be at least one."""
     ordered = sorted(results, key=lambda result: result.attempt.started_at)
     succeeded: dict[int, int] = {}
     failed: dict[int, int] = {}
@@ -93,6 +106,10 @@ def of(results: Sequence[AttemptResult]) -> Counters:
 
 
 def _described(attempt: Attempt) -> str:
-    """A redirect's address is left out: it is part of a reply, which must be erasable."""
+    """Describe a failed attempt for `last_error`, such as "Connection failed (<detail>)".
+
+    The address of a redirect is left out. It is part of the receiver's reply, which must disappear
+    when the event's data is erased, and erasing does not reach the counters.
+    """
     detail = attempt.error_detail if attempt.error else None
     return f"{attempt.summary} ({detail[:160]})" if detail else attempt.summary

@@ -1,4 +1,4 @@
-"""Retry policies: when a failed attempt is followed by another."""
+"""Retry policies, which decide whether and when a failed attempt is followed by another."""
 
 from email.utils import mktime_tz, parsedate_tz
 
@@ -13,7 +13,13 @@ MAX_RETRY_AFTER_SECONDS = 3600
 
 
 class Policy(Input, frozen=True):
-    """Delays count from the end of the failed attempt, and the last one repeats."""
+    """A retry schedule.
+
+    `delays` are the seconds from the end of a failed attempt to the next attempt. The last delay
+    repeats until `maxAttempts` attempts, including the first, have been made. `timeoutSeconds`
+    limits each attempt. With `respectRetryAfter`, the `Retry-After` header of a 429 or a 503 can
+    lengthen a delay to as much as an hour.
+    """
 
     delays: tuple[int, ...]
     max_attempts: int
@@ -22,7 +28,7 @@ class Policy(Input, frozen=True):
 
     @property
     def gaps(self) -> list[int]:
-        """The seconds between one attempt and the next, for a delivery that uses them all."""
+        """The delay in seconds before each retry, for a delivery that uses all of its attempts."""
         return [self.delays[min(n, len(self.delays) - 1)] for n in range(self.max_attempts - 1)]
 
 
@@ -38,10 +44,12 @@ POLICIES = {
 
 
 def resolve(choice: str | Policy) -> Policy:
+    """Return the policy itself, or the built-in policy that has this name."""
     return POLICIES[choice] if isinstance(choice, str) else choice
 
 
 def checked(choice: str | Policy) -> str | Policy:
+    """Check a policy or the name of a built-in one, and return it as it is stored."""
     if isinstance(choice, str):
         name = choice.strip().lower()
         if name not in POLICIES:
@@ -63,22 +71,31 @@ def checked(choice: str | Policy) -> str | Policy:
 def retry_at(
     policy: Policy, failures: int, ended: Millis, retry_after: str | None
 ) -> Millis | None:
-    """When the attempt after that many failed ones is due, or None if there is no such attempt."""
+    """Return when the next attempt is due, or None if the policy allows no more.
+
+    `failures` counts the failed attempts so far. `ended` is when the latest of them ended, and
+    `retry_after` is the `Retry-After` header of its reply.
+    """
     if failures >= policy.max_attempts:
         return None
     gap = policy.gaps[failures - 1] * SECOND
     if policy.respect_retry_after and retry_after is not None:
-        gap = max(gap, min(_asked_wait(retry_after, ended), MAX_RETRY_AFTER_SECONDS * SECOND))
+        gap = max(gap, min(_requested_wait(retry_after, ended), MAX_RETRY_AFTER_SECONDS * SECOND))
     return ended + gap
 
 
 def gap_past_the_end(policy: Policy, failures: int) -> Millis:
-    """For the first in a line, which is never exhausted: the last gap doubles, up to an hour."""
+    """Return the delay before a retry that goes beyond the policy's last attempt.
+
+    The first delivery in an ordered endpoint's line is never exhausted, and keeps being retried.
+    The policy's last delay doubles with each further failure, up to an hour.
+    """
     last = max([1, *policy.gaps[-1:]]) * SECOND
     return min(last << min(failures - policy.max_attempts + 1, 12), HOUR)
 
 
-def _asked_wait(retry_after: str, now: Millis) -> Millis:
+def _requested_wait(retry_after: str, now: Millis) -> Millis:
+    """Return the wait that a `Retry-After` header asks for, or 0 if it cannot be read."""
     try:
         date = parsedate_tz(retry_after)
         return mktime_tz(date) * SECOND - now if date else int(float(retry_after) * SECOND)

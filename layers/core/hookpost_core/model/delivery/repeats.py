@@ -1,4 +1,7 @@
-"""Making a request that arrives twice change a record once."""
+"""Making sure that a request that arrives twice changes a record only once.
+
+An endpoint or a delivery remembers the tokens of the latest requests that have changed it.
+"""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -16,10 +19,11 @@ REMEMBERED_REQUESTS = 5
 
 
 def once(caller: Caller, rule: Callable[[R], R]) -> Callable[[R], R]:
-    """The rule, made to leave alone a record that this request has changed already.
+    """Wrap a rule so that it does nothing to a record that the caller's request has already
+    changed.
 
-    Besides a second click, that covers a write whose reply was lost and which another writer has
-    overtaken since.
+    That covers a second click on a button. It also covers a write that is retried because its
+    response was lost, after another writer has changed the record in the meantime.
     """
 
     def unless_repeated(record: R) -> R:

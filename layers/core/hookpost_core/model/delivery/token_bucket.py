@@ -1,10 +1,14 @@
 """An endpoint's rate limit: a token bucket, with a queue of reserved slots in front of it.
 
-The bucket alone holds the limit, however late or bunched the wake-ups come. The slots spread a
-backlog over time, so that each waiting delivery is woken about once and not once a second.
+Each attempt takes a token from the bucket, which holds one second's worth of them. The bucket alone
+enforces the limit, however late or bunched the deliveries' wake-ups arrive.
 
-An endpoint without a rate limit gets a ramp after an outage: a rising limit on the retries that
-built up, which would otherwise come at several times its usual load.
+A delivery that gets no token is given a slot, which is a time at which to ask again. Slots are
+spaced at the endpoint's rate. They spread a backlog over time, so that each waiting delivery is
+woken about once, rather than once a second.
+
+An endpoint without a rate limit gets a ramp-up after an outage. That is a rising limit on the
+retries that have built up, which would otherwise arrive at several times its usual load.
 """
 
 import math
@@ -19,31 +23,42 @@ from hookpost_core.model.ids import EndpointId
 from hookpost_core.model.structs import Record
 from hookpost_core.model.times import MINUTE, SECOND, Millis
 
-# SQS delays are whole seconds. For a shorter wait the sender sleeps.
+# The longest that a sender sleeps for a token. SQS delays are whole seconds, so a wait that is
+# shorter than a second cannot be left to the queue.
 LONGEST_PAUSE = SECOND
-# Attempts a second: from the pace of a job up to the most that a job sends.
+# The attempts per second at the start and at the end of a ramp-up. They are the default rate of a
+# background job, such as a recovery, and the highest rate at which a job sends.
 RAMP_FROM, RAMP_TO = 50, 250
 RAMP_LENGTH = 20 * MINUTE
 
 
 class RateState(Record, frozen=True, kw_only=True):
+    """The stored state of an endpoint's token bucket and slots."""
+
     endpoint: EndpointId
-    # Slots are void once the rate has changed, or the endpoint has been enabled since they were
-    # given out: their deliveries were held or cancelled. A new ramp starts afresh too.
+    # The rate limit under which the slots were given out, and when the endpoint was last enabled or
+    # last began a ramp-up. When either changes, the slots start again from the present. After a new
+    # rate or an enabling, the deliveries that had the old slots have been held or cancelled.
     rate: int | None = None
     fresh_since: Millis = 0
-    full_at: float = 0  # when the bucket will have refilled
-    last_slot_at: float = 0
+    full_at: float = 0  # when the bucket will be full again; each token taken moves this later
+    last_slot_at: float = 0  # the latest slot that has been given out
 
 
 class Permit(Struct, frozen=True):
+    """The rate limit's answer to one delivery."""
+
     at: Millis
-    # True: make the attempt at `at`. False: `at` is a slot, at which to ask again.
+    # If true, the attempt may be made at `at`. If false, `at` is a slot at which to ask again.
     granted: bool
 
 
 def limits(endpoint: Endpoint, delivery: Delivery) -> bool:
-    """Whether this delivery's next attempt needs a token."""
+    """Return whether the delivery's next attempt needs a token.
+
+    Under a rate limit every attempt does. Without one, only the retries that are left over from an
+    outage do, because the ramp-up applies to them.
+    """
     if endpoint.config.rate_limit is not None:
         return True
     from_the_outage = (
@@ -56,29 +71,35 @@ def limits(endpoint: Endpoint, delivery: Delivery) -> bool:
 def take(
     state: RateState, endpoint: Endpoint, has_slot: Sequence[bool], now: Millis
 ) -> tuple[RateState, list[Permit]]:
-    """A permit for each delivery. One that has no slot yet never overtakes those that have."""
+    """Give each of several deliveries a token or a slot. Return the new state and their permits.
+
+    `has_slot` says, for each delivery, whether it has already waited for a slot. A delivery that
+    has not waited never overtakes those that have.
+    """
     ramp_since = (
         (endpoint.past_streaks.recovered_at or 0) if endpoint.config.rate_limit is None else 0
     )
     fresh_since = max(state.fresh_since, endpoint.enabled_at, ramp_since)
-    terms = replace(state, rate=endpoint.config.rate_limit, fresh_since=fresh_since)
+    with_current_limit = replace(state, rate=endpoint.config.rate_limit, fresh_since=fresh_since)
     interval = _interval(endpoint, now)
     full_at = max(state.full_at, now)
-    last_slot_at = state.last_slot_at if terms == state else 0
+    last_slot_at = state.last_slot_at if with_current_limit == state else 0
     permits = []
     for waited in has_slot:
         token_at = max(round(full_at + interval - SECOND), now)
+        # A delivery that has waited gets a token that is at most a short sleep away. Any other gets
+        # a token only if one is there now, and no slot lies in the future.
         if token_at <= now + LONGEST_PAUSE if waited else max(token_at, last_slot_at) <= now:
             full_at += interval
             permits.append(Permit(token_at, granted=True))
         else:
             last_slot_at = max(last_slot_at + _interval(endpoint, last_slot_at), token_at)
             permits.append(Permit(math.ceil(last_slot_at), granted=False))
-    return replace(terms, full_at=full_at, last_slot_at=last_slot_at), permits
+    return replace(with_current_limit, full_at=full_at, last_slot_at=last_slot_at), permits
 
 
 def _interval(endpoint: Endpoint, at: float) -> float:
-    """The milliseconds between two attempts around that time."""
+    """Return the milliseconds that must lie between two attempts at around this time."""
     if endpoint.config.rate_limit is not None:
         return SECOND / endpoint.config.rate_limit
     progress = min(max(at - (endpoint.past_streaks.recovered_at or 0), 0) / RAMP_LENGTH, 1)

@@ -1,4 +1,7 @@
-"""Public-key signatures: an endpoint's key pairs, and Standard Webhooks' `v2a` and `v1a`."""
+"""Public-key signatures: making an endpoint's Ed25519 key pair, and signing requests with it.
+
+The signatures are Standard Webhooks' `v2a` and the older `v1a`.
+"""
 
 import base64
 import hashlib
@@ -17,7 +20,11 @@ _SEED_BYTES = 32
 
 
 def given_or_new(secret: str | None) -> KeyPair:
-    """A `whsk_` key is the seed alone, or the seed and then the public key."""
+    """Return the key pair of a private key that a caller has given, or a new pair for None.
+
+    A private key is `whsk_` followed by base64: of the seed alone, or of the seed and the public
+    key.
+    """
     if secret is None:
         return _pair(secrets.token_bytes(_SEED_BYTES), imported=False)
     if not signatures.is_private_key(secret):
@@ -35,15 +42,20 @@ def given_or_new(secret: str | None) -> KeyPair:
 
 
 def signature(pairs: Sequence[KeyPair], endpoint: str, id: str, timestamp: int, body: bytes) -> str:
+    """Return the value of the `webhook-signature` header, with signatures by each key pair.
+
+    `v2a` signs a SHA-256 that also covers the endpoint's id. An imported key adds `v1a`, which
+    signs the content itself, because its receiver may know only that version.
+    """
     content = f"{id}.{timestamp}.".encode() + body
     digest = hashlib.sha256(f"{endpoint}.".encode() + content).digest()
-    signed = []
+    entries = []
     for pair in pairs:
         key = _private_key(pair.seed)
-        signed.append(f"v2a,{_base64(key.sign(digest))}")
+        entries.append(f"v2a,{_base64(key.sign(digest))}")
         if pair.imported:
-            signed.append(f"v1a,{_base64(key.sign(content))}")
-    return " ".join(signed)
+            entries.append(f"v1a,{_base64(key.sign(content))}")
+    return " ".join(entries)
 
 
 def _pair(seed: bytes, *, imported: bool) -> KeyPair:
@@ -52,7 +64,7 @@ def _pair(seed: bytes, *, imported: bool) -> KeyPair:
 
 
 def _private_key(seed: bytes) -> "Ed25519PrivateKey":
-    # Loading the library would slow every cold start.
+    # Imported here, because loading the library with the module would slow every cold start.
     from cryptography.hazmat.primitives.asymmetric import ed25519  # noqa: PLC0415
 
     return ed25519.Ed25519PrivateKey.from_private_bytes(seed)

@@ -1,4 +1,8 @@
-"""An endpoint's own headers: what may be set, and how a change merges."""
+"""An endpoint's custom headers: which ones may be set, and how a change is merged into them.
+
+Their values are often credentials, so the API shows `MASK` in their place. A caller who sends the
+mask back keeps the saved value.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -11,9 +15,11 @@ MAX_BYTES = 8 * 1024
 
 _NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]{1,256}")
 _VALUE = re.compile(r"[\x20-\x7e\t]*")
-# An edit in one place of the mask leaves four stars in a row. Fewer count only as a word of their
-# own, so that "*/*" and "/a/**" pass.
+# Matches what is left of the mask after someone has edited it. An edit in one place leaves at least
+# four stars in a row. Two or three stars count only if they stand alone as a word, so that values
+# like "*/*" and "/a/**" are allowed.
 _PART_OF_MASK = re.compile(r"\*{4}|(?<![^\s:])\*{2,}(?![^\s:])")
+# The headers that the sender sets itself, or that control the connection.
 _RESERVED = {
     *("webhook-id", "webhook-timestamp", "webhook-signature"),
     *("host", "content-length", "content-encoding", "transfer-encoding"),
@@ -22,11 +28,12 @@ _RESERVED = {
 
 
 def brand_slug(brand: str) -> str:
-    """The brand as it stands in header names: "Acme Corp" gives "acme-corp"."""
+    """Return the brand as it is written in header names: "Acme Corp" gives "acme-corp"."""
     return "-".join(re.findall("[a-z0-9]+", brand.lower()))
 
 
 def branded(brand: str, name: str) -> str:
+    """Return the name of one of the stack's own headers, such as "x-acme-corp-delivery"."""
     return f"x-{brand_slug(brand)}-{name}"
 
 
@@ -34,8 +41,8 @@ def checked_name(field: str, name: str, brand: str) -> str:
     name = name.strip()
     if not _NAME.fullmatch(name):
         raise Invalid(field, f"has the name {name[:60]!r}. Use letters, digits and hyphens.")
-    ours = {branded(brand, word) for word in ("delivery", "event", "attempt", "test")}
-    if name.lower() in _RESERVED | ours:
+    branded_names = {branded(brand, word) for word in ("delivery", "event", "attempt", "test")}
+    if name.lower() in _RESERVED | branded_names:
         raise Invalid(field, f"cannot set {name}, which the sender sets itself.")
     return name
 
@@ -47,7 +54,7 @@ def checked_value(field: str, value: str) -> str:
 
 
 def holds_mask(value: str) -> bool:
-    """Whether it looks like the mask, also one that was typed around or pasted in part."""
+    """Return whether the value seems to hold the mask, even if edited or pasted in part."""
     return bool(_PART_OF_MASK.search(value))
 
 
@@ -61,7 +68,10 @@ def refuse_mask(field: str, value: str) -> None:
 
 
 def replacing(saved: Iterable[str], given: Mapping[str, str | None]) -> dict[str, str | None]:
-    """The change that makes `given` the whole set: it also removes each other saved header."""
+    """Return the changes for `merged` that make `given` the complete set of headers.
+
+    They set the given headers, and remove every other saved header.
+    """
     kept = {name.strip().lower() for name in given}
     return {**{name: None for name in saved if name.lower() not in kept}, **given}
 
@@ -69,7 +79,10 @@ def replacing(saved: Iterable[str], given: Mapping[str, str | None]) -> dict[str
 def merged(
     saved: Mapping[str, str], changes: Mapping[str, str | None], brand: str
 ) -> dict[str, str]:
-    """The saved headers after a change: null removes one, and the mask leaves one as it is."""
+    """Check changes to the saved headers, and return the headers that result.
+
+    A value of None removes a header, and the mask keeps its saved value.
+    """
     headers = {name.lower(): (name, value) for name, value in saved.items()}
     changed: set[str] = set()
     for given, value in changes.items():

@@ -1,4 +1,4 @@
-"""An endpoint's OAuth 2 client credentials: how they are given, checked and shown."""
+"""Checking and masking an endpoint's OAuth 2 client credentials."""
 
 import re
 from collections.abc import Sequence
@@ -16,30 +16,42 @@ MAX_LENGTH = 1024
 MAX_PARAMS = 10
 
 _PARAM_NAME = re.compile(r"[A-Za-z0-9_.:\[\]-]{1,64}")
+# Parameters of the token request that cannot be given in `params`, with the API field to use.
 _FIELDS_OF_THEIR_OWN = {
     "client_id": "clientId",
     "client_secret": "clientSecret",
     "scope": "scope",
     "audience": "audience",
 }
-# Parameters are shown to whoever may read the endpoint, so none may be a credential.
-_CREDENTIAL = re.compile(
+# Names of parameters that suggest a credential. They are refused, because `params` is shown
+# unmasked to anyone who may read the endpoint.
+_CREDENTIAL_NAME = re.compile(
     "secret|passw|pwd|(assertion|token|(^|api|access|client|private)[_-]?key|^code)$", re.IGNORECASE
 )
 
 
 class OAuth2(Input, frozen=True, omit_defaults=True):
+    """The OAuth 2 client credentials with which an access token is fetched for the endpoint.
+
+    The token is sent as `Authorization: Bearer`. `params` adds fields to the token request.
+    `clientSecret` is shown as a mask, and sending the mask back keeps the saved secret.
+    """
+
     token_url: str
     client_id: str
     client_secret: str
     scope: str | None = None
     audience: str | None = None
-    params: dict[str, str] | None = None  # more fields for the form, such as Azure's `resource`
+    params: dict[str, str] | None = None  # for example, the `resource` that Azure needs
 
 
 def checked(
     given: OAuth2, saved: OAuth2 | None, *, allow_http: bool, allowed: Sequence[Network] | None
 ) -> OAuth2:
+    """Check the settings that a caller has given, and return them as they are stored.
+
+    `saved` is what the endpoint has now. `allow_http` and `allowed` are passed to `urls.checked`.
+    """
     try:
         url = urls.checked(given.token_url, allow_http=allow_http, allowed=allowed)
     except Invalid as refusal:
@@ -61,13 +73,15 @@ def masked(client: OAuth2 | None) -> OAuth2 | None:
 
 
 def _secret(given: str, token_url: str, saved: OAuth2 | None) -> str:
+    """Return the client secret to store: the given one, or the saved one if the mask was given."""
     field = "oauth2.clientSecret"
     if (secret := _required(field, given)) != headers.MASK:
         headers.refuse_mask(field, secret)
         return secret
     if saved is None:
         raise Invalid(field, "is the mask, but none is saved. Give the real one.")
-    # Or whoever may edit the endpoint could read the secret, by having it sent to their own server.
+    # The saved secret is kept only for the same server. Otherwise anyone who may edit the endpoint
+    # could learn the secret by having it sent to a server of their own.
     if urlsplit(token_url)[:2] != urlsplit(saved.token_url)[:2]:
         raise Invalid(field, "must be given again, because the token URL names another server.")
     return saved.client_secret
@@ -80,9 +94,9 @@ def _params(given: dict[str, str]) -> dict[str, str]:
     for name, value in given.items():
         if not _PARAM_NAME.fullmatch(name):
             raise Invalid(field, f"has the name {name[:60]!r}. Use letters, digits and _ . : -")
-        if own := _FIELDS_OF_THEIR_OWN.get(name):
-            raise Invalid(field, f"has {name}, which has a field of its own. Use {own}.")
-        if _CREDENTIAL.search(name):
+        if api_field := _FIELDS_OF_THEIR_OWN.get(name):
+            raise Invalid(field, f"has {name}, which has a field of its own. Use {api_field}.")
+        if _CREDENTIAL_NAME.search(name):
             raise Invalid(field, f"cannot hold {name}, because parameters are not kept secret.")
         if len(value.strip().splitlines()) > 1:
             raise Invalid(f"{field}.{name}", "must be one line.")

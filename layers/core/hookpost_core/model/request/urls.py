@@ -1,4 +1,7 @@
-"""Endpoint URLs: from what people paste to what goes on the wire."""
+"""Checking and normalizing the URLs that people paste, and taking saved URLs apart.
+
+A URL's "userinfo" is the `user:password` before its host. It is sent as Basic authentication.
+"""
 
 import base64
 import re
@@ -15,12 +18,17 @@ from hookpost_core.model.request.headers import MASK, refuse_mask
 MAX_LENGTH = 2048
 
 _VISIBLE_ASCII = "".join(map(chr, range(0x21, 0x7F)))
-_IN_USERINFO = re.sub(r"[@\[\]]", "", _VISIBLE_ASCII)
+# The characters that are left unencoded in the userinfo.
+_SAFE_IN_USERINFO = re.sub(r"[@\[\]]", "", _VISIBLE_ASCII)
 _TOO_LONG = f"is longer than the limit of {MAX_LENGTH:,} characters."
 
 
 def checked(pasted: str, *, allow_http: bool, allowed: Sequence[addresses.Network] | None) -> str:
-    """The URL as it is saved and sent. `allowed=None` leaves out the address guard."""
+    """Check a URL, and return it in the form in which it is saved and requested.
+
+    If the host is an IP address, it must be public or lie in one of the `allowed` networks. Passing
+    None for `allowed` skips this part of the SSRF guard.
+    """
     url = pasted.strip()
     if len(url) > MAX_LENGTH:
         raise Invalid("url", _TOO_LONG)
@@ -28,8 +36,8 @@ def checked(pasted: str, *, allow_http: bool, allowed: Sequence[addresses.Networ
         raise Invalid("url", "holds a line break or another control character. Remove it.")
     if not re.match("https?://", url, re.IGNORECASE):
         raise Invalid("url", "must start with https://, like https://example.com/webhooks.")
-    # Credentials may hold what would be read as part of the host.
-    url = re.sub("^([^/]*//)([^/?#]*)(?=@)", lambda m: m[1] + quote(m[2], _IN_USERINFO), url)
+    # A password may hold @, [ or ], which would be read as part of the host unless it is encoded.
+    url = re.sub("^([^/]*//)([^/?#]*)(?=@)", lambda m: m[1] + quote(m[2], _SAFE_IN_USERINFO), url)
     try:
         parts = urlsplit(url)
         port = parts.port
@@ -42,7 +50,7 @@ def checked(pasted: str, *, allow_http: bool, allowed: Sequence[addresses.Networ
 
     credentials = f"{userinfo(url)}@" if userinfo(url) else ""
     netloc = credentials + _host(parts, allowed) + (f":{port}" if port else "")
-    saved = f"{parts.scheme}://{netloc}{quote(_after_host(url), safe=_VISIBLE_ASCII)}"
+    saved = f"{parts.scheme}://{netloc}{quote(_path_and_query(url), safe=_VISIBLE_ASCII)}"
     if unquote(target(saved)) == f"/{MASK}":
         raise Invalid(
             "url", "has the mask that a read-only key sees for a path. Give the real one."
@@ -53,44 +61,51 @@ def checked(pasted: str, *, allow_http: bool, allowed: Sequence[addresses.Networ
 
 
 def _host(parts: SplitResult, allowed: Sequence[addresses.Network] | None) -> str:
+    """Check the URL's host, and return it in its normal form as a name or an IP address."""
     name = parts.hostname or ""
     address: addresses.Address
     try:
         if ":" in name and "%" not in name:
             address = IPv6Address(name)
-            shown = f"[{address}]"
+            normalized = f"[{address}]"
         else:
             host = text.host_name(name)
             if host is None:
                 raise ValueError(name)
             if not re.search(r"(^|\.)(\d+|0x[0-9a-f]*)\.?$", host):
                 return host
-            # Resolvers also read 2130706433, 0x7f.1 and 0177.0.0.1 as addresses.
+            # A host that ends in a number is an IPv4 address, in any form that a resolver accepts.
+            # 2130706433, 0x7f.1 and 0177.0.0.1 all mean 127.0.0.1.
             address = IPv4Address(socket.inet_aton(host.removesuffix(".")))
-            shown = str(address)
+            normalized = str(address)
     except (ValueError, OSError):
         raise Invalid("url", "needs a valid host name, like https://example.com/hooks.") from None
     if allowed is not None and not addresses.permitted(address, allowed):
         raise Invalid("url", f"points at {address}, which is not a public address.")
-    return shown
+    return normalized
 
 
 def is_localhost(host: str) -> bool:
-    """RFC 6761 keeps these names for loopback, but not every system's resolver knows that."""
+    """Return whether the host is `localhost` or a name under it.
+
+    RFC 6761 reserves these names for loopback, but not every system's resolver knows that.
+    """
     return host.lower().removesuffix(".").rpartition(".")[2] == "localhost"
 
 
-def _after_host(url: str) -> str:
+def _path_and_query(url: str) -> str:
+    """Return the URL's path and query, exactly as they are written."""
     return re.sub("^[^/]*//[^/?]*", "", url.partition("#")[0])
 
 
 def target(url: str) -> str:
-    """The path and query of the request line."""
-    rest = _after_host(url)
+    """Return the path and query as they go into the HTTP request line."""
+    rest = _path_and_query(url)
     return rest if rest.startswith("/") else f"/{rest}"
 
 
 def host_header(url: str) -> str:
+    """Return the value of the Host header, which leaves out the scheme's default port."""
     parts = urlsplit(url)
     host = parts.netloc.rpartition("@")[2]
     return host.removesuffix(":443" if parts.scheme == "https" else ":80")
@@ -101,6 +116,7 @@ def userinfo(url: str) -> str:
 
 
 def with_userinfo(url: str, replacement: str) -> str:
+    """Return the URL with any userinfo that it has replaced. An empty text removes it."""
     present = userinfo(url)
     if not present:
         return url
@@ -122,17 +138,19 @@ def with_saved_credentials(url: str, saved: str) -> str:
 
 
 def masked(url: str) -> str:
+    """Return the URL with the mask in place of its user name and password."""
     return with_userinfo(url, MASK)
 
 
 def host_only(url: str) -> str:
-    """Without credentials, and with the mask in place of any path or query."""
-    rest = _after_host(url)
+    """Return the URL without its userinfo, and with the mask in place of any path or query."""
+    rest = _path_and_query(url)
     origin = with_userinfo(url.partition("#")[0].removesuffix(rest), "")
     return origin + (rest if rest in ("", "/") else f"/{MASK}")
 
 
 def basic_auth(url: str) -> str | None:
+    """Return the Authorization header for the URL's userinfo, or None if it has none."""
     if not userinfo(url):
         return None
     user, _, password = userinfo(url).partition(":")
