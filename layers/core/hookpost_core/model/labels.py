@@ -1,4 +1,7 @@
-"""Channels, tags and metadata: the names and texts that the operator attaches to things."""
+"""Checking channels, tags and metadata, which the operator attaches to its records.
+
+Events have channels and tags. Endpoints have channels and metadata, and tenants have metadata.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,22 +9,26 @@ from collections.abc import Mapping, Sequence
 from hookpost_core.model import text
 from hookpost_core.model.refusals import Invalid
 
-MOST_LABELS, LABEL_LENGTH = 10, 128
-METADATA_BYTES = 4096
+MAX_LABELS, MAX_LABEL_LENGTH = 10, 128
+MAX_METADATA_BYTES = 4096
 
 
 def tags(given: Sequence[str] | None, field: str = "tags") -> tuple[str, ...]:
-    """Each once, in the order given."""
-    if len(given or ()) > MOST_LABELS:
-        raise Invalid(field, f"holds more than the limit of {MOST_LABELS}.")
-    checked = [text.optional(field, label, LABEL_LENGTH) for label in given or ()]
+    """Check a list of tags, and return them in the order given, without duplicates."""
+    if len(given or ()) > MAX_LABELS:
+        raise Invalid(field, f"holds more than the limit of {MAX_LABELS}.")
+    checked = [text.optional(field, label, MAX_LABEL_LENGTH) for label in given or ()]
     if None in checked:
         raise Invalid(field, "holds an empty name. Remove it.")
     return tuple(dict.fromkeys(filter(None, checked)))
 
 
 def channels(given: Sequence[str] | None) -> tuple[str, ...]:
-    """Forms and commands take them as a list in one text, so a name cannot hold a separator."""
+    """Check a list of channels, and return them in the order given, without duplicates.
+
+    A name cannot hold a space or a comma, because forms and commands take the whole list as one
+    text, with those as separators.
+    """
     names = tags(given, "channels")
     for name in names:
         if re.search(r"[\s,]", name):
@@ -30,9 +37,12 @@ def channels(given: Sequence[str] | None) -> tuple[str, ...]:
 
 
 def metadata(given: Mapping[str, str] | None) -> dict[str, str]:
+    """Check the names and the total size of metadata, and return a copy of it."""
     size = sum(len(name.encode()) + len(value.encode()) for name, value in (given or {}).items())
-    if size > METADATA_BYTES:
-        raise Invalid("metadata", f"is larger than the limit of {METADATA_BYTES:,} bytes in all.")
+    if size > MAX_METADATA_BYTES:
+        raise Invalid(
+            "metadata", f"is larger than the limit of {MAX_METADATA_BYTES:,} bytes in all."
+        )
     if "" in (given or {}):
         raise Invalid("metadata", "has an empty name. Remove it.")
     return dict(given or {})

@@ -1,12 +1,18 @@
-"""Refusals that a caller can act on. `detail` is for people, and `code` for programs."""
+"""Refusals: the errors that are reported to a caller, each with its HTTP status."""
 
 
 class Refusal(Exception):
+    """An error that the caller can act on.
+
+    `detail` is for people, and names the cause and what to do about it. `code` is for programs.
+    `field` is the field of the request that is at fault, if there is one.
+    """
+
     status = 400
     code = "refused"
 
     def __init__(self, detail: str, field: str | None = None, *, code: str | None = None) -> None:
-        """`detail` names the cause and the cure. `code` replaces that of the class."""
+        """Create a refusal. A `code` that is given replaces the default code of the class."""
         super().__init__(detail)
         self.detail = detail
         self.field = field
@@ -14,6 +20,8 @@ class Refusal(Exception):
 
 
 class Malformed(Refusal):
+    """The request cannot be read, for example because it is not JSON."""
+
     status, code = 400, "malformed"
 
 
@@ -38,10 +46,16 @@ class TooLarge(Refusal):
 
 
 class Invalid(Refusal):
+    """A field of the request has a value that is not allowed."""
+
     status, code = 422, "invalid"
 
     def __init__(self, field: str, cure: str, *, code: str | None = None) -> None:
-        """`cure` continues a sentence that starts with the field, so a form can use its label."""
+        """Create the refusal of a field. `cure` is the rest of a sentence that starts with it.
+
+        An example is `Invalid("url", "must use https.")`. The two parts are kept apart so that a
+        form can start the sentence with its own label for the field.
+        """
         super().__init__(f"{field} {cure}", field, code=code)
         self.cure = cure
 
@@ -51,4 +65,6 @@ class TooManyRequests(Refusal):
 
 
 class TryAgain(Refusal):
+    """The request could not be completed now, and may succeed if it is repeated."""
+
     status, code = 503, "try_again"

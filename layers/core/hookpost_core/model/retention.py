@@ -1,4 +1,8 @@
-"""Expiry is fixed when an event is published. The table's TTL deletes days late, so readers ask."""
+"""Telling whether a stored item has expired.
+
+An event's expiry is fixed when it is published. DynamoDB's TTL can delete an item days after that
+time, so code that reads an item has to check for itself whether the item has expired.
+"""
 
 from typing import Protocol
 

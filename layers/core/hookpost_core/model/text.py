@@ -1,30 +1,32 @@
-"""Checks on the short texts that people type."""
+"""Checking and normalizing the short texts that people type, such as names and email addresses."""
 
 import re
 
 from hookpost_core.model.refusals import Invalid
 
 _EMAIL = re.compile(r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+(\.[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+)*@(.+)")
-_LABEL = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?")
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_DNS_LABEL = re.compile(r"[a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9_])?")  # one part of a host name
+# The control characters, except for tab, line feed and carriage return.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def optional(field: str, text: str | None, limit: int) -> str | None:
-    """The text without surrounding space, or None where nothing is left."""
+    """Check an optional text field, and return it without surrounding space, or None if blank."""
     text = (text or "").strip()
     if len(text) > limit:
         raise Invalid(field, f"is longer than the limit of {limit:,} characters.")
-    if _CONTROL.search(text):
+    if _CONTROL_CHARACTER.search(text):
         raise Invalid(field, "holds a control character. Remove it.")
     return text or None
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
+    """Return the text with U+FFFD for each control character, except tabs and line breaks."""
+    return _CONTROL_CHARACTER.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def host_name(text: str) -> str | None:
-    """The name as DNS knows it, or None if it cannot be one."""
+    """Return a host name in the lower-case ASCII form that DNS uses, or None if it is not valid."""
     if not text.isascii():
         import idna  # noqa: PLC0415 - its tables would slow every cold start
 
@@ -34,10 +36,11 @@ def host_name(text: str) -> str | None:
             return None
     name = text.lower()
     labels = name.removesuffix(".").split(".")
-    return name if len(name) <= 253 and all(map(_LABEL.fullmatch, labels)) else None
+    return name if len(name) <= 253 and all(map(_DNS_LABEL.fullmatch, labels)) else None
 
 
 def email(text: str | None) -> str | None:
+    """Check an optional email address, and return it with its domain as DNS spells it."""
     address = optional("email", text, 254)
     if address is None:
         return None

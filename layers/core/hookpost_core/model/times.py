@@ -1,4 +1,7 @@
-"""Instants and durations are whole milliseconds; instants count from the Unix epoch."""
+"""Instants and durations, and how they are parsed and written.
+
+Both are whole milliseconds. Instants count from the Unix epoch.
+"""
 
 from datetime import UTC, datetime, timedelta
 
@@ -19,6 +22,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def earliest(*instants: Millis | None) -> Millis | None:
+    """Return the earliest of the instants that are not None, or None if they all are."""
     return min((instant for instant in instants if instant is not None), default=None)
 
 
@@ -31,11 +35,16 @@ def rfc3339(instant: Millis) -> str:
 
 
 def readable(instant: Millis) -> str:
+    """Format an instant for people, like "5 Jan 2027, 10:00 UTC"."""
     moment = to_datetime(instant)
     return f"{moment.day} {moment:%b %Y, %H:%M} UTC"
 
 
 def parse(field: str, text: str) -> Millis:
+    """Parse an RFC 3339 time that a caller has given in this field.
+
+    A time before the epoch or after `END_OF_TIME` is moved to that limit.
+    """
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
@@ -46,20 +55,20 @@ def parse(field: str, text: str) -> Millis:
 
 
 def duration(seconds: int) -> str:
-    """`5400` as "1 h 30 min"."""
+    """Format a number of seconds for people: 5400 gives "1 h 30 min"."""
     hours, rest = divmod(seconds, 3600)
     parts = zip((hours, *divmod(rest, 60)), ("h", "min", "s"), strict=True)
     return " ".join(f"{count} {unit}" for count, unit in parts if count) or "0 s"
 
 
 def period(length: Millis) -> str:
-    """Like `duration`, but in days where they fit."""
+    """Format milliseconds for people, like "3 days" for several whole days, or else "36 h"."""
     whole_days = length > DAY and length % DAY == 0
     return f"{length // DAY} days" if whole_days else duration(length // SECOND)
 
 
 class Span(Value, frozen=True):
-    """A stretch of time that includes both of its ends."""
+    """A range of time that includes both of its ends."""
 
     since: Millis = 0
     until: Millis = END_OF_TIME
@@ -69,6 +78,7 @@ class Span(Value, frozen=True):
 
 
 def span(since: str | None, until: str | None) -> Span:
+    """Parse the `since` and `until` of a request. An end that is not given is left open."""
     parsed = Span(
         since=0 if since is None else parse("since", since),
         until=END_OF_TIME if until is None else parse("until", until),

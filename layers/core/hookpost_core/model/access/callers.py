@@ -1,23 +1,31 @@
-"""Who asks for a change, as far as the rules need to know."""
+"""The caller of a request, reduced to what the model's rules need to know about it."""
 
 from msgspec import Struct
 
 from hookpost_core.model.refusals import Forbidden
 from hookpost_core.model.times import Millis
 
-MONITOR = "monitor"  # the actor where no person is
+# The actor that the change history names for a change that the stack has made by itself.
+MONITOR = "monitor"
 
 
 class Caller(Struct, frozen=True, kw_only=True):
-    operator: bool
-    actor: str  # as the history names it
+    """Who is making one request, and with what rights."""
+
+    operator: bool  # whether it has admin rights, as opposed to those of one tenant
+    actor: str  # the caller's name in the change history
     read_only: bool = False
-    for_customer: bool = False  # the operator's backend, passing on what a customer has asked for
-    key_created_at: Millis
-    request: str  # a short token, the same for a form that is sent twice
+    # Whether this is the operator's backend passing on what one of its customers has asked for.
+    for_customer: bool = False
+    key_created_at: Millis  # when the caller's key or link was created
+    request: str  # a short token for the request, which is the same if a form is sent twice
 
     @property
     def passes_locks(self) -> bool:
+        """Whether the caller may override a lock, which the operator sets by disabling an endpoint.
+
+        Only the operator may, and only when it acts for itself.
+        """
         return self.operator and not self.for_customer
 
     def require_full_access(self) -> None:

@@ -1,4 +1,7 @@
-"""Credentials: API keys, portal links and dashboard sessions. Only their hashes are stored."""
+"""Credentials: API keys, portal links, the links in emails, and dashboard sessions.
+
+A credential's secret text is never stored. Its record has only a hash of that text.
+"""
 
 import re
 import secrets
@@ -21,28 +24,33 @@ class Scope(StrEnum):
 
 
 class Purpose(StrEnum):
-    """What kind of credential it is. The value is the prefix of the credential's text."""
+    """The kind of a credential. The value is the prefix of the credential's secret text."""
 
     API = "hpk"
-    LINK = "hpl"
+    LINK = "hpl"  # a portal link, which opens the dashboard for one tenant
     SESSION = "hps"
-    MAIL = "hpm"  # an email's link, to one page about one endpoint
+    MAIL = "hpm"  # a link in an email, which opens one page about one endpoint
 
 
 class Credential(Record, frozen=True, kw_only=True):
+    """The record of a key, a link or a session, and what its holder may do."""
+
     id: str
     hash: str
     scope: Scope
     created_at: Millis
     purpose: Purpose = Purpose.API
     tenant: TenantId | None = None
-    name: str | None = None  # a key's name, or a link's actor
+    # The name of a key, or for a link, the name under which the change history records its user.
+    name: str | None = None
     read_only: bool = False
-    embedded: bool = False
-    endpoint: EndpointId | None = None  # of an email's link
+    embedded: bool = False  # whether a link is meant to be shown in a frame of the operator's site
+    endpoint: EndpointId | None = None  # the endpoint that a link in an email is about
     expires_at: Millis | None = None
-    parent: str | None = None  # a session ends with the key or link that opened it
-    opened_at: Millis = 0  # of a session, whose `created_at` is that of its parent
+    # For a session, the id of the key or link that opened it. The session ends when that one does.
+    parent: str | None = None
+    # For a session, when it was opened. Its `created_at` is copied from its parent.
+    opened_at: Millis = 0
 
     @property
     def admin(self) -> bool:
@@ -50,10 +58,11 @@ class Credential(Record, frozen=True, kw_only=True):
 
     @property
     def actor(self) -> str:
-        """As the history names its holder."""
+        """The name under which the change history records the holder of this credential."""
         return self.name or self.parent or self.id
 
     def caller(self, request: str) -> Caller:
+        """Return the caller of a request with this credential. `request` is the request's token."""
         return Caller(
             operator=self.admin,
             actor=self.actor,
@@ -71,18 +80,22 @@ class Credential(Record, frozen=True, kw_only=True):
             raise Forbidden("A tenant key cannot publish. Use a publish or admin key.")
 
     def require_reader(self) -> None:
+        """Raise `Forbidden` for a publish key, which may do nothing but publish."""
         if self.scope is Scope.PUBLISH:
             raise Forbidden("A publish key can only publish. Use an admin or tenant key.")
 
     def require_tenant(self, tenant: str) -> None:
+        """Raise `Forbidden` unless this is an admin's credential or one of this tenant."""
         self.require_reader()
         if not self.admin and self.tenant != tenant:
             raise Forbidden("This belongs to another tenant.")
 
 
 def new_text(purpose: Purpose) -> str:
+    """Generate the secret text of a new credential."""
     return f"{purpose}_{secrets.token_hex(24)}"
 
 
 def id_of(text: str) -> str:
+    """Derive a credential's id from its secret text, so that the text alone finds the record."""
     return f"key_{ids.digest(text)[:24]}"

@@ -1,4 +1,8 @@
-"""Keeping a tenant from reaching, by another endpoint, a URL that the operator has shut off."""
+"""Keeping a tenant from using another endpoint to reach a URL that the operator has shut off.
+
+An endpoint is "locked" while the operator has it disabled. Its URL is then locked too, for all the
+tenant's endpoints. An endpoint's "locked twin" is a locked endpoint whose URL it also uses.
+"""
 
 import posixpath
 from collections.abc import Sequence
@@ -10,53 +14,62 @@ from hookpost_core.model.refusals import Forbidden
 
 
 def locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> Endpoint | None:
-    """Another endpoint that is locked, and whose URL this one sends its events or its token
-    requests to."""
+    """Return another endpoint that is locked and whose URL this endpoint uses, or None.
+
+    An endpoint uses a URL if it sends its events or its OAuth token requests there.
+    """
     others = [other for other in endpoints if other.id != endpoint.id]
-    twin = _locked_with(endpoint.config.url, others)
+    twin = _locked_endpoint_at(endpoint.config.url, others)
     if twin is None and endpoint.config.oauth2:
-        return _locked_with(endpoint.config.oauth2.token_url, others)
+        return _locked_endpoint_at(endpoint.config.oauth2.token_url, others)
     return twin
 
 
 def require_no_locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> None:
-    _refuse(locked_twin(endpoint, endpoints), None)
+    _refuse_if_locked(locked_twin(endpoint, endpoints), None)
 
 
 def require_allowed_change(
     before: Endpoint, after: Endpoint, endpoints: Sequence[Endpoint], caller: Caller
 ) -> None:
-    """Refuse settings that would lead to a locked URL, or would change what is sent there."""
+    """Refuse a change that points an endpoint at a locked URL, or alters what is sent to one."""
     if caller.passes_locks:
         return
     if after.config.url != before.config.url:
         before.require_unlocked(caller)
-        _refuse(_locked_with(after.config.url, endpoints), "url")
+        _refuse_if_locked(_locked_endpoint_at(after.config.url, endpoints), "url")
     if after.config.oauth2 and after.config.oauth2 != before.config.oauth2:
-        _refuse(_locked_with(after.config.oauth2.token_url, endpoints), "oauth2.tokenUrl")
+        _refuse_if_locked(
+            _locked_endpoint_at(after.config.oauth2.token_url, endpoints), "oauth2.tokenUrl"
+        )
     if _what_is_sent(after) != _what_is_sent(before):
         require_no_locked_twin(after, endpoints)
 
 
 def _what_is_sent(endpoint: Endpoint) -> object:
+    """Return the settings that decide which requests an endpoint gets, and what is in them."""
     routing = endpoint.config.event_types, endpoint.config.channels, endpoint.config.filter
     headers = endpoint.config.headers, endpoint.config.extra_signature, endpoint.config.oauth2
     return routing, headers, endpoint.config.body_template
 
 
-def _refuse(locked: Endpoint | None, field: str | None) -> None:
+def _refuse_if_locked(locked: Endpoint | None, field: str | None) -> None:
     if locked is not None:
         detail = f"The URL is that of {locked.id}, which the operator has disabled."
         raise Forbidden(detail, field, code="locked")
 
 
-def _locked_with(url: str, endpoints: Sequence[Endpoint]) -> Endpoint | None:
+def _locked_endpoint_at(url: str, endpoints: Sequence[Endpoint]) -> Endpoint | None:
     locked = (endpoint for endpoint in endpoints if endpoint.locked)
     return next((e for e in locked if routed_as(e.config.url) == routed_as(url)), None)
 
 
 def routed_as(url: str) -> tuple[str, int | None, str]:
-    """What a server is likely to route by. A new query or password would reach the same code."""
+    """Return the host, port and path by which a server is likely to route a request to this URL.
+
+    Two URLs with the same result count as the same URL. The query and the password are left out,
+    because a request with different ones would still reach the same code.
+    """
     parts = urlsplit(url)
     port = None if parts.port in (80, 443) else parts.port
     path = posixpath.normpath("/" + unquote(parts.path).lstrip("/")).lower()

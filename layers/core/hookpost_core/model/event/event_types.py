@@ -1,4 +1,8 @@
-"""Event types: what the operator says that it publishes. Publishing does not consult them."""
+"""The catalogue of event types, in which the operator describes the events that it publishes.
+
+Publishing does not consult the catalogue: an event's type need not be in it, and an event's data is
+not checked against its schema.
+"""
 
 from typing import Annotated
 
@@ -10,13 +14,16 @@ from hookpost_core.model.json_text import raw_json
 from hookpost_core.model.refusals import Invalid, Malformed, TooLarge
 from hookpost_core.model.structs import Input, Value
 
-# Together these fit DynamoDB's 400 KB item, even if they do not compress.
+# A type is stored as one DynamoDB item. These three limits together fit into its 400 KB, even if
+# the contents do not compress.
 MAX_SCHEMA_BYTES = 256 * 1024
 MAX_EXAMPLE_BYTES = 128 * 1024
 MAX_DESCRIPTION_LENGTH = 2000
 
 
 class EventTypeFields(Input, frozen=True):
+    """The description of an event type. Published events are not checked against it."""
+
     name: Annotated[str | None, Meta(description="If given, the same as in the path.")] = None
     description: str | None = None
     schema: Annotated[Raw, Meta(description="A JSON Schema of an event's `data`.")] | UnsetType = (
@@ -29,7 +36,7 @@ class EventTypeFields(Input, frozen=True):
 
 
 class Summary(Value, frozen=True, kw_only=True):
-    """A type without its large parts, which is enough to pick it from a list."""
+    """An event type without its schema and example, which is enough to pick it from a list."""
 
     name: str
     description: str | None = None
@@ -39,17 +46,19 @@ class Summary(Value, frozen=True, kw_only=True):
 
     @property
     def size(self) -> int:
-        """The bytes that the whole type holds."""
+        """The size in bytes of the whole event type, including its schema and example."""
         texts = self.name + (self.description or "")
         return len(texts.encode()) + self.schema_bytes + self.example_bytes
 
 
 class EventType(Struct, frozen=True, kw_only=True):
+    """An entry of the catalogue. Its schema and its example are JSON text."""
+
     name: str
     description: str | None = None
     deprecated: bool = False
     schema: bytes | None = None
-    example: bytes | None = None  # b"null" is an example, and None is none
+    example: bytes | None = None  # None means no example, whereas b"null" is the example `null`
 
     @property
     def summary(self) -> Summary:
@@ -63,11 +72,15 @@ class EventType(Struct, frozen=True, kw_only=True):
 
 
 def is_name(name: str) -> bool:
-    """Dots alone cannot be the end of a URL: clients take them for a step up."""
+    """Return whether this is a valid name for a type in the catalogue.
+
+    The name ends a URL, so it cannot be dots alone: HTTP clients resolve "." and ".." in a path.
+    """
     return bool(events.TYPE.fullmatch(name) and name.strip("."))
 
 
 def checked(name: str, fields: EventTypeFields) -> EventType:
+    """Check the fields that a caller has given, and return the event type to store."""
     if not is_name(name):
         raise Invalid(
             "name",
@@ -89,11 +102,13 @@ def checked(name: str, fields: EventTypeFields) -> EventType:
 
 
 def _schema(given: bytes) -> bytes | None:
+    """Check a schema, and return it without spaces, or None if it is null."""
     if given == b"null":
         return None
     if not given.startswith(b"{") and given not in (b"true", b"false"):
         raise Invalid("schema", "must be a JSON Schema: an object, true or false.")
-    _require_readable("schema", given)  # before it is parsed again to take its spaces out
+    # This check must come first, because taking the spaces out parses the schema.
+    _require_readable("schema", given)
     return _within_limits("schema", raw_json.respaced(given, -1), MAX_SCHEMA_BYTES)
 
 
@@ -105,6 +120,7 @@ def _within_limits(field: str, value: bytes, limit: int) -> bytes:
 
 
 def _require_readable(field: str, value: bytes) -> None:
+    """Refuse JSON that is not UTF-8, or that is nested too deeply."""
     try:
         value.decode()
     except UnicodeDecodeError:

@@ -1,4 +1,8 @@
-"""Events: what may be published, who gets it, and the body that is sent."""
+"""Events: the checks on what is published, the stored record, and the body that is sent.
+
+An event's "envelope" is the JSON object that wraps its data in the body of a request, and that also
+has the event's id, type and timestamp.
+"""
 
 import re
 import secrets
@@ -15,10 +19,10 @@ from hookpost_core.model.structs import Record
 from hookpost_core.model.times import Millis, rfc3339
 
 MAX_DATA_BYTES = 1_048_576
-MAX_DEPTH = 100
+MAX_DEPTH = 100  # how many levels of arrays and objects may be nested
 MAX_BATCH_EVENTS = 100
 MAX_BATCH_BYTES = 4 * 1_048_576
-MAX_KEY_LENGTH = 256
+MAX_KEY_LENGTH = 256  # of an idempotency key
 
 TYPE = re.compile(r"[A-Za-z0-9_.:/-]{1,128}")
 TEST_TYPE = "hookpost.test"
@@ -34,13 +38,14 @@ class Draft(msgspec.Struct, frozen=True):
     channels: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     test: bool = False
-    bare: bool = False  # it has no envelope, whatever the stack's setting
-    # Used for the event id when no key was given, so that a 503 can still name a key to retry
-    # under.
+    bare: bool = False  # whether to send it without an envelope, whatever the stack's setting
+    # The event's id is derived from this key if the publisher gave no idempotency key. A 503
+    # response can then still name a key under which the publisher can safely try again.
     spare_key: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
 
     @property
     def key(self) -> str:
+        """The idempotency key from which the event's id is derived."""
         return self.spare_key if self.idempotency_key is None else self.idempotency_key
 
     @property
@@ -49,30 +54,37 @@ class Draft(msgspec.Struct, frozen=True):
 
 
 class Event(Record, frozen=True, kw_only=True):
+    """The record of a published event."""
+
     id: EventId
     tenant: TenantId
     type: str
     created_at: Millis
-    position: int = 0  # in its batch, which orders the events of one millisecond
+    position: int = 0  # its index in its batch, which orders the events of one millisecond
     endpoints: tuple[EndpointId, ...] = ()  # those that matched when it was published
     idempotency_key: str | None = None
     channels: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     test: bool = False
-    erased: bool = False  # its data has been erased
-    erasure: Job | None = None  # finishes erasing its data, if the request has broken off
+    erased: bool = False  # whether its data has been erased
+    # The job that finishes erasing the data, in case the request to erase it breaks off.
+    erasure: Job | None = None
     envelope: bool = True
     expires_at: Millis | None = None
-    # Small data is stored here, compressed. Large data is in the bucket, and `upload` is a random
-    # part of its object's name. So of two concurrent publishes with one idempotency key, the loser
-    # cannot overwrite the winner's object.
+    # Small data is stored in `packed`, compressed. Large data is stored in the S3 bucket, and
+    # `upload` is a random part of its object's name. So when two publishes with one idempotency key
+    # run at the same time, the one that loses cannot overwrite the winner's object.
     packed: bytes | None = None
     upload: str | None = None
-    filed_by_expiry: bool = False  # whether that name starts with `expires_at`
+    filed_by_expiry: bool = False  # whether the name of its S3 object starts with `expires_at`
 
     @property
     def replayable(self) -> bool:
-        """Tests that release 0.1.0 stored are known by their type alone."""
+        """Whether a recovery may send the event again, which it may not for a test or erased event.
+
+        The type is checked too, because the test events that release 0.1.0 stored have no `test`
+        flag.
+        """
         return not (self.test or self.type == TEST_TYPE or self.erased)
 
     def delivery_id(self, endpoint: EndpointId) -> DeliveryId:
@@ -88,7 +100,10 @@ def draft(
     channels: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
 ) -> Draft:
-    """Check an event from outside. `data` has been through a JSON parser, but was not decoded."""
+    """Check an event that a caller wants to publish, and return it as a draft.
+
+    `data` is JSON text whose syntax a parser has checked, but which may not be valid UTF-8.
+    """
     tenant_id = ids.tenant_id(tenant, or_operator=False)
     if not TYPE.fullmatch(type):
         raise Invalid("type", "must be 1 to 128 of A-Z a-z 0-9 _ . : / -, like invoice.paid.")
@@ -112,8 +127,9 @@ def draft(
 
 
 def body(event: Event, data: bytes) -> bytes:
+    """Return the body of the event's requests: its data, inside the envelope if it has one."""
     if not event.envelope:
         return data
-    # Ids, types and times hold nothing that JSON would escape.
+    # The JSON can be written by hand, because no id, type or time has a character to be escaped.
     head = f'{{"id":"{event.id}","type":"{event.type}","timestamp":"{rfc3339(event.created_at)}"'
     return b"".join((head.encode(), b',"data":', data, b"}"))

@@ -1,4 +1,4 @@
-"""A tenant's history: who changed what, and when."""
+"""The entries of a tenant's change history, which is the audit log of who changed what and when."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -27,33 +27,46 @@ class Action(StrEnum):
 
 
 class Difference(Value, frozen=True):
+    """The value of one field before and after a change."""
+
     old: Raw
     new: Raw
 
 
 class Change(Value, frozen=True, kw_only=True):
+    """One entry of the change history."""
+
     id: str
     tenant: TenantId
     at: Millis
     actor: str
     action: Action
     endpoint: EndpointId | None = None
-    changes: dict[str, Difference] = {}  # by the API's name for the field
-    # The masked values that an update has set or replaced, such as `oauth2` or `headers.Key`.
-    # `changes` cannot tell, because it has the same mask before and after.
+    changes: dict[str, Difference] = {}  # keyed by the field's name in the API
+    # The names of the secret values that an update has set or replaced, such as `oauth2` or
+    # `headers.Key`. `changes` cannot show that, because it has the same mask before and after.
     new_secrets: tuple[str, ...] = ()
 
 
 class AuditInfo(NamedTuple):
+    """What the code that makes a change must supply for the change's entry in the history."""
+
     actor: str
     action: Action
-    details: dict[str, object] | None = None  # what was asked for, where no field shows it
+    # What the request asked for, where no field of the changed record shows it.
+    details: dict[str, object] | None = None
 
 
 def of(audit: AuditInfo, tenant: TenantId, now: Millis) -> Change:
-    asked = {name: difference(None, value) for name, value in (audit.details or {}).items()}
+    """Create an entry of the history, with each detail as a change from null to its value."""
+    details = {name: difference(None, value) for name, value in (audit.details or {}).items()}
     return Change(
-        id=ids.token(), tenant=tenant, at=now, actor=audit.actor, action=audit.action, changes=asked
+        id=ids.token(),
+        tenant=tenant,
+        at=now,
+        actor=audit.actor,
+        action=audit.action,
+        changes=details,
     )
 
 

@@ -1,8 +1,11 @@
-"""What a read-only key or link sees in place of a URL, an attempt or an entry of the history.
+"""Hiding from a read-only key or link whatever would let it send requests to a receiver.
 
-It must learn nothing with which it could send to a receiver. The path and query of a URL are often
-the credential, as they are for Slack and Discord, and with its signature a recent request can be
-sent again. For a caller with full access, only `url` hides anything: the user and password.
+The path and query of a URL are often the credential, as they are for Slack and Discord. And anyone
+who has the signature of a recent request can send that request again. So these are masked wherever
+they can appear: in endpoints, attempts, errors and the change history.
+
+Each public function takes the caller, and returns what that caller may see. For a caller with full
+access they hide nothing, except that `url` masks the user name and the password.
 """
 
 import re
@@ -25,42 +28,50 @@ from hookpost_core.model.request.headers import MASK, branded
 # A signature's header can have any name, so every header that is not named here is masked.
 _PUBLIC_HEADERS = ("host", "content-length", "content-type", "webhook-id", "webhook-timestamp")
 _PUBLIC_BRANDED_HEADERS = ("delivery", "event", "attempt", "test")
-# A signature may stand in `accept` or `user-agent`, so only their usual values are shown.
+# A custom signature can even be sent in `accept` or `user-agent`. So those headers are shown only
+# if they have their usual values, which look like "*/*" and "Acme/1.2.3".
 _PUBLIC_VALUE = re.compile(r"\*/\*|\S+/\d+\.\d+\.\d+")
-# JSON may escape the slashes.
+# A URL within a text, also one whose slashes JSON has escaped. The groups are the scheme with its
+# slashes, the host, and the path with the query. A user name and password are in no group.
 _URL_IN_TEXT = re.compile(
     r"""(https?:(?:\\?/){2})(?:[^\s/?#"<>]*@)?([^\s/?#"<>\\]*)([^\s"<>]*)""", re.I
 )
-_TOKEN_SERVERS_WORDS = re.compile(r"(The token server answered \d+) \(.*", re.DOTALL)
+# An error about an OAuth token server. The group is the part before the server's own message.
+_TOKEN_SERVER_ERROR = re.compile(r"(The token server answered \d+) \(.*", re.DOTALL)
 
 
 def url(caller: Caller, saved: str) -> str:
+    """Return a saved URL as the caller may see it."""
     return urls.host_only(saved) if caller.read_only else urls.masked(saved)
 
 
-def endpoint(caller: Caller, found: Endpoint) -> Endpoint:
-    """A copy to show, which must never be stored."""
+def endpoint(caller: Caller, stored: Endpoint) -> Endpoint:
+    """Return the endpoint as the caller may see it. The result must never be stored."""
     if not caller.read_only:
-        return found
-    oauth2 = found.config.oauth2 and replace(
-        found.config.oauth2, token_url=url(caller, found.config.oauth2.token_url)
+        return stored
+    oauth2 = stored.config.oauth2 and replace(
+        stored.config.oauth2, token_url=url(caller, stored.config.oauth2.token_url)
     )
-    return found.with_config(url=url(caller, found.config.url), oauth2=oauth2)
+    return stored.with_config(url=url(caller, stored.config.url), oauth2=oauth2)
 
 
 def error(caller: Caller, text: str) -> str:
-    """An error's detail. A token server may have quoted a URL that the endpoint no longer has, so
-    its words are left out."""
+    """Return the detail of an error as the caller may see it.
+
+    A token server's own message is left out altogether. It may quote part of a URL that the
+    endpoint no longer has, which could not be recognized and masked.
+    """
     if not caller.read_only:
         return text
-    return _with_hosts_only(_TOKEN_SERVERS_WORDS.sub(r"\1.", text))
+    return _with_hosts_only(_TOKEN_SERVER_ERROR.sub(r"\1.", text))
 
 
 def change(caller: Caller, entry: Change) -> Change:
+    """Return an entry of the change history as the caller may see it."""
     if not caller.read_only:
         return entry
 
-    def hidden(value: Raw) -> Raw:
+    def with_url_masked(value: Raw) -> Raw:
         match msgspec.json.decode(value):
             case str(saved):
                 return Raw(msgspec.json.encode(urls.host_only(saved)))
@@ -69,48 +80,57 @@ def change(caller: Caller, entry: Change) -> Change:
         return value
 
     with_urls = {
-        name: Difference(hidden(difference.old), hidden(difference.new))
+        name: Difference(with_url_masked(difference.old), with_url_masked(difference.new))
         for name, difference in entry.changes.items()
         if name in ("url", "oauth2")
     }
     return replace(entry, changes=entry.changes | with_urls)
 
 
-def attempt(caller: Caller, found: Attempt, brand: str) -> Attempt:
-    """It is judged by its own record, because the endpoint may have changed or gone since."""
+def attempt(caller: Caller, stored: Attempt, brand: str) -> Attempt:
+    """Return an attempt as the caller may see it.
+
+    What to hide is worked out from the attempt's own record, because the endpoint may have been
+    changed or deleted since.
+    """
     if not caller.read_only:
-        return found
-    sent = found.request_headers
+        return stored
+    sent_headers = stored.request_headers
     public_names = (*_PUBLIC_HEADERS, *(branded(brand, name) for name in _PUBLIC_BRANDED_HEADERS))
-    public = {value for name, value in sent.items() if name.lower() in public_names}
-    public |= set(filter(_PUBLIC_VALUE.fullmatch, sent.values()))
-    detail = found.error_detail or ""
+    public_values = {value for name, value in sent_headers.items() if name.lower() in public_names}
+    public_values |= set(filter(_PUBLIC_VALUE.fullmatch, sent_headers.values()))
+    detail = stored.error_detail or ""
     redirect = detail.removeprefix(REDIRECT_DETAIL) if detail.startswith(REDIRECT_DETAIL) else ""
-    location = found.response_headers.get("location", "")
-    echoes = _Echoes(
+    location = stored.response_headers.get("location", "")
+    masker = _SecretMasker(
         [
-            *(_path_and_query(address) for address in (found.url, redirect, location)),
-            *(value for value in sent.values() if value not in public),
+            *(_path_and_query(address) for address in (stored.url, redirect, location)),
+            *(value for value in sent_headers.values() if value not in public_values),
         ]
     )
-    reply_headers = {name: echoes.hidden(value) for name, value in found.response_headers.items()}
+    reply_headers = {
+        name: masker.with_secrets_masked(value) for name, value in stored.response_headers.items()
+    }
     if location:
         reply_headers["location"] = _location(location)
     if redirect:
         detail = REDIRECT_DETAIL + _location(redirect)
     else:
-        detail = echoes.hidden(error(caller, detail))
+        detail = masker.with_secrets_masked(error(caller, detail))
     return replace(
-        found,
-        url=urls.host_only(found.url),
-        request_headers={name: value if value in public else MASK for name, value in sent.items()},
+        stored,
+        url=urls.host_only(stored.url),
+        request_headers={
+            name: value if value in public_values else MASK for name, value in sent_headers.items()
+        },
         response_headers=reply_headers,
-        response_body=found.response_body and echoes.hidden(found.response_body),
+        response_body=stored.response_body and masker.with_secrets_masked(stored.response_body),
         error_detail=detail or None,
     )
 
 
 def _location(address: str) -> str:
+    """Return the target of a redirect with only its host visible. A relative one is all masked."""
     absolute = _URL_IN_TEXT.match(address)
     return _host_only(absolute) if absolute else MASK
 
@@ -121,39 +141,48 @@ def _path_and_query(address: str) -> str:
 
 
 def _with_hosts_only(text: str) -> str:
+    """Return the text with every URL in it reduced to its scheme and host, and a mask."""
     return _URL_IN_TEXT.sub(_host_only, text)
 
 
-def _host_only(found: re.Match[str]) -> str:
-    scheme, host, rest = found.groups()
+def _host_only(url_match: re.Match[str]) -> str:
+    scheme, host, rest = url_match.groups()
     return f"{scheme}{host}/{MASK}" if rest.strip("\\/") else f"{scheme}{host}{rest}"
 
 
-class _Echoes:
-    """Finds secrets in a reply by every short piece of them, because a reply may repeat only a
-    part, such as the last segment of a path, and may be cut in the middle of one.
+class _SecretMasker:
+    """Masks the secrets of a request wherever the receiver's reply repeats them.
 
-    The word "webhook" is left: it is in most paths, and in most explanations of a failure.
+    It looks for every short substring of each secret. A reply may repeat only a part, such as the
+    last segment of a path, and the stored reply may be cut off in the middle of a secret.
+
+    The word "webhook" is left visible. It is in most paths, and in most explanations of a failure.
     """
 
     def __init__(self, secrets: Iterable[str]) -> None:
         plain = {form for secret in secrets for form in (secret, unquote(secret))} - {"", "/", MASK}
         spellings = signed_requests.spellings(plain)
-        self._pieces = set().union(*map(_pieces, spellings)) - _pieces("/webhooks/")
-        self._short = [spelling for spelling in spellings if len(spelling) < SHORTEST_CREDENTIAL]
+        self._substrings = set().union(*map(_substrings, spellings)) - _substrings("/webhooks/")
+        # A secret that is too short to have such substrings is masked only as a whole word.
+        self._short_secrets = [
+            spelling for spelling in spellings if len(spelling) < SHORTEST_CREDENTIAL
+        ]
 
-    def hidden(self, text: str) -> str:
+    def with_secrets_masked(self, text: str) -> str:
+        """Return the text with the secrets, and the paths of all URLs, masked."""
         text = _with_hosts_only(text)
         letters = list(text)
         for start in range(len(text)):
-            if text[start : start + SHORTEST_CREDENTIAL].lower() in self._pieces:
+            if text[start : start + SHORTEST_CREDENTIAL].lower() in self._substrings:
                 letters[start : start + SHORTEST_CREDENTIAL] = "\0" * SHORTEST_CREDENTIAL
-        text = re.sub("\0+", MASK, "".join(letters))  # stored text holds no control character
-        for short in self._short:
+        # NUL is safe as a marker, because it is replaced before any text of an attempt is stored.
+        text = re.sub("\0+", MASK, "".join(letters))
+        for short in self._short_secrets:
             text = re.sub(rf"(?<!\w){re.escape(short)}(?!\w)", MASK, text)
         return text
 
 
-def _pieces(text: str) -> set[str]:
+def _substrings(text: str) -> set[str]:
+    """Return every substring of `SHORTEST_CREDENTIAL` characters, in lower case."""
     ends = range(SHORTEST_CREDENTIAL, len(text) + 1)
     return {text[end - SHORTEST_CREDENTIAL : end].lower() for end in ends}

@@ -1,7 +1,7 @@
-"""The warning and the notice of disabling, as text and as HTML.
+"""Writing the emails that say that an endpoint is failing or has been disabled, as text and HTML.
 
-A tenant can have these sent to any address, under the operator's name. So they hold nothing that a
-tenant chose: no URL, host name or description, and of an error only its kind.
+A tenant can have these emails sent to any address, under the operator's name. So they hold no text
+that a tenant has chosen: no URL, host name or description, and only the kind of an error.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,10 +14,11 @@ from hookpost_core.model.ids import EndpointId, TenantId
 from hookpost_core.model.mail.brands import Brand
 from hookpost_core.model.times import Millis, period, readable
 
-# Counting a backlog reads all of it, so an email stops at this.
+# Counting an endpoint's deliveries means reading them all, so the count for an email stops here.
+# The email then says "more than" this number.
 MOST_COUNTED = 10_000
 
-_BUTTON = "padding:10px 16px;border-radius:6px;text-decoration:none"
+_BUTTON_STYLE = "padding:10px 16px;border-radius:6px;text-decoration:none"
 _STATES = {
     NoticeKind.FAILING: "Failing",
     NoticeKind.DISABLED: "Disabled",
@@ -32,6 +33,8 @@ class Email(Struct, frozen=True):
 
 
 class Trouble(Struct, frozen=True):
+    """A notice about one endpoint, with the link that the email offers for it."""
+
     tenant: TenantId
     endpoint: EndpointId
     link: str
@@ -39,51 +42,60 @@ class Trouble(Struct, frozen=True):
 
 
 class Backlog(Struct, frozen=True, kw_only=True):
-    exhausted: int
-    waiting: int  # held, or due for a retry
-    expiry: Millis | None  # when the oldest delivery that waits will expire
+    """How many of an endpoint's deliveries have not arrived."""
+
+    exhausted: int  # those that have used up their retries
+    waiting: int  # those that are held, or are waiting for a retry
+    expiry: Millis | None  # when the held and exhausted deliveries start to expire
 
 
 class _Block(Struct, frozen=True):
+    """One part of an email, in both of its formats."""
+
     text: str
     html: str
 
 
 def about_one(trouble: Trouble, backlog: Backlog, brand: Brand, disable_after: Millis) -> Email:
+    """Write the email about one endpoint.
+
+    `disable_after` is how long an endpoint may keep failing before it is disabled.
+    """
     if trouble.notice.kind is NoticeKind.FAILING:
         subject = f"Webhooks to your endpoint {trouble.endpoint} are failing"
         lead = (
             "Our webhooks to your endpoint keep failing. If that goes on for "
             f"{period(disable_after)} in all, we will disable it."
         )
-        cure = (
+        advice = (
             "Once it works again, press Recover to get the deliveries that used up their retries."
         )
     elif trouble.notice.kind is NoticeKind.LOCKED:
         subject = f"We have disabled your webhook endpoint {trouble.endpoint}"
         lead = "We have stopped sending webhooks to your endpoint. New events are held for you."
-        cure = "Only we can enable it again, so please get in touch."
+        advice = "Only we can enable it again, so please get in touch."
     else:
         subject = f"Your webhook endpoint {trouble.endpoint} has been disabled"
         lead = (
             f"Our webhooks to your endpoint failed for {period(disable_after)}, "
             "so we have disabled it. New events are held for you."
         )
-        cure = "Once it works again, press Re-enable to get every event that you missed."
+        advice = "Once it works again, press Re-enable to get every event that you missed."
     if backlog.expiry is not None:
-        cure += f" Deliveries start to expire on {readable(backlog.expiry)}."
-    waiting = {"Waiting to be recovered": _deliveries(backlog.exhausted)}
-    waiting |= {"Still to be sent": _deliveries(backlog.waiting)} if backlog.waiting else {}
+        advice += f" Deliveries start to expire on {readable(backlog.expiry)}."
+    counts = {"Waiting to be recovered": _delivery_count(backlog.exhausted)}
+    counts |= {"Still to be sent": _delivery_count(backlog.waiting)} if backlog.waiting else {}
     blocks = [
         _paragraph(lead),
-        _table(_facts(trouble) | waiting),
-        _paragraph(cure),
+        _table(_facts(trouble) | counts),
+        _paragraph(advice),
         _link(trouble, brand),
     ]
     return _email(brand, subject, blocks)
 
 
 def about_several(troubles: Sequence[Trouble], brand: Brand, disable_after: Millis) -> Email:
+    """Write one email that covers several endpoints."""
     lead = (
         "Our webhooks do not reach these endpoints. One that has failed for "
         f"{period(disable_after)} is disabled, and its events are held for you. Once it works "
@@ -97,6 +109,7 @@ def about_several(troubles: Sequence[Trouble], brand: Brand, disable_after: Mill
 
 
 def _facts(trouble: Trouble) -> dict[str, str]:
+    """Return the rows of the table that describes an endpoint, by their captions."""
     facts: dict[str, str] = {"Account": trouble.tenant, "Endpoint": trouble.endpoint}
     if trouble.notice.kind is not NoticeKind.LOCKED:
         facts["Failing since"] = readable(trouble.notice.failing_since)
@@ -105,11 +118,11 @@ def _facts(trouble: Trouble) -> dict[str, str]:
 
 
 def error_kind(last_error: str) -> str:
-    """Without its detail, in which a tenant could put words of its own."""
+    """Return an error without the detail in parentheses, where a tenant could put its own words."""
     return last_error.partition(" (")[0]
 
 
-def _deliveries(count: int) -> str:
+def _delivery_count(count: int) -> str:
     if count > MOST_COUNTED:
         return f"more than {MOST_COUNTED:,} deliveries"
     return "1 delivery" if count == 1 else f"{count:,} deliveries"
@@ -132,7 +145,7 @@ def _table(facts: Mapping[str, str]) -> _Block:
 def _link(trouble: Trouble, brand: Brand) -> _Block:
     disabled = trouble.notice.kind is NoticeKind.DISABLED
     action = "Re-enable the endpoint" if disabled else "See the endpoint"
-    style = f"background:{brand.color};color:{brand.text_color};{_BUTTON}"
+    style = f"background:{brand.color};color:{brand.text_color};{_BUTTON_STYLE}"
     button = f'<a href="{escape(trouble.link)}" style="{style}">{action}</a>'
     return _Block(f"{action}: {trouble.link}", f'<p style="margin:24px 0">{button}</p>')
 
