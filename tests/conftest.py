@@ -1,3 +1,8 @@
+"""The fixtures that all tests share, and the guards that keep tests off the network.
+
+Most tests need only `world`, a whole stack on moto. tests/world/__init__.py introduces it.
+"""
+
 import gc
 import logging
 import os
@@ -25,13 +30,15 @@ from tests.world.stack import ORIGIN, Clock, World
 pytest.register_assert_rewrite("tests.promises.endpoint_model", "tests.promises.stories")
 pytest_plugins = ["tests.world.thoroughness", "tests.world.unused_grants"]
 
-gc.set_threshold(50_000)  # each full collection walks all of botocore's and moto's models
+# Collect garbage less often, because each full collection walks botocore's and moto's models.
+gc.set_threshold(50_000)
 provisioning.isolate()
 for name in ("HOOKPOST_URL", "HOOKPOST_API_KEY"):
     os.environ.pop(name, None)
 
 
 def _loopback_only(event, arguments):
+    """Refuse every connection from this process to an address that is not loopback."""
     if event == "socket.connect" and isinstance(arguments[1], tuple):
         address = ip_address(arguments[1][0])
         if not (getattr(address, "ipv4_mapped", None) or address).is_loopback:
@@ -43,16 +50,22 @@ sys.addaudithook(_loopback_only)
 
 @pytest.fixture(autouse=True)
 def dns(monkeypatch):
-    """The only names that resolve. A value is a list of addresses, or a function that gives one."""
+    """Replace DNS with a dict of the only names that resolve, to which a test may add its own.
+
+    Each value is a list of addresses, or a function that returns such a list.
+    """
     names = {"localhost": ["127.0.0.1"], "127.0.0.1": ["127.0.0.1"]}
-    names["0.0.0.0"] = ["127.0.0.1"]  # waitress parses its default address, and never binds it
-    real = socket.getaddrinfo
+    # The web server waitress resolves its default address, although it never binds to it here.
+    names["0.0.0.0"] = ["127.0.0.1"]
+    real_getaddrinfo = socket.getaddrinfo
 
     def look_up(host, *args, **kwargs):
         if host not in names:
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
         addresses = names[host]() if callable(names[host]) else names[host]
-        return [entry for address in addresses for entry in real(address, *args, **kwargs)]
+        return [
+            entry for address in addresses for entry in real_getaddrinfo(address, *args, **kwargs)
+        ]
 
     monkeypatch.setattr(socket, "getaddrinfo", look_up)
     return names
@@ -60,12 +73,14 @@ def dns(monkeypatch):
 
 @pytest.fixture(scope="session")
 def deployed():
+    """Start moto and create the template's resources in it. Yield the `Aws` and the template."""
     with aws.Aws().running() as mocked:
         yield mocked, provisioning.provision(parameters(DEFAULTS), aws.ACCOUNT, ORIGIN)
 
 
 @pytest.fixture(scope="session")
 def permissions(deployed, pytestconfig):
+    """Check every AWS call that a function makes against the function's policy in the template."""
     mocked, template = deployed
     permissions = Permissions(template)
     mocked.observers.append(permissions.check)
@@ -75,8 +90,13 @@ def permissions(deployed, pytestconfig):
 
 @pytest.fixture
 def new_world(deployed, permissions, monkeypatch, request):
-    """For tests that need several worlds, one after another."""
-    if not request.node.get_closest_marker("sharded"):  # each shard is a query in each monitor run
+    """Yield a function that closes the current `World` and returns a new, empty one.
+
+    Use it in a test that needs several worlds, one after another. The test fails if a function has
+    made an AWS call that the template does not allow.
+    """
+    # Each run of the monitor queries every shard of the indexes, so one shard makes tests faster.
+    if not request.node.get_closest_marker("sharded"):
         monkeypatch.setattr(table, "DUE_SHARDS", 1)
         monkeypatch.setattr(endpoint_store, "_LIST_SHARDS", 1)
     worlds = []
@@ -84,10 +104,10 @@ def new_world(deployed, permissions, monkeypatch, request):
     def new():
         if worlds:
             worlds.pop().close()
-        moved = Clock()
-        monkeypatch.setattr(clock, "now", moved.now)
-        monkeypatch.setattr(clock, "sleep", moved.sleep)
-        worlds.append(World(*deployed, moved))
+        test_clock = Clock()
+        monkeypatch.setattr(clock, "now", test_clock.now)
+        monkeypatch.setattr(clock, "sleep", test_clock.sleep)
+        worlds.append(World(*deployed, test_clock))
         return worlds[0]
 
     yield new
@@ -100,6 +120,10 @@ def new_world(deployed, permissions, monkeypatch, request):
 
 @pytest.fixture
 def world(new_world, logs, request):
+    """Yield an empty `World`.
+
+    The test fails if a function crashes or logs an error, unless it has the mark `faults`.
+    """
     world = new_world()
     yield world
     if not request.node.get_closest_marker("faults"):
@@ -109,7 +133,10 @@ def world(new_world, logs, request):
 
 @pytest.fixture
 def path_values(world):
-    """Real things of the tenant acme, by the names that routes give them."""
+    """Return a value for each path parameter of the routes, such as `{endpoint}` and `{event}`.
+
+    The values name things that really exist, and that the tenant acme can read.
+    """
     endpoint, event = world.endpoint(), world.publish()
     delivery = event["deliveries"][0]["id"]
     ids = {"tenant": "acme", "endpoint": endpoint.id, "event": event["id"], "delivery": delivery}
@@ -118,7 +145,11 @@ def path_values(world):
 
 @pytest.fixture
 def served(world, monkeypatch):
-    """The world's API on a real port, named in the environment for the client and the commands."""
+    """Serve the world's API on a real port, and yield its URL.
+
+    The URL and the admin key are put in the environment, where the client and the command line look
+    for them. The client does not pause between its retries.
+    """
 
     def application(environ, start_response):
         world.clock.sleep(1)
@@ -134,7 +165,7 @@ def served(world, monkeypatch):
 
 @pytest.fixture(scope="session")
 def dev(tmp_path_factory):
-    """A real `hookpost dev`, shared: each test keeps to its own tenant."""
+    """Yield a real `hookpost dev` process. Tests share it, so each must use its own `tenant`."""
     with Dev(
         tmp_path_factory.mktemp("dev"), "--set", "PortalOrigins=http://localhost:*"
     ) as running:
@@ -143,23 +174,30 @@ def dev(tmp_path_factory):
 
 @pytest.fixture
 def tenant():
+    """Return a tenant id that no other test uses."""
     return f"t-{uuid.uuid4().hex[:8]}"
 
 
 @pytest.fixture
 def needs():
-    """Skips a test whose tool is missing, except in CI, which installs them all."""
+    """Return a function that skips the test if a tool was not found, and else returns the tool.
 
-    def check(found, what):
-        if not found:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"left out: it needs {what}")
-        return found
+    In CI the test fails instead of being skipped, because CI installs every tool.
+    """
+
+    def check(tool, description):
+        if not tool:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(
+                f"left out: it needs {description}"
+            )
+        return tool
 
     return check
 
 
 @pytest.fixture
 def logs():
+    """Yield a list that collects the log records of Hookpost's functions."""
     records = []
     handler = logging.Handler()
     handler.emit = records.append
@@ -170,7 +208,11 @@ def logs():
 
 @pytest.fixture
 def certificate(monkeypatch, tmp_path):
-    """Makes server contexts. The sender trusts their authority and no other."""
+    """Yield a function that issues a certificate, and returns a server's TLS context with it.
+
+    The sender trusts the issuing authority and no other. With `trusted=False`, the certificate
+    comes from another authority.
+    """
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))

@@ -1,4 +1,4 @@
-"""moto, made safe for threads, with every call observed and open to faults."""
+"""Runs moto, makes it safe for threads, and lets tests watch or disturb each call to it."""
 
 import threading
 from collections.abc import Callable
@@ -29,39 +29,52 @@ ACCOUNT = DEFAULT_ACCOUNT_ID
 
 @dataclass
 class Invocation:
+    """One run of a Lambda function."""
+
     function: str
-    again: Callable[[], object]  # invokes the function once more, with the same event
-    method: str | None = None  # of an HTTP request
-    killed: bool = False
+    invoke_again: Callable[[], object]  # invokes the function once more, with the same event
+    method: str | None = None  # the HTTP method, if the event is an HTTP request
+    killed: bool = False  # set by a fault, after which every call of this invocation raises
 
 
 @dataclass
 class Call:
-    """One boto3 call by a function. botocore may send it more than once."""
+    """One boto3 call that a function makes. With retries, botocore sends it more than once."""
 
     invocation: Invocation
     service: str
     operation: str
     params: dict
-    sends: int = 0
-    notes: dict = field(default_factory=dict)
+    sends: int = 0  # how often it has reached the interceptor, retries included
+    notes: dict = field(default_factory=dict)  # what a fault needs to remember about this call
 
 
+# The invocation that is running. It is None in the test's own code.
 invocation: ContextVar[Invocation | None] = ContextVar("invocation", default=None)
 _call: ContextVar[Call | None] = ContextVar("call", default=None)
 
 
 def _is_reader():
+    """Return whether the caller only looks at results: the test itself, or a GET request."""
     current = invocation.get()
     return current is None or current.method == "GET"
 
 
 class Aws:
+    """The mocked AWS account, with two hooks into the calls that the functions make.
+
+    Neither hook sees the calls that a test makes with boto3 itself.
+    """
+
     def __init__(self):
-        # moto lets racing conditional writes have several winners.
+        # Calls run one at a time under this lock. Otherwise moto would let several racing
+        # conditional writes succeed.
         self.lock = threading.RLock()
-        self.observers = []  # each gets a Call before it is sent
-        self.interceptor = None  # gets a Call and a function that sends it
+        # Each observer is called with the `Call` before it is sent.
+        self.observers = []
+        # If set, `interceptor(call, send)` runs in place of each request. It can return `send()` to
+        # let the request through, return a (status, headers, body) of its own, or raise.
+        self.interceptor = None
         self.indexes = IndexLag()
 
     def _observe(self, params, model, **_):
@@ -85,12 +98,15 @@ class Aws:
 
     @contextmanager
     def running(self):
+        """Send all boto3 calls to moto, unsigned and with no delay between botocore's retries."""
         process = BotocoreStubber.process_request
         with (
             pytest.MonkeyPatch.context() as patch,
             mock_aws(config={"core": {"mock_credentials": False}}),
         ):
-            responses_mock.stop()  # attempts use the real `requests`
+            # The mock of `requests` that moto installs is stopped, because attempts reach real
+            # receivers.
+            responses_mock.stop()
             patch.setattr(BotocoreStubber, "process_request", lambda *a: self._send(process, *a))
             patch.setattr(ExponentialBackoff, "delay_amount", lambda *_: 0)
             shortcuts.install(patch, self)
@@ -101,26 +117,29 @@ class Aws:
             yield self
 
     def empty(self):
+        """Delete all items, objects, emails, messages and schedules, but keep the resources."""
         for table in dynamodb_backends[ACCOUNT][REGION].tables.values():
             table.items.clear()
         for bucket in s3_backends[ACCOUNT]["aws"].buckets.values():
             bucket.keys.clear()
         self.indexes.reset()
         self.mail.clear()
-        self.take_messages(but=None)
+        self.take_messages(except_queue=None)
         self.take_schedules()
 
     @property
     def mail(self):
         return ses_backends[ACCOUNT][REGION].sent_messages
 
-    def take_messages(self, but):
-        """Empty all queues but one. Gives (queue ARN, body, delay in seconds, group, attributes)
-        for each message."""
+    def take_messages(self, except_queue):
+        """Remove the messages from every queue but the one whose ARN is `except_queue`.
+
+        Return (queue ARN, body, delay in seconds, group, attributes) for each message.
+        """
         with self.lock:
             taken = []
             for queue in sqs_backends[ACCOUNT][REGION].queues.values():
-                if queue.queue_arn == but:
+                if queue.queue_arn == except_queue:
                     continue
                 for message in queue._messages:
                     delay = max(round((message.delayed_until - message.sent_timestamp) / 1000), 0)
@@ -130,7 +149,7 @@ class Aws:
             return taken
 
     def take_schedules(self):
-        """moto keeps schedules and never fires them."""
+        """Remove all schedules and return them. The caller fires them, because moto never does."""
         with self.lock:
             groups = scheduler_backends[ACCOUNT][REGION].schedule_groups.values()
             taken = [schedule for group in groups for schedule in group.schedules.values()]

@@ -1,4 +1,4 @@
-"""Settings that an earlier release accepted, and that today's would refuse as new."""
+"""Stores endpoint settings that an earlier release accepted, and that the API now refuses."""
 
 import json
 
@@ -9,7 +9,7 @@ from hookpost_core.store import endpoint_store
 
 
 def endpoint_with(world, **settings):
-    """`settings` are a `filter` or a `body_template`. They are stored without being checked."""
+    """Create an endpoint, and store a `filter` or a `body_template` on it without validation."""
     endpoint = world.endpoint()
     texts = {name: json.dumps(value, separators=(",", ":")) for name, value in settings.items()}
     stored = endpoint_store.get("acme", endpoint.id)
@@ -18,6 +18,7 @@ def endpoint_with(world, **settings):
 
 
 def store_secret(endpoint, secret):
+    """Store a signing secret on an endpoint of the tenant acme, without validation."""
     stored = endpoint_store.get("acme", endpoint.id)
     endpoint_store.records.compare_and_swap(
         stored, replace(stored, keys=SigningKeys(secret=secret))

@@ -1,4 +1,7 @@
-"""Making a function's calls to AWS fail in the ways that real ones do."""
+"""Makes a function's calls to AWS fail in the ways that real calls do.
+
+`Injection` disturbs one chosen call. `refusing` fails every call of one operation.
+"""
 
 import json
 import threading
@@ -11,6 +14,8 @@ from tests.world.stack import Killed
 
 
 class Fault(Enum):
+    """A way in which one AWS call can go wrong."""
+
     REQUEST_LOST = "the request is lost, and botocore's retry gets through"
     REPLY_LOST = "the reply is lost, and botocore repeats the call"
     FAILS_BEFORE = "the call fails for good, without effect"
@@ -22,7 +27,11 @@ class Fault(Enum):
 
 
 def describe(call):
-    """Tells calls apart without naming any id, so that it is the same from run to run."""
+    """Name a call by function, operation and subject, as in "SenderFunction PutItem deliveries".
+
+    The subject is the kind of item, the index or the queue. It contains no id, so a call has the
+    same description in every run.
+    """
     params = call.params
     key = params.get("Item") or params.get("Key") or {}
     values = params.get("ExpressionAttributeValues", {})
@@ -38,16 +47,23 @@ def describe(call):
 
 
 def applies(fault, description):
-    if fault is Fault.RACED:  # a repeated resend is a second resend
+    """Return whether it makes sense to inject this fault into a call with this description."""
+    # Requests to the API and the dashboard are not raced, because running one twice may rightly act
+    # twice. Two requests for a resend, for example, are two resends.
+    if fault is Fault.RACED:
         return not description.startswith(("Api", "Dashboard"))
     return fault is not Fault.PARTLY_FAILS or "Batch" in description.split()[1]
 
 
 class Injection:
-    """Strikes the `number`th call of that description, counted from 0."""
+    """A context manager that injects a fault into one AWS call.
+
+    It picks the `number`th call, counted from 0, for which `describe` returns `description`.
+    Afterwards `struck` is that call, or None if there was no such call.
+    """
 
     def __init__(self, world, description, number, fault):
-        self.description, self.remaining, self.fault = description, number, fault
+        self.description, self.calls_to_skip, self.fault = description, number, fault
         self.struck = None
         self._lock = threading.Lock()
         self._world = world
@@ -65,24 +81,24 @@ class Injection:
         with self._lock:
             if describe(call) != self.description:
                 return
-            if self.remaining == 0:
+            if self.calls_to_skip == 0:
                 self.struck = call
                 if self.fault is Fault.PARTLY_FAILS:
                     _hold_back_last_entry(call)
-            self.remaining -= 1
+            self.calls_to_skip -= 1
 
     def _intercept(self, call, send):
         if call.invocation.killed:
             raise Killed
-        fault, first = self.fault, call.sends == 1
-        if call is not self.struck or (not first and fault.name.endswith("LOST")):
+        fault, first_send = self.fault, call.sends == 1
+        if call is not self.struck or (not first_send and fault.name.endswith("LOST")):
             return send()
         if fault is Fault.RACED:
-            copy_context().run(call.invocation.again)
+            copy_context().run(call.invocation.invoke_again)
             return send()
         if fault is Fault.PARTLY_FAILS:
             return _report_last_entry(call, send)
-        if first and fault in (Fault.REPLY_LOST, Fault.FAILS_AFTER, Fault.KILLED_AFTER):
+        if first_send and fault in (Fault.REPLY_LOST, Fault.FAILS_AFTER, Fault.KILLED_AFTER):
             send()
         if fault.name.startswith("KILLED"):
             call.invocation.killed = True
@@ -91,6 +107,10 @@ class Injection:
 
 
 def _hold_back_last_entry(call):
+    """Take the last message out of an SQS batch before it is sent.
+
+    A batch may not be empty, so a lone message stays in. `_report_last_entry` then sends nothing.
+    """
     if call.operation == "SendMessageBatch":
         *rest, last = call.params["Entries"]
         call.notes |= {"last": last, "alone": not rest}
@@ -98,6 +118,7 @@ def _hold_back_last_entry(call):
 
 
 def _report_last_entry(call, send):
+    """Answer a batch call as if its last message had failed, or its last key had not been read."""
     if call.operation == "SendMessageBatch":
         status, _, body = (200, {}, '{"Successful":[]}') if call.notes["alone"] else send()
         failed = {"Id": call.notes["last"]["Id"], "SenderFault": False, "Code": "InternalError"}
@@ -111,7 +132,10 @@ def _report_last_entry(call, send):
 
 
 def refusing(world, operation, code, status=400):
-    """Answer every such call with that error, until `world.aws.interceptor` is cleared."""
+    """Answer every call of `operation` with the AWS error `code`.
+
+    This lasts until the test sets `world.aws.interceptor` to None.
+    """
 
     def intercept(call, send):
         if call.operation != operation:

@@ -1,10 +1,10 @@
-"""Making moto's secondary indexes lag behind its table, as DynamoDB's do.
+"""Makes moto's secondary indexes lag behind its table, as DynamoDB's do.
 
-A query of an index sees the table as it was `lag` ago on the test's clock. So a new entry appears
-late, and one that has been removed or moved stays late.
+A query of an index sees the table as it was `lag` milliseconds ago on the test's clock. So a new
+entry appears late, and an entry that has been removed or moved lingers.
 
-A GET is how a test looks at the outcome, so it sees the indexes as they will be once they have
-caught up. A test of what a reader sees meanwhile sets `for_readers`.
+Tests check their results with GET requests, so a GET sees the indexes without any lag. To test what
+a GET sees while they lag, set `world.aws.indexes.for_readers`.
 """
 
 from collections import defaultdict, deque
@@ -15,35 +15,40 @@ from moto.dynamodb.models.table import Table
 from hookpost_core.runtime import clock
 
 USUAL_LAG = 500
+# Writes are remembered for this long, so a test must not set a longer lag.
 LONGEST_LAG = 60_000
 
 
 class IndexLag:
+    """A log of recent writes, from which a query of an index rebuilds the table's earlier state."""
+
     def __init__(self):
         self.reset()
 
     def reset(self):
         self.lag, self.for_readers = USUAL_LAG, False
-        self._replaced = deque()  # (when, partition key, sort key, the item before that write)
+        # For each write, oldest first: (time, partition key, sort key, the item before the write).
+        self._replaced = deque()
 
     def install(self, patch, is_reader):
+        """Patch moto's table. `is_reader()` tells whether a query comes from a test or a GET."""
         put_item, delete_item, query = Table.put_item, Table.delete_item, Table.query
 
         def put(table, item, *args, **options):
             if table.global_indexes:
-                self._note(table, DynamoType(item["pk"]), DynamoType(item["sk"]))
+                self._remember_write(table, DynamoType(item["pk"]), DynamoType(item["sk"]))
             return put_item(table, item, *args, **options)
 
         def delete(table, pk, sk):
             if table.global_indexes:
-                self._note(table, pk, sk)
+                self._remember_write(table, pk, sk)
             return delete_item(table, pk, sk)
 
         def lagging_query(table, *args, **options):
             index_name = args[7]
             if index_name is None or (is_reader() and not self.for_readers):
                 return query(table, *args, **options)
-            current, table.items = table.items, self._earlier(table.items)
+            current, table.items = table.items, self._without_recent_writes(table.items)
             try:
                 return query(table, *args, **options)
             finally:
@@ -53,12 +58,13 @@ class IndexLag:
         patch.setattr(Table, "delete_item", delete)
         patch.setattr(Table, "query", lagging_query)
 
-    def _note(self, table, pk, sk):
+    def _remember_write(self, table, pk, sk):
         self._replaced.append((clock.now(), pk, sk, table.get_item(pk, sk)))
         while self._replaced[0][0] < clock.now() - LONGEST_LAG:
             self._replaced.popleft()
 
-    def _earlier(self, items):
+    def _without_recent_writes(self, items):
+        """Return a copy of the table's items with the writes of the last `lag` ms undone."""
         earlier = defaultdict(dict, {pk: dict(partition) for pk, partition in items.items()})
         for at, pk, sk, item in reversed(self._replaced):
             if at <= clock.now() - self.lag:

@@ -1,7 +1,9 @@
+"""Reads the CloudWatch metrics that the functions print in the embedded metric format."""
+
 import json
 
 
 def metrics(capsys, name):
-    """The values sent for that metric since the last call."""
+    """Return the values printed for the metric `name` since `capsys` was last read."""
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines() if '"_aws"' in line]
     return [line[name][0] for line in lines if name in line]

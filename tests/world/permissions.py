@@ -1,4 +1,7 @@
-"""Holding each function to its policy in the template, which no emulator does rightly."""
+"""Checks each function's AWS calls against its IAM policy in the template.
+
+The tests do this themselves because no emulator enforces IAM as AWS does.
+"""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -14,48 +17,58 @@ _S3_ACTIONS = {"ListObjectsV2": "ListBucket", "DeleteObjects": "DeleteObject"}
 
 @dataclass(frozen=True)
 class Grant:
+    """Permission for one function to take one IAM action on one resource, or pattern of them."""
+
     function: str
     action: str
     resource: str
 
 
-def _listed(value):
+def _as_list(value):
     return value if isinstance(value, list) else [value]
 
 
 class Permissions:
+    """The template's grants, with a record of which were used and which calls had none.
+
+    A call without a grant still goes through. It is added to `denied`, and the `new_world` fixture
+    fails the test afterwards.
+    """
+
     def __init__(self, template):
-        self.conditions = {}
+        self.conditions = {}  # for each grant, the `StringEquals` condition of its statement
         self.used = set()
         self.denied = []
         for function in template.functions():
             for statement in _statements(template, function):
-                for action in _listed(statement["Action"]):
-                    for resource in _listed(statement["Resource"]):
-                        wanted = statement.get("Condition", {}).get("StringEquals", {})
-                        self.conditions[Grant(function.name, action, resource)] = wanted
+                for action in _as_list(statement["Action"]):
+                    for resource in _as_list(statement["Resource"]):
+                        condition = statement.get("Condition", {}).get("StringEquals", {})
+                        self.conditions[Grant(function.name, action, resource)] = condition
         for function in template.functions():
             for source in function.events("SQS"):
                 for action in _TRIGGER_ACTIONS:
                     self._require(function.name, action, source["Queue"], {})
 
     def check(self, call):
-        for action, resource, context in self._needs(call):
+        for action, resource, context in self._needed_permissions(call):
             self._require(call.invocation.function, action, resource, context)
 
     def _require(self, function, action, resource, context):
+        """Mark the grants that allow this action as used, or record it as denied if none does."""
         allowing = {
             grant
-            for grant, wanted in self.conditions.items()
+            for grant, condition in self.conditions.items()
             if (grant.function, grant.action) == (function, action)
             and fnmatchcase(resource, grant.resource)
-            and wanted.items() <= context.items()
+            and condition.items() <= context.items()
         }
         self.used |= allowing
         if not allowing:
             self.denied.append(Grant(function, action, resource))
 
-    def _needs(self, call):
+    def _needed_permissions(self, call):
+        """Yield (action, resource ARN, condition keys) for each permission that AWS would check."""
         params = call.params
 
         def arn(service, resource):
@@ -77,7 +90,8 @@ class Permissions:
             case "sqs", "SendMessage" | "SendMessageBatch":
                 yield "sqs:SendMessage", arn("sqs", params["QueueUrl"].rpartition("/")[2]), {}
             case "s3", operation:
-                if operation == "GetObject":  # or a missing object answers AccessDenied
+                # Without ListBucket, S3 answers AccessDenied for an object that is missing.
+                if operation == "GetObject":
                     yield "s3:ListBucket", f"arn:aws:s3:::{params['Bucket']}", {}
                 keys = [o["Key"] for o in params.get("Delete", {}).get("Objects", ())]
                 for key in keys or [params.get("Key")]:
@@ -89,7 +103,9 @@ class Permissions:
                 service = {"iam:PassedToService": "scheduler.amazonaws.com"}
                 yield "iam:PassRole", params["Target"]["RoleArn"], service
             case "ses", "SendEmail":
-                # The worst case: in the sandbox, with a default configuration set on the sender.
+                # Assume the case that needs the most permissions: the account is in the SES
+                # sandbox, where the recipients are checked too, and the From address has a default
+                # configuration set.
                 addresses = [params["Source"], *params["Destination"]["ToAddresses"]]
                 for resource in [
                     *(f"identity/{a}" for a in addresses),
@@ -107,6 +123,7 @@ class Permissions:
 
 
 def _statements(template, function):
+    """Return the IAM statements of a function, from its own role or from its inline policies."""
     raw = document()["Resources"][function.name]["Properties"]
     if "Role" in raw:
         role = document()["Resources"][raw["Role"]["Fn::GetAtt"].removesuffix(".Arn")]

@@ -1,4 +1,4 @@
-"""The command as a process, and waiting for what such processes do in real time."""
+"""Runs `hookpost` and other commands as real processes, and waits for them in real time."""
 
 import os
 import re
@@ -14,7 +14,10 @@ HOOKPOST = [sys.executable, "-m", "hookpost"]
 
 
 def eventually(probe, seconds=60):
-    """The first true value that `probe` gives. The limit only keeps a failure from hanging."""
+    """Call `probe` until it returns a true value, and return that value.
+
+    The time limit is generous, because it is only there to keep a failing test from hanging.
+    """
     give_up_at = time.monotonic() + seconds
     while not (value := probe()):
         assert time.monotonic() < give_up_at, "it did not happen"
@@ -23,6 +26,11 @@ def eventually(probe, seconds=60):
 
 
 class Process:
+    """A child process, whose stdout and stderr are collected together in `output`.
+
+    Further keyword arguments are environment variables. Leaving the `with` block ends the process.
+    """
+
     def __init__(self, command, cwd=None, **environment):
         self.output = ""
         self.child = subprocess.Popen(
@@ -43,6 +51,8 @@ class Process:
                 self.output += line
 
     def wait_for(self, pattern):
+        """Wait until the output matches a regex, and return the match. Fail if the process ends."""
+
         def seen():
             ended = not self._reader.is_alive()
             match = re.search(pattern, self.output)
@@ -52,6 +62,7 @@ class Process:
         return eventually(seen)
 
     def stop(self, how=signal.SIGINT):
+        """Send a signal, wait for the process to end, and return its exit code."""
         self.child.send_signal(how)
         code = self.child.wait(60)
         self._reader.join(10)
@@ -61,6 +72,7 @@ class Process:
         return self
 
     def __exit__(self, *_):
+        # A test may have suspended the process, which could then not handle SIGTERM.
         self.child.send_signal(signal.SIGCONT)
         try:
             self.stop(signal.SIGTERM)
@@ -69,6 +81,12 @@ class Process:
 
 
 class Dev(Process):
+    """A `hookpost dev` process that listens on a free port and keeps its data in `folder`.
+
+    Once it is ready, `url`, `key` and `client` reach it. With `key=""`, the admin key is the one
+    that the process prints.
+    """
+
     def __init__(
         self, folder, *options, key="admin-key", command=HOOKPOST, wait=True, **environment
     ):
@@ -90,11 +108,12 @@ class Dev(Process):
         return int(file.read_text())
 
     def monitored_mail(self):
+        """Run the monitor once, and return all the emails that the stack has sent."""
         self.client.transport.send("POST", "/_dev/monitor")
         return self.client.transport.send("GET", "/_dev/mail").json()["items"]
 
     def delivery(self, endpoint, done=lambda delivery: delivery.status != "pending"):
-        """The endpoint's newest delivery, in full, once it is as `done` asks."""
+        """Wait until `done` is true of the endpoint's newest delivery, and return it in full."""
 
         def probe():
             newest = next(self.client.deliveries(endpoint.tenant, endpoint.id), None)

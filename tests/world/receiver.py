@@ -1,4 +1,4 @@
-"""A real HTTP server on loopback that keeps what it gets and answers as it is told."""
+"""A real HTTP server on loopback that records the requests it gets and answers as it is told."""
 
 import json
 import socket
@@ -11,11 +11,13 @@ from dataclasses import dataclass
 
 @dataclass
 class Received:
-    target: str
-    header_lines: list[tuple[str, str]]
+    """A request that a receiver has got."""
+
+    target: str  # the path and the query
+    header_lines: list[tuple[str, str]]  # in the order and spelling in which they were sent
     body: bytes
-    at: int
-    status: int | None = None
+    at: int  # when it arrived, on the test's clock
+    status: int | None = None  # the receiver's answer, if that was given as a plain status code
 
     @property
     def headers(self):
@@ -27,12 +29,21 @@ class Received:
 
 
 def reply(status, body=b"", **headers):
+    """Build a raw HTTP response. A keyword like `retry_after` becomes the header `retry-after`."""
     lines = "".join(f"{name.replace('_', '-')}: {value}\r\n" for name, value in headers.items())
     return f"HTTP/1.1 {status} X\r\ncontent-length: {len(body)}\r\n{lines}\r\n".encode() + body
 
 
 class Receiver(socketserver.ThreadingTCPServer):
-    """An answer is a status code, raw bytes, or a function of the socket and the request."""
+    """A webhook receiver at `url`, which collects what it gets in `requests`.
+
+    `answer`, which a test may change at any time, is one of these:
+
+    - a status code
+    - the raw bytes of a response, as `reply` builds them
+    - a function of the socket and the request, which returns either of those, or None to send
+      nothing more and close the connection
+    """
 
     daemon_threads = True
     request_queue_size = 1024
@@ -40,7 +51,7 @@ class Receiver(socketserver.ThreadingTCPServer):
     def __init__(self, answer=200, *, now=lambda: 0, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answer = answer
-        self.script = deque()  # answers to give first
+        self.script = deque()  # answers for the next requests, which take priority over `answer`
         self.reads_body = True
         self.requests = []
         self.now, self.tls = now, tls
@@ -50,13 +61,16 @@ class Receiver(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def first(self, *answers):
+        """Give these answers to the next requests, one each, and return the receiver."""
         self.script.extend(answers)
         return self
 
     def hang(self, _sock, _request):
+        """Send no response until the receiver is closed, or for a minute. Use it as an answer."""
         self.closing.wait(60)
 
     def events(self, status=None):
+        """Return the event id of each request, or of each that was answered with `status`."""
         return [r.headers["webhook-id"] for r in self.requests if status in (None, r.status)]
 
     def server_close(self):

@@ -1,7 +1,8 @@
-"""Leaving out the work of botocore and moto that decides nothing. It was most of the suite's time.
+"""Speeds up the tests by skipping work in botocore and moto that cannot affect a result.
 
-botocore still checks and serializes each request and parses each reply, and moto's own handlers
-still give every answer.
+Without these patches, that work takes most of the suite's time. botocore still validates and
+serializes each request and parses each reply, and moto's own handlers still give every answer. The
+patches rely on private parts of both, so look here first if an upgrade breaks the tests.
 """
 
 import copy
@@ -34,8 +35,12 @@ def install(patch, aws):
 
 
 def dynamodb_reply(url, headers, body):
-    """What moto answers, without its HTTP server. None if it refuses: that changes nothing, so the
-    caller can ask again the long way for the error in its proper form."""
+    """Call moto's DynamoDB handler without its HTTP layer, and return (status, headers, body).
+
+    Return None if the request must take the normal route: it is for another service, it manages a
+    table, or moto refuses it. A refused request has changed nothing, so the caller can safely send
+    it again to get the error in its proper form.
+    """
     if not url.startswith(f"https://dynamodb.{REGION}.amazonaws.com"):
         return None
     target = headers["X-Amz-Target"]
@@ -57,7 +62,11 @@ def _decoded_binary(value):
 
 
 def _skip_http_to_dynamodb(patch, aws):
-    """A call that may be disturbed goes the long way, because botocore's retries are part of it."""
+    """Make botocore hand DynamoDB requests straight to `dynamodb_reply`.
+
+    While an interceptor is set, requests take the normal route, because a test of a fault needs
+    botocore's retries.
+    """
     make_request = Endpoint.make_request
 
     def directly(endpoint, operation, request):
@@ -74,6 +83,7 @@ def _skip_http_to_dynamodb(patch, aws):
 
 
 def _remember_what_never_changes(patch):
+    """Cache what moto and botocore would otherwise compute again for every call."""
     lex = ConditionExpressionParser._lex_condition_expression
     tokens = cache(lambda expression: tuple(lex(ConditionExpressionParser(expression, {}, {}))))
     patch.setattr(
@@ -82,6 +92,7 @@ def _remember_what_never_changes(patch):
         lambda parser: deque(tokens(parser.condition_expression)),
     )
     patch.setattr(BaseBackend, "urls", property(cache(BaseBackend.urls.fget)))
+    # The URL patterns are tried in order, so those of SQS, which is called often, go first.
     patterns = sorted(backend_index.backend_url_patterns, key=lambda pair: pair[0] != "sqs")
     patch.setattr(backend_index, "backend_url_patterns", patterns)
     patch.setattr(responses, "method_names_from_class", cache(responses.method_names_from_class))
@@ -89,8 +100,14 @@ def _remember_what_never_changes(patch):
 
 
 def _backup(table, _memo):
-    """moto copies the whole table before a transaction. The stack's transactions never change an
-    item in place, so the copy of its table, which is the one with indexes, can share the items."""
-    backup, copied = copy.copy(table), dict if table.global_indexes else copy.deepcopy
-    backup.items = defaultdict(dict, {key: copied(items) for key, items in table.items.items()})
+    """Copy a moto table cheaply, in place of the deep copy that moto makes before a transaction.
+
+    The stack's transactions never change an item in place, so the copy of the stack's table can
+    share its items with the original. That table is recognised by having indexes. The items of any
+    other table are still copied in depth.
+    """
+    backup, copy_partition = copy.copy(table), dict if table.global_indexes else copy.deepcopy
+    backup.items = defaultdict(
+        dict, {key: copy_partition(items) for key, items in table.items.items()}
+    )
     return backup

@@ -1,4 +1,8 @@
-"""What an import reads of Svix, on loopback. Each answer first passes the SDK's own models."""
+"""A fake Svix on loopback, with the routes that `hookpost import svix` reads.
+
+Each successful answer is validated against the Svix SDK's own models, so that the fake cannot drift
+from the real API.
+"""
 
 import base64
 import json
@@ -14,13 +18,20 @@ TIMES = {"createdAt": "2025-01-01T00:00:00Z", "updatedAt": "2025-01-01T00:00:00Z
 
 
 class SvixServer(ThreadingHTTPServer):
+    """The fake server. A test fills it with `event_type`, `app` and `endpoint`.
+
+    `asked` lists the path of every request so far.
+    """
+
     request_queue_size = 64
 
     def __init__(self, page_size=2):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.page_size = f"http://127.0.0.1:{self.server_address[1]}", page_size
         self.apps, self.event_types, self.asked = [], [], []
-        self.trouble = lambda path: None  # a status to answer instead, or "hang up"
+        # A test replaces this function to make requests fail. For a path, it returns a status code
+        # to answer with, "hang up" to close the connection, or None to answer normally.
+        self.trouble = lambda path: None
         self._numbers = count(1)
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -33,23 +44,27 @@ class SvixServer(ThreadingHTTPServer):
         return self.event_types[-1]
 
     def app(self, uid, **fields):
-        own = {"id": self._id("app"), "uid": uid, "name": f"Name of {uid}", "metadata": {}}
-        self.apps.append(own | {"_endpoints": [], "_destinations": []} | fields)
+        defaults = {"id": self._id("app"), "uid": uid, "name": f"Name of {uid}", "metadata": {}}
+        self.apps.append(defaults | {"_endpoints": [], "_destinations": []} | fields)
         return self.apps[-1]
 
     def endpoint(self, app, url, **fields):
-        """Fields that start with `_` are those that have a route of their own."""
+        """Add an endpoint to an application, and return it.
+
+        `_secret`, `_headers` and `_transformation` are not shown with the endpoint, because Svix
+        serves each from a route of its own.
+        """
         id = self._id("ep")
         secret = "whsec_" + base64.b64encode(id[-24:].encode()).decode()
-        own = {"id": id, "url": url, "description": "", "metadata": {}, "_secret": secret}
-        app["_endpoints"].append(own | fields)
+        defaults = {"id": id, "url": url, "description": "", "metadata": {}, "_secret": secret}
+        app["_endpoints"].append(defaults | fields)
         return app["_endpoints"][-1]
 
     def _id(self, prefix):
         return f"{prefix}_{next(self._numbers):027d}"
 
     def answer(self, path, query):
-        """The name of the SDK's model, and the body."""
+        """Return the name of the SDK's model for this path, and the body, or None for a 404."""
         match path.removeprefix("/api/v1/").split("/"):
             case ["event-type"]:
                 archived = query.get("include_archived") == "true"
@@ -63,16 +78,18 @@ class SvixServer(ThreadingHTTPServer):
                 found = (app for app in self.apps if name in (app["id"], app["uid"]))
                 return "ApplicationOut", next(map(_shown, found), None)
             case ["app", app, "endpoint"]:
-                return "ListResponseEndpointOut", self._page(self._of(app, "_endpoints"), query)
+                return "ListResponseEndpointOut", self._page(
+                    self._list_of_app(app, "_endpoints"), query
+                )
             case ["app", app, "destination"]:
-                found = self._of(app, "_destinations")
+                found = self._list_of_app(app, "_destinations")
                 return "ListResponseDestinationOut", self._page(found, query)
             case ["app", app, "endpoint", id, part]:
-                (endpoint,) = (e for e in self._of(app, "_endpoints") if e["id"] == id)
+                (endpoint,) = (e for e in self._list_of_app(app, "_endpoints") if e["id"] == id)
                 return _part(endpoint, part)
 
-    def _of(self, id, what):
-        return next(app[what] for app in self.apps if app["id"] == id)
+    def _list_of_app(self, id, field):
+        return next(app[field] for app in self.apps if app["id"] == id)
 
     def _page(self, items, query):
         start = int(query.get("iterator", 0))
@@ -82,10 +99,12 @@ class SvixServer(ThreadingHTTPServer):
 
 
 def _shown(item):
+    """Return an item as Svix shows it: with timestamps, and without the `_` fields."""
     return {name: value for name, value in item.items() if name[0] != "_"} | TIMES
 
 
 def _part(endpoint, part):
+    """Return the model's name and the body for an endpoint's secret, headers or transformation."""
     headers = endpoint.get("_headers", {})
     withheld = [name for name in headers if name.lower() == "authorization"]
     shown = {name: value for name, value in headers.items() if name not in withheld}
@@ -100,8 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         target = urlsplit(self.path)
         self.server.asked.append(target.path)
-        known = self.headers["authorization"] == f"Bearer {TOKEN}"
-        status = self.server.trouble(target.path) if known else 401
+        authorized = self.headers["authorization"] == f"Bearer {TOKEN}"
+        status = self.server.trouble(target.path) if authorized else 401
         if status == "hang up":
             return
         if not status:

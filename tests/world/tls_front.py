@@ -1,4 +1,4 @@
-"""An https port in front of an http one, as a custom domain is in front of the API."""
+"""An HTTPS proxy in front of a plain HTTP port, as a custom domain is in front of the API."""
 
 import socket
 import socketserver
@@ -11,6 +11,8 @@ import trustme
 
 
 class TlsFront(socketserver.ThreadingTCPServer):
+    """Serves HTTPS for the host `name` at `url`, and forwards to the loopback port `behind`."""
+
     daemon_threads = True
 
     def __init__(self, name, behind):
@@ -26,6 +28,8 @@ class TlsFront(socketserver.ThreadingTCPServer):
 
 
 class _Pipe(socketserver.BaseRequestHandler):
+    """Copies bytes both ways, and adds `X-Forwarded-Proto` to requests as API Gateway does."""
+
     def handle(self):
         with (
             suppress(OSError),

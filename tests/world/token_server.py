@@ -1,4 +1,4 @@
-"""Authlib's authorization server on loopback."""
+"""A real OAuth 2 token server on loopback, built with Authlib."""
 
 import socket
 from contextlib import contextmanager
@@ -10,6 +10,7 @@ from flask import Flask, request
 
 from hookpost.local.stack import serving
 
+# Both contain characters that must be encoded in a form and in Basic authentication.
 CLIENT_ID, CLIENT_SECRET = "hook:post", "s3cret +/%41&="
 
 
@@ -32,6 +33,11 @@ class _Client(ClientMixin):
 
 @contextmanager
 def token_server(method="client_secret_basic"):
+    """Serve the client credentials grant to a client that authenticates by `method`.
+
+    Yield an object with the server's `url`, the `tokens` that it has issued, and the `forms` that
+    were posted to it.
+    """
     app, seen = Flask(__name__), SimpleNamespace(tokens=[], forms=[])
     app.config["OAUTH2_TOKEN_EXPIRES_IN"] = {"client_credentials": 600}
     server = AuthorizationServer(

@@ -4,6 +4,8 @@ import pytest
 
 
 class Grants:
+    """The IAM permissions that the template grants, and those that the tests have used, by name."""
+
     def __init__(self):
         self.granted, self.used = set(), set()
 
@@ -13,7 +15,7 @@ class Grants:
 
 
 def _name(grant):
-    # The secret's ARN ends differently in each worker.
+    # The secret's ARN has a random ending in each xdist worker, so the name must leave it out.
     resource = "the admin key" if ":secret:" in grant.resource else grant.resource
     return f"{grant.function}: {grant.action} on {resource}"
 
@@ -28,6 +30,7 @@ def pytest_configure(config):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node):
+    """Add the grants that an xdist worker has reported to those of the whole run."""
     granted, used = getattr(node, "workeroutput", {}).get("grants", ((), ()))
     node.config.grants.granted.update(granted)
     node.config.grants.used.update(used)
@@ -35,6 +38,7 @@ def pytest_testnodedown(node):
 
 @pytest.hookimpl(trylast=True)
 def pytest_sessionfinish(session):
+    """In a worker, report its grants. In the main process, fail the run if one is unused."""
     config, grants = session.config, session.config.grants
     if hasattr(config, "workeroutput"):
         config.workeroutput["grants"] = (list(grants.granted), list(grants.used))
