@@ -1,8 +1,8 @@
-"""The promises under every single fault.
+"""The fault sweep: checks that the promises of docs/guarantees.md survive any one failed AWS call.
 
-Each story is first played undisturbed, to find the AWS calls that it makes. It is then played
-again for each of those calls and each way in which a call can fail. Without `--thorough`, each way
-of failing strikes just one of the calls.
+Each story in stories.py is first played undisturbed, to find the AWS calls that it makes. It is
+then played again for each of those calls and each way in which a call can fail. Without
+`--thorough`, each way of failing is tried on only one of the calls.
 """
 
 import random
@@ -21,46 +21,56 @@ from tests.world.stack import SECOND
 
 @pytest.fixture(autouse=True)
 def repeatable_and_quick(monkeypatch):
+    """Use one thread to fix the order of the calls, and one partition of events for speed."""
     monkeypatch.setattr(concurrency, "WIDTH", 1)
     monkeypatch.setattr(event_store, "PARTITIONS", 1)
 
 
 def calls_of(world, story):
+    """Play a story undisturbed, and return (description, number) for each AWS call that it makes.
+
+    The number tells calls with the same description apart, and counts from 0.
+    """
     calls = []
-    play = story(world)
-    next(play)
+    steps = story(world)
+    next(steps)
     world.aws.observers.append(lambda call: calls.append(faults.describe(call)))
     try:
-        ending = next(play)
+        ending = next(steps)
     finally:
         world.aws.observers.pop()
     check(world, ending, None)
     return [(call, number) for call, times in Counter(calls).items() for number in range(times)]
 
 
-def check(world, ending, struck):
-    """Gives the number of attempts that are listed as interrupted."""
+def check(world, ending, failed_call):
+    """Let the stack settle, check the ending, and return how many attempts were interrupted.
+
+    `failed_call` describes the call that was disturbed, and is None if there was none.
+    """
     world.settle()
     if not isinstance(ending, Ending):
         return ending()
-    return sum(check_endpoint(e, ending, struck) for e in (ending.endpoint, ending.twin) if e)
+    return sum(check_endpoint(e, ending, failed_call) for e in (ending.endpoint, ending.twin) if e)
 
 
-def check_endpoint(endpoint, ending, struck):
+def check_endpoint(endpoint, ending, failed_call):
+    """Check one endpoint against the ending, and return how many attempts were interrupted."""
     deliveries = [endpoint.delivery(d["id"]) for d in reversed(endpoint.deliveries())]
-    real = [[a for a in d["attempts"] if a["error"] != "interrupted"] for d in deliveries]
+    completed = [[a for a in d["attempts"] if a["error"] != "interrupted"] for d in deliveries]
 
-    # 1: each event has arrived, or stands in the list.
+    # Promise 1: each event has arrived, or its delivery is listed with a status that says why not.
     assert [d["status"] for d in deliveries] == ending.statuses
     assert {d["eventId"] for d in deliveries if d["status"] == "succeeded"} == set(
         endpoint.receiver.events(200)
     )
 
-    # 2: every POST is listed, and only a fault at the claim or the record interrupts one.
-    assert [len(attempts) for attempts in real] == ending.attempts
-    interrupted = sum(len(d["attempts"]) for d in deliveries) - sum(map(len, real))
-    assert interrupted <= (struck is not None and struck.startswith("SenderFunction"))
-    for delivery, attempts in zip(deliveries, real, strict=True):
+    # Promise 2: no POST is repeated, and each is listed as an attempt. At most one attempt is
+    # interrupted, and only if the fault was in the sender.
+    assert [len(attempts) for attempts in completed] == ending.attempts
+    interrupted = sum(len(d["attempts"]) for d in deliveries) - sum(map(len, completed))
+    assert interrupted <= (failed_call is not None and failed_call.startswith("SenderFunction"))
+    for delivery, attempts in zip(deliveries, completed, strict=True):
         posts = [r for r in endpoint.requests if r.headers["x-hookpost-delivery"] == delivery["id"]]
         posted = [int(r.headers["x-hookpost-attempt"]) for r in posts]
         listed = [a["number"] for a in delivery["attempts"]]
@@ -68,7 +78,7 @@ def check_endpoint(endpoint, ending, struck):
         assert len(posted) == len(set(posted))
         assert {a["number"] for a in attempts} <= set(posted) <= set(listed)
 
-        # 3: the same bytes and ids each time, signed for that moment.
+        # Promise 3: every attempt has the same body and ids, and is signed with its own time.
         for request in posts:
             assert request.body.decode() == (delivery["body"] or posts[0].body.decode())
             assert request.headers["webhook-id"] == delivery["eventId"]
@@ -78,22 +88,24 @@ def check_endpoint(endpoint, ending, struck):
         assert [
             data for data, _ in groupby(r.json["data"] for r in endpoint.requests)
         ] == ending.order
-    assert endpoint.get()["deliveryStats"]["totalAttempts"] <= sum(map(len, real))
+    assert endpoint.get()["deliveryStats"]["totalAttempts"] <= sum(map(len, completed))
     if ending.operator:
-        heard = {r.headers["webhook-id"]: r.json["type"] for r in ending.operator.requests}
-        assert list(heard.values()) == ending.announced
+        announced = {r.headers["webhook-id"]: r.json["type"] for r in ending.operator.requests}
+        assert list(announced.values()) == ending.announced
     return interrupted
 
 
-def check_mail(world, ending, struck, fault):
-    # SES may have taken an email although we never learned of it, or noted it.
+def check_mail(world, ending, failed_call, fault):
+    # An email may be sent twice if SES accepted it, but its reply was lost or the write that
+    # records the email as sent failed.
     may_repeat = fault not in (Fault.REQUEST_LOST, Fault.RACED) and (
-        "SendEmail" in struck or "PutItem tenant" in struck
+        "SendEmail" in failed_call or "PutItem tenant" in failed_call
     )
     assert ending.emails <= len(world.mail) <= ending.emails + may_repeat * ending.emails
 
 
 def play(world, story, description, number, fault):
+    """Play a story with this fault injected into one call, and check its ending."""
     steps = story(world)
     next(steps)
     with Injection(world, description, number, fault) as injection:
@@ -109,12 +121,12 @@ def play(world, story, description, number, fault):
 def test_the_promises_hold_whichever_call_fails(new_world, story, pytestconfig):
     calls = calls_of(new_world(), story)
     assert calls
-    dice = random.Random(story.__name__)
+    rng = random.Random(story.__name__)
     for fault in Fault:
-        struck = [call for call in calls if faults.applies(fault, call[0])]
+        targets = [call for call in calls if faults.applies(fault, call[0])]
         if not pytestconfig.option.thorough:
-            struck = dice.sample(struck, min(len(struck), 1))
-        for description, number in struck:
+            targets = rng.sample(targets, min(len(targets), 1))
+        for description, number in targets:
             try:
                 play(new_world(), story, description, number, fault)
             except AssertionError as error:

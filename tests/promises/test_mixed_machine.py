@@ -1,7 +1,9 @@
-"""Features in any mix: an ordered and a rate-limited endpoint under faults and people's actions.
+"""A state machine that mixes features, faults and users' actions at random.
 
-It checks the order, that all which is owed is sent in the end, and that a job's figures are what
-the receiver saw.
+It drives two endpoints of one tenant: "ordered", and "limited", which has a rate limit. A rule's
+`side` says which of the two it acts on. The machine checks that the order is kept, that every event
+is sent in the end, and that a job's counts match what the receiver saw. The last two tests break
+the product on purpose, to show that the machine would notice.
 """
 
 from contextlib import contextmanager, suppress
@@ -22,13 +24,17 @@ from tests.promises.endpoint_model import EndpointModel, Publish
 from tests.world import thoroughness
 from tests.world.stack import MINUTE, SECOND, Killed
 
+# A number with which a rule picks a message or an event, modulo how many there are.
 PICK = st.integers(0, 20)
 SIDE = st.sampled_from(["ordered", "ordered", "limited"])
 
 
 @pytest.fixture(autouse=True)
 def repeatable(monkeypatch):
-    """Races are staged by the rules. Threads would add others that no seed brings back."""
+    """Use one thread, because no seed can reproduce a race between threads.
+
+    The rules stage their own races instead.
+    """
     monkeypatch.setattr(concurrency, "WIDTH", 1)
 
 
@@ -37,9 +43,13 @@ def event(number):
 
 
 class Machine(RuleBasedStateMachine):
+    """Hypothesis calls the rules in a random order, and checks the invariant after each."""
+
     def __init__(self, world):
         super().__init__()
-        world.clock.sleep(-world.clock.now() % SECOND)  # schedules go by whole seconds
+        # Start on a whole second. Schedules are in whole seconds, so a run would otherwise depend
+        # on the fraction of a second at which it began.
+        world.clock.sleep(-world.clock.now() % SECOND)
         self.world, self.publishes, self.ticks, self.erased = world, {}, count(), set()
         self.sides = {
             "ordered": EndpointModel(world, self.publishes, ordered=True),
@@ -54,15 +64,16 @@ class Machine(RuleBasedStateMachine):
     def pick_event(self, pick):
         return pick % len(self.publishes)
 
-    def take(self, pick):
+    def take_message(self, pick):
         queued = self.world.queued()
         return queued.pop(pick % len(queued))
 
     @contextmanager
-    def struck_after(self, calls, strike):
-        left = iter(range(calls))
+    def intercepting_after(self, calls, disturb):
+        """Let the first `calls` AWS calls through, and hand each later one to `disturb(send)`."""
+        calls_left = iter(range(calls))
         self.world.aws.interceptor = lambda _, send: (
-            strike(send) if next(left, None) is None else send()
+            disturb(send) if next(calls_left, None) is None else send()
         )
         yield
         self.world.aws.interceptor = None
@@ -70,6 +81,7 @@ class Machine(RuleBasedStateMachine):
     # Publishing
 
     def begin_publish(self):
+        """Tell the models that a new event is about to be published, and return its number."""
         number = len(self.publishes)
         self.publishes[number] = Publish(next(self.ticks))
         for side in self.sides.values():
@@ -78,7 +90,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(size=st.integers(1, 3), behind=st.sampled_from([0, 0, 200]))
     def publish(self, size, behind=0):
-        """On a machine whose clock may be behind that of the last publish."""
+        """Publish `size` events in one request, on a machine whose clock is `behind` ms slow."""
         now, events = self.world.clock.now(), []
         for _ in range(size):
             events.append(event(number := self.begin_publish()))
@@ -97,11 +109,12 @@ class Machine(RuleBasedStateMachine):
             raise fault(endpoint_url="aws") if fault is ConnectionClosedError else fault
 
         number = self.begin_publish()
-        with self.struck_after(calls, fail), suppress(Killed):
+        with self.intercepting_after(calls, fail), suppress(Killed):
             if self.world.request("POST", "/v1/events", event(number)).status == 202:
                 self.publishes[number].answered = next(self.ticks)
 
     def unanswered(self):
+        """Return the events whose publish broke off, and that have not been repeated or erased."""
         return [n for n, p in self.publishes.items() if p.answered == inf and n not in self.erased]
 
     @precondition(unanswered)
@@ -120,7 +133,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.world.queued())
     @rule(pick=PICK, fate=st.sampled_from(["dropped", "repeated", "late", "early"]))
     def disturb_a_wakeup(self, pick, fate):
-        message = self.take(pick)
+        message = self.take_message(pick)
         if fate == "repeated":
             self.world.queued().extend([message, replace(message, id=f"{message.id}+")])
         elif fate == "late":
@@ -131,7 +144,11 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.world.queued())
     @rule(pick=PICK, skipped=st.booleans())
     def a_second_sender_comes_during_a_post(self, pick, skipped):
-        message, side = self.take(pick), self.sides["ordered"]
+        """Deliver a message again while its POST to the ordered endpoint is still under way.
+
+        With `skipped`, the delivery is cancelled first, so that the next one becomes first in line.
+        """
+        message, side = self.take_message(pick), self.sides["ordered"]
 
         def meanwhile(number):
             if skipped:
@@ -145,16 +162,17 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: self.world.queued())
     @rule(pick=PICK, calls=st.integers(0, 12), fate=st.sampled_from(["killed", "raced"]))
     def a_function_is_struck(self, pick, calls, fate):
-        message = self.take(pick)
+        """Deliver a message, and kill or race its function after `calls` AWS calls."""
+        message = self.take_message(pick)
 
-        def strike(send):
+        def disturb(send):
             if fate == "killed":
                 raise Killed
             self.world.aws.interceptor = None
             self.world.deliver([replace(message)])
             return send()
 
-        with self.struck_after(calls, strike):
+        with self.intercepting_after(calls, disturb):
             self.world.deliver([message])
 
     @rule(duration=st.sampled_from([0, SECOND, 30 * SECOND, 15 * MINUTE]))
@@ -216,8 +234,9 @@ class Machine(RuleBasedStateMachine):
         assert not [fault for side in self.sides.values() for fault in side.violations]
 
     def come_to_rest(self):
+        """Make both endpoints healthy, let the stack settle, and check both models."""
         for side in self.sides.values():
-            side.mend()
+            side.make_healthy()
         self.world.settle()
         for side in self.sides.values():
             side.check_at_rest()
@@ -225,6 +244,7 @@ class Machine(RuleBasedStateMachine):
     @precondition(lambda self: len(self.publishes) > 2)
     @rule(side=SIDE, pick=PICK, moved=st.booleans())
     def a_replay_counts_what_the_receiver_saw(self, side, pick, moved):
+        """Check a replay's counts. With `moved`, a new URL first cuts an earlier replay short."""
         self.come_to_rest()
         model = self.sides[side]
         if moved:
@@ -240,6 +260,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(size=st.integers(1, 3))
     def a_release_counts_what_the_receiver_saw(self, size):
+        """Check the counts of a release: the job that sends held deliveries after enabling."""
         self.come_to_rest()
         model = self.sides["limited"]
         model.disable_or_enable()
@@ -251,7 +272,7 @@ class Machine(RuleBasedStateMachine):
         model.refused = set()
 
     def teardown(self):
-        """Nothing is lost or stuck: once all is well, everything arrives."""
+        """Check that nothing is lost or stuck: every event arrives, unless it was dropped."""
         while self.unanswered():
             self.a_publish_is_repeated()
         self.come_to_rest()
@@ -268,7 +289,7 @@ def test_the_promises_hold_where_features_meet(new_world, machine_seed, pytestco
 
 @pytest.mark.faults
 def test_a_resend_that_waits_in_line_does_not_use_up_the_pace_of_the_release(world):
-    """Event 0 is older than event 1, and stands behind it in the line."""
+    """Event 0 is older than event 1, but behind it in the line because its publish broke off."""
     machine = Machine(world)
     machine.set_up(lag=500, rate=1)
     machine.disable_or_enable("ordered")
