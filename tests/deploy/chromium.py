@@ -11,13 +11,14 @@ from tests.world.tls_front import TlsFront
 expect.set_options(timeout=30_000)
 
 HOST = "hooks.example"
-# A script that gives the text of each box whose content is wider than it is.
-STICKING_OUT = """[...document.querySelectorAll("html, .card")]
+# A script that returns the text of the page, or of any card, whose content overflows sideways.
+FIND_OVERFLOWING = """[...document.querySelectorAll("html, .card")]
     .filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.innerText)"""
 
 
 @pytest.fixture(scope="module")
 def chromium():
+    """Yield a browser that blocks third-party cookies, or None if Chromium is not installed."""
     names = ("chromium", "chromium-browser", "google-chrome")
     if (path := next(filter(None, map(shutil.which, names)), None)) is None:
         yield None
@@ -29,6 +30,7 @@ def chromium():
 
 @pytest.fixture(params=["http", "https"])
 def origin(dev, request):
+    """Yield the dashboard's origin, once over HTTP and once over HTTPS on a custom domain."""
     if request.param == "http":
         yield dev.url
     else:
@@ -46,13 +48,18 @@ def context(chromium, needs):
 
 @pytest.fixture
 def page(dev, tenant, origin, context):
-    page, mishaps = context.new_page(), []
-    page.on("pageerror", mishaps.append)
-    page.on("dialog", mishaps.append)
-    page.on("console", lambda m: "Content Security Policy" in m.text and mishaps.append(m.text))
-    page.on("request", lambda r: r.url.startswith(origin) or mishaps.append(r.url))
+    """Yield a page that is signed in to the tenant's portal.
+
+    The test fails on a script error, a dialog, a breach of the Content Security Policy, or a
+    request to another origin.
+    """
+    page, problems = context.new_page(), []
+    page.on("pageerror", problems.append)
+    page.on("dialog", problems.append)
+    page.on("console", lambda m: "Content Security Policy" in m.text and problems.append(m.text))
+    page.on("request", lambda r: r.url.startswith(origin) or problems.append(r.url))
     page.goto(dev.client.portal_link(tenant).url.replace(dev.url, origin))
     (cookie,) = context.cookies()
     assert cookie["name"].startswith("__Host-") == origin.startswith("https")
     yield page
-    assert mishaps == []
+    assert problems == []

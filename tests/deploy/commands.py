@@ -1,4 +1,4 @@
-"""Running the tools that these tests drive."""
+"""Runs the command-line tools that the deploy tests drive."""
 
 import os
 import subprocess
@@ -9,6 +9,10 @@ SAM_BIN = ROOT / ".venv-sam/bin"
 
 
 def run(*command, stdin=None, cwd=None, **environment):
+    """Run a command that must succeed, and return its stdout.
+
+    Further keyword arguments are environment variables.
+    """
     ran = subprocess.run(
         list(map(str, command)),
         input=stdin,

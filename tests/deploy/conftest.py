@@ -1,4 +1,4 @@
-"""The slow checks of `make test-deploy`: what the real SAM CLI makes of the application."""
+"""Fixtures for `make test-deploy`, the slow tests that use real tools such as the SAM CLI."""
 
 import os
 import platform
@@ -13,7 +13,7 @@ from tests.deploy.deployment import aws, stack, transform  # noqa: F401
 
 @pytest.fixture(scope="session")
 def checkout(tmp_path_factory):
-    """A git repository of the files as they are now, with nothing that git ignores."""
+    """Return a new git repository with a copy of the working tree, without what git ignores."""
     copy = tmp_path_factory.mktemp("checkout")
     for name in run(
         "git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT
@@ -32,18 +32,29 @@ def checkout(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def built(checkout):
-    """The application as users build it, then for this machine's processor so that it can run."""
+    """Run `sam build` in the checkout, and return the build folder.
+
+    It builds twice: first for arm64 as users do, to check that this works, and then for this
+    machine's processor, so that the tests can run the result.
+    """
     build = checkout / ".aws-sam/build"
     run(SAM_BIN / "sam", "build", cwd=checkout)
     assert list(build.glob("CoreLayer/python/msgspec/_core.cpython-313-aarch64-linux-gnu.so"))
-    with_313 = (
+    path_with_python313 = (
         f"{(ROOT / '.venv-runtime/bin/python').resolve().parent}{os.pathsep}{os.environ['PATH']}"
     )
-    run(SAM_BIN / "sam", "build", cwd=checkout, LAMBDA_PROCESSOR=platform.machine(), PATH=with_313)
+    run(
+        SAM_BIN / "sam",
+        "build",
+        cwd=checkout,
+        LAMBDA_PROCESSOR=platform.machine(),
+        PATH=path_with_python313,
+    )
     assert list(build.glob("CoreLayer/python/boto3/__pycache__/*.cpython-313.pyc"))
     return build
 
 
 @pytest.fixture(scope="session")
 def transformed():
+    """Return the template as plain CloudFormation, after the SAM transform."""
     return transform(ROOT)

@@ -1,4 +1,4 @@
-"""The built application, deployed into ministack by the SAM CLI, with IAM enforced."""
+"""Deploys the built application with the SAM CLI into the emulator ministack, with IAM enforced."""
 
 import json
 import re
@@ -11,10 +11,11 @@ import pytest
 from hookpost.local import emulator
 from hookpost.local.template import ROOT, document
 from tests.deploy.commands import SAM_BIN, run
-from tests.deploy.front import at_the_root
+from tests.deploy.front import served_at_the_root
 
 RULE = f"arn:aws:events:us-east-1:{emulator.ACCOUNT}:rule/orders/to-hookpost"
 TOPICS = [f"arn:aws:sns:us-east-1:{emulator.ACCOUNT}:{name}" for name in ("wrapped", "raw")]
+# The template parameters that the tests deploy with. The others keep their defaults.
 ANSWERS = {
     "IntakeSources": ",".join([RULE, *TOPICS]),
     "FromEmail": "webhooks@example.com",
@@ -26,11 +27,13 @@ ANSWERS = {
 
 @pytest.fixture(scope="session")
 def aws(tmp_path_factory):
+    """Start ministack, and yield its `url`, a `client` factory and an `environment` for tools."""
     python = str(ROOT / ".venv-emulator/bin/python")
     with emulator.running(
         tmp_path_factory.mktemp("aws"), {"AUTH": "true", "PERSIST_STATE": "0"}, python
     ) as url:
-        root = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}  # ministack's root
+        # These are the credentials of ministack's root user.
+        root = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test"}
         session = boto3.Session(*root.values())
         yield SimpleNamespace(
             url=url,
@@ -39,7 +42,8 @@ def aws(tmp_path_factory):
         )
 
 
-def described(aws, name):
+def describe_stack(aws, name):
+    """Return a deployed stack's `outputs`, and its resources' physical `ids` by logical id."""
     cloudformation = aws.client("cloudformation")
     (stack,) = cloudformation.describe_stacks(StackName=name)["Stacks"]
     assert stack["StackStatus"] in ("CREATE_COMPLETE", "UPDATE_COMPLETE")
@@ -52,9 +56,11 @@ def described(aws, name):
 
 @pytest.fixture(scope="session")
 def stack(aws, built, checkout, transformed):
+    """Deploy with `sam deploy --guided`, and yield the stack with its `url` and admin `key`."""
     parameters = [ANSWERS.get(name, "") for name in document()["Parameters"]]
-    # Name and region, parameters, no confirmation, roles, rollback, then yes to all that is left:
-    # the routes that API Gateway does not guard, and saving the answers.
+    # The answers to SAM's prompts, in order: the default name and region, the parameters, no
+    # confirmation of changes, and the defaults for roles and rollback. Then yes to each route that
+    # API Gateway does not authorize, and to saving the answers under the default names.
     answers = ["", "", *parameters, "n", "", "", *["y"] * 9, "", ""]
     run(
         SAM_BIN / "sam",
@@ -64,40 +70,40 @@ def stack(aws, built, checkout, transformed):
         cwd=checkout,
         **aws.environment,
     )
-    stack = described(aws, "hookpost")
-    adapt(aws, stack, transformed)
-    with at_the_root(f"{aws.url}/_aws/execute-api/{stack.ids['HttpApi']}") as stack.url:
+    stack = describe_stack(aws, "hookpost")
+    adapt_to_ministack(aws, stack, transformed)
+    with served_at_the_root(f"{aws.url}/_aws/execute-api/{stack.ids['HttpApi']}") as stack.url:
         yield stack
-    # Shown if a test fails.
+    # Print the functions' logs, which pytest shows if a test has failed.
     for event in aws.client("logs").filter_log_events(logGroupName=stack.ids["Logs"])["events"]:
         print(event["message"])  # noqa: T201
 
 
 def transform(folder):
-    """What CloudFormation makes of the template."""
+    """Return the template in `folder` as plain CloudFormation, after the SAM transform."""
     script = ROOT / "tests/deploy/transform.py"
     return json.loads(run(SAM_BIN / "python", script, folder / "template.yaml"))
 
 
-def adapt(aws, stack, transformed):
-    """Works around ministack, and reads the admin key."""
+def adapt_to_ministack(aws, stack, transformed):
+    """Work around the ways in which ministack differs from AWS, and set `stack.key`."""
     add_routes(aws, stack, transformed)
     allow_batch_sends(aws, stack, transformed)
-    # All that it does is to deny plain http, which is all that ministack speaks here.
+    # The bucket's policy only denies plain HTTP, and this ministack speaks nothing else.
     aws.client("s3").delete_bucket_policy(Bucket=stack.ids["Bucket"])
     functions = aws.client("lambda")
     for mapping in functions.list_event_source_mappings()["EventSourceMappings"]:
-        # ministack leaves a number from a parameter as text, and then cannot compare it.
-        most = int(mapping["ScalingConfig"]["MaximumConcurrency"])
+        # When a number comes from a parameter, ministack keeps it as text and fails to compare it.
+        concurrency = int(mapping["ScalingConfig"]["MaximumConcurrency"])
         functions.update_event_source_mapping(
-            UUID=mapping["UUID"], ScalingConfig={"MaximumConcurrency": most}
+            UUID=mapping["UUID"], ScalingConfig={"MaximumConcurrency": concurrency}
         )
     secret = aws.client("secretsmanager").get_secret_value(SecretId=stack.outputs["AdminKeySecret"])
     stack.key = secret["SecretString"]
 
 
 def add_routes(aws, stack, transformed):
-    """ministack ignores the OpenAPI body in which SAM puts them."""
+    """Create the API's routes. SAM puts them in an OpenAPI body, which ministack ignores."""
     gateway, api = aws.client("apigatewayv2"), stack.ids["HttpApi"]
     for route in gateway.get_routes(ApiId=api)["Items"]:
         gateway.delete_route(ApiId=api, RouteId=route["RouteId"])
@@ -121,8 +127,10 @@ def add_routes(aws, stack, transformed):
 
 
 def allow_batch_sends(aws, stack, transformed):
-    """ministack wants `sqs:SendMessageBatch`, an action that AWS does not have. It is granted here
-    on exactly the queues on which the template grants `sqs:SendMessage`."""
+    """Grant `sqs:SendMessageBatch` on exactly the queues on which `sqs:SendMessage` is granted.
+
+    ministack demands that action, although AWS does not have it.
+    """
     iam = aws.client("iam")
     for name, resource in transformed["Resources"].items():
         if resource["Type"] == "AWS::IAM::Role":
@@ -134,8 +142,8 @@ def allow_batch_sends(aws, stack, transformed):
 
 
 @contextmanager
-def taken_away(aws, role, action):
-    """For a while, the role's policies do not grant that action."""
+def without_permission(aws, role, action):
+    """Remove an action from a role's policies for the length of the `with` block."""
     iam, policies = aws.client("iam"), {}
     for name in iam.list_role_policies(RoleName=role)["PolicyNames"]:
         policy = iam.get_role_policy(RoleName=role, PolicyName=name)

@@ -1,4 +1,7 @@
-"""A deployed API at the root of an address, as on AWS. ministack serves it under a path."""
+"""A proxy that serves a deployed API at the root of a URL, as AWS does.
+
+The emulator ministack serves it under a path instead.
+"""
 
 import threading
 from contextlib import contextmanager
@@ -29,7 +32,8 @@ class _Forwarder(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def at_the_root(api_url):
+def served_at_the_root(api_url):
+    """Yield the URL of a proxy that forwards each request to the same path under `api_url`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Forwarder) as server:
         server.api = urlsplit(api_url)
         threading.Thread(target=server.serve_forever, daemon=True).start()

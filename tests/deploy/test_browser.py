@@ -1,4 +1,4 @@
-"""The dashboard in Chromium, against `hookpost dev`."""
+"""Tests the dashboard of `hookpost dev` in Chromium."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.deploy.chromium import STICKING_OUT
+from tests.deploy.chromium import FIND_OVERFLOWING
 from tests.world.processes import Process
 from tests.world.receiver import Receiver, reply
 
@@ -112,7 +112,7 @@ def test_long_names_are_not_clipped_at_any_width(dev, tenant, origin, page):
         page.goto(f"{origin}/dashboard/tenants/{tenant}{rest}")
         for width in (375, 800):
             page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate(STICKING_OUT) == [], (rest, width)
+            assert page.evaluate(FIND_OVERFLOWING) == [], (rest, width)
             assert page.locator(".brand").bounding_box()["height"] < 30
 
 

@@ -1,4 +1,4 @@
-"""Clicks and taps at a person's speed, by their place on the screen."""
+"""Tests double clicks and taps, made at a person's speed and at a fixed place on the screen."""
 
 import pytest
 from playwright.sync_api import expect
@@ -20,7 +20,11 @@ def tab(dev, tenant, chromium, needs, request):
 
 
 def click_twice(page, name, apart):
-    """The second click comes that long after the first, and not before the next page is there."""
+    """Click a button, and then click the same place on the screen again.
+
+    The second click comes `apart` milliseconds later, or when the next page has loaded if that
+    takes longer.
+    """
     button = page.get_by_role("button", name=name, exact=True)
     page.wait_for_timeout(700)  # a person reads the page first
     button.scroll_into_view_if_needed()

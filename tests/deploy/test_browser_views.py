@@ -1,9 +1,9 @@
-"""What a person sees in Chromium: messages, colours, and pages that stay open."""
+"""Tests what a person sees in Chromium: messages, colours, and pages that are left open."""
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.deploy.chromium import STICKING_OUT
+from tests.deploy.chromium import FIND_OVERFLOWING
 from tests.world.processes import Dev, eventually
 from tests.world.receiver import Receiver, reply
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.parametrize("origin", ["http"], indirect=True)
 
 
 def contrast(one, other):
-    """By WCAG's formula, of two colours like `rgb(1, 2, 3)`."""
+    """Return the WCAG contrast ratio of two colours that are written like `rgb(1, 2, 3)`."""
 
     def luminance(color):
         red, green, blue = (
@@ -98,7 +98,7 @@ def test_save_as_a_long_name_fits_a_phone(dev, tenant, origin, page):
     page.context.new_page().goto(dev.client.portal_link(tenant, actor=actor).url)
     page.get_by_role("button", name="Add endpoint").click()
     expect(page.get_by_role("alert")).to_contain_text(actor)
-    assert page.evaluate(STICKING_OUT) == []
+    assert page.evaluate(FIND_OVERFLOWING) == []
     page.get_by_role("button", name="Save as").click()
     expect(page.locator("#history")).to_contain_text(actor)
 
@@ -132,7 +132,7 @@ def test_a_long_brand_fits_the_sign_in_card(branded, origin, context):
     page.goto(f"{branded.url}/dashboard")
     for width in (320, 375, 1280):
         page.set_viewport_size({"width": width, "height": 740})
-        assert page.evaluate(STICKING_OUT) == []
+        assert page.evaluate(FIND_OVERFLOWING) == []
 
 
 def test_a_black_brand_has_visible_buttons_in_the_dark(branded, origin, context):
@@ -167,7 +167,7 @@ def test_a_search_goes_on_by_itself_without_scripts_and_can_be_stopped(
     browser = needs(chromium, "Chromium on PATH")
     with Dev(tmp_path) as dev, browser.new_context(java_script_enabled=False) as context:
         dev.client.publish("first", "a", {"order": "or-1042"})
-        for number in range(220):  # too many for one request
+        for number in range(220):  # more tenants than one request can search
             dev.client.put_tenant(f"t{number}")
         page = context.new_page()
         page.goto(f"{dev.url}/dashboard/search?q=or-1042")

@@ -1,15 +1,19 @@
-"""`hookpost doctor` on the deployed stack, whose functions run under their own roles."""
+"""Tests `hookpost doctor` on the deployed stack, whose functions run under their own roles."""
 
 import json
 import os
 import subprocess
 
 from hookpost import Client
-from tests.deploy.deployment import taken_away
+from tests.deploy.deployment import without_permission
 from tests.world.processes import HOOKPOST, eventually
 
 
 def doctor(stack):
+    """Run the doctor, and return its exit code and the checks that did not pass.
+
+    Also assert that the tenant which the doctor made for its checks is no longer listed.
+    """
     ran = subprocess.run(
         [*HOOKPOST, "doctor", "--json"],
         env=os.environ | {"HOOKPOST_URL": stack.url, "HOOKPOST_API_KEY": stack.key},
@@ -27,7 +31,7 @@ def test_the_doctor_passes_the_stack_and_its_large_body_is_erased(aws, stack):
 
 
 def test_the_doctor_names_a_permission_that_is_taken_away(aws, stack):
-    with taken_away(aws, stack.ids["IngestFunctionRole"], "s3:PutObject"):
+    with without_permission(aws, stack.ids["IngestFunctionRole"], "s3:PutObject"):
         code, (failed, skipped) = doctor(stack)
     assert (code, failed["check"], skipped["result"]) == (1, "store a large body", "skipped")
     assert "s3:PutObject" in failed["cure"]

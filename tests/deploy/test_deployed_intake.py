@@ -1,4 +1,4 @@
-"""Rules, topics and an SDK, into the intake queue of the deployed stack."""
+"""Tests publishing to the deployed intake queue from EventBridge rules, SNS topics and an SDK."""
 
 import json
 import shutil
@@ -26,11 +26,12 @@ def event(tenant, type="invoice.paid"):
     return f'{{"tenant": "{tenant}", "type": "{type}", "data": {DATA}}}'
 
 
-def keys(stack, tenant):
+def idempotency_keys(stack, tenant):
     return [each.idempotency_key for each in Client(stack.url, stack.key).events(tenant)]
 
 
-def subscribed(aws, stack, name, raw=False):
+def subscribed_topic(aws, stack, name, raw=False):
+    """Create an SNS topic, subscribe the intake queue to it, and return the topic's ARN."""
     sns = aws.client("sns")
     topic = sns.create_topic(Name=name)["TopicArn"]
     sns.subscribe(
@@ -54,17 +55,17 @@ def test_a_rule_on_a_bus_ends_in_a_webhook(aws, stack, tenant, receiver):
 
     (request,) = eventually(lambda: receiver.requests)
     assert (request.json["type"], request.json["data"]) == ("order.shipped", {"total": 4200})
-    assert (made["RuleArn"], keys(stack, tenant)) == (RULE, [put["EventId"]])
+    assert (made["RuleArn"], idempotency_keys(stack, tenant)) == (RULE, [put["EventId"]])
 
 
 @pytest.mark.parametrize("name", ["wrapped", "raw"])
 def test_a_listed_topic_ends_in_a_webhook_and_no_other_does(aws, stack, tenant, receiver, name):
-    sns, topic = aws.client("sns"), subscribed(aws, stack, name, raw=name == "raw")
-    sns.publish(TopicArn=subscribed(aws, stack, "unlisted"), Message=event(tenant, "forged"))
+    sns, topic = aws.client("sns"), subscribed_topic(aws, stack, name, raw=name == "raw")
+    sns.publish(TopicArn=subscribed_topic(aws, stack, "unlisted"), Message=event(tenant, "forged"))
     sent = sns.publish(TopicArn=topic, Message=event(tenant))
 
     (request,) = eventually(lambda: receiver.requests)
-    (key,) = keys(stack, tenant)
+    (key,) = idempotency_keys(stack, tenant)
     assert request.body.endswith(f'"data":{DATA}}}'.encode())
     assert (topic in TOPICS, request.json["type"]) == (True, "invoice.paid")
     assert name == "raw" or key == sent["MessageId"]
@@ -82,7 +83,10 @@ def test_a_reject_is_listed_mended_and_sent_again(aws, stack, tenant, receiver, 
     (tmp_path / "mended.json").write_text(event(tenant), encoding="utf-8")
     rejects("resend", reject["id"], "--body", tmp_path / "mended.json")
     eventually(lambda: receiver.requests)
-    assert (keys(stack, tenant), rejects("list", "--json")) == ([sent["MessageId"]], "[]\n")
+    assert (idempotency_keys(stack, tenant), rejects("list", "--json")) == (
+        [sent["MessageId"]],
+        "[]\n",
+    )
 
 
 def test_the_typescript_example_compiles_and_publishes(aws, stack, tenant, receiver, tmp_path):
@@ -96,4 +100,4 @@ def test_the_typescript_example_compiles_and_publishes(aws, stack, tenant, recei
     run("node", "-e", call, cwd=tmp_path, **aws.environment, **settings)
 
     (request,) = eventually(lambda: receiver.requests)
-    assert (request.json["data"], keys(stack, tenant)) == ({"n": 1}, ["k"])
+    assert (request.json["data"], idempotency_keys(stack, tenant)) == ({"n": 1}, ["k"])

@@ -1,4 +1,4 @@
-"""The OpenAPI document, under the tools that users point at it."""
+"""Tests the OpenAPI document with tools that users run on it: a fuzzer and a client generator."""
 
 import json
 import shutil
@@ -41,7 +41,8 @@ def test_no_answer_is_a_5xx_or_departs_from_the_document(tmp_path):
         ]
         command += ["--phases", "coverage,fuzzing", "--generation-database", "none"]
 
-        # First on real things, which get past the 404s, and then on whatever it makes up.
+        # The first run uses ids that exist, so that requests get further than a 404. The second run
+        # uses whatever ids Schemathesis makes up.
         config = tmp_path / "schemathesis.toml"
         config.write_text(
             "[parameters]\n" + "".join(f'"path.{k}" = {json.dumps(v)}\n' for k, v in real.items())

@@ -1,4 +1,4 @@
-"""The package, installed as a user would, in a fresh environment outside the checkout."""
+"""Tests the package as a user installs it, in a new environment outside the checkout."""
 
 import subprocess
 import sys
@@ -15,6 +15,7 @@ UV = ROOT / ".venv/bin/uv"
 
 
 def install(folder, requirement):
+    """Install a requirement into a new virtual environment, and return its `hookpost` command."""
     run(sys.executable, "-m", "venv", "--without-pip", folder / "env")
     pins = ROOT / "requirements/dev.txt"
     run(
@@ -34,7 +35,8 @@ def install(folder, requirement):
 @pytest.mark.parametrize("source", ["wheel", "clone", "git URL"])
 def test_the_installed_package_runs_the_local_stack_from_any_folder(checkout, tmp_path, source):
     if source == "wheel":
-        run(UV, "build", "--out-dir", tmp_path / "dist", cwd=checkout)  # by way of the sdist
+        # Running `uv build` makes the wheel from the sdist, so this tests both.
+        run(UV, "build", "--out-dir", tmp_path / "dist", cwd=checkout)
         address = next(tmp_path.glob("dist/*.whl")).as_uri()
     else:
         address = f"{'git+' if source == 'git URL' else ''}{checkout.as_uri()}"

@@ -1,4 +1,4 @@
-"""Each built function under Lambda's real runtime client, against `hookpost dev`."""
+"""Runs each built function under Lambda's real runtime client, against `hookpost dev`."""
 
 import json
 import queue
@@ -18,6 +18,8 @@ FUNCTIONS = [
 
 
 class RuntimeApi(BaseHTTPRequestHandler):
+    """A minimal Lambda Runtime API: a GET hands out the next event, and a POST takes the result."""
+
     def do_GET(self):
         body = self.server.events.get()
         self.send_response(200)
@@ -39,11 +41,13 @@ class RuntimeApi(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def paused(tmp_path_factory):
+    """Yield a paused `hookpost dev`, whose own sender leaves the deliveries to these tests."""
     with Dev(tmp_path_factory.mktemp("dev"), "--set", "Paused=true", key="local-admin-key") as dev:
         yield dev
 
 
 def invoke(built, dev, function, event):
+    """Run a built function on one event under `awslambdaric`, and return its response."""
     server = ThreadingHTTPServer(("127.0.0.1", 0), RuntimeApi)
     server.events, server.results = queue.Queue(), queue.Queue()
     server.events.put(json.dumps(event).encode())
@@ -66,6 +70,7 @@ def invoke(built, dev, function, event):
 
 
 def sample(function):
+    """Return the function's sample event from events/."""
     return json.loads(
         (ROOT / f"events/{function.removesuffix('Function').lower()}.json").read_text()
     )

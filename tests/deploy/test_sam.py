@@ -9,7 +9,7 @@ from standardwebhooks import Webhook
 from hookpost import ApiError, Client
 from hookpost.local.template import ROOT
 from tests.deploy.commands import SAM_BIN, run
-from tests.deploy.deployment import described, taken_away
+from tests.deploy.deployment import describe_stack, without_permission
 from tests.world.processes import HOOKPOST, eventually
 from tests.world.receiver import Receiver
 
@@ -60,9 +60,9 @@ def test_the_deployed_stack_retries_a_delivery_and_serves_its_dashboard(aws, sta
     assert (page.status_code, receiver.url in page.text, len(assets) >= 3) == (200, True, True)
     assert {requests.get(url + asset, timeout=60).status_code for asset in assets} == {200}
 
-    # The roles are really enforced.
+    # Check that the emulator enforces IAM. Otherwise this test would pass even with wrong roles.
     with (
-        taken_away(aws, stack.ids["IngestFunctionRole"], "dynamodb:PutItem"),
+        without_permission(aws, stack.ids["IngestFunctionRole"], "dynamodb:PutItem"),
         pytest.raises(ApiError, match="did not answer"),
     ):
         Client(url, key, retries=0).publish("acme", "a", 1)
@@ -78,7 +78,7 @@ def test_a_second_stack_in_the_same_account_shares_nothing(aws, stack, checkout)
         cwd=checkout,
         **aws.environment,
     )
-    second = described(aws, "second")
+    second = describe_stack(aws, "second")
     assert {"ApiUrl", "DashboardUrl", "AdminKeySecret"} <= set(second.outputs)
     assert set(stack.ids.values()) & set(second.ids.values()) <= {"$default"}
 
@@ -105,7 +105,7 @@ def test_deploying_without_a_build_fails_before_it_uploads_anything(aws, stack, 
 
 
 def test_every_route_may_invoke_its_function(transformed):
-    """A variable that SAM leaves in the permission's ARN would match no request."""
+    """A path variable that SAM left in a permission's ARN would match no request."""
     resources = transformed["Resources"].values()
     permissions = [r["Properties"] for r in resources if r["Type"] == "AWS::Lambda::Permission"]
     arns = [p["SourceArn"]["Fn::Sub"][0] for p in permissions if "apigateway" in p["Principal"]]

@@ -1,4 +1,4 @@
-"""Svix's stock SDKs against `hookpost dev`, with nothing changed but the server's URL."""
+"""Runs Svix's own SDKs against `hookpost dev`, with nothing changed but the server's URL."""
 
 import json
 import re
@@ -13,24 +13,28 @@ from tests.deploy.commands import run
 from tests.world.receiver import Receiver
 
 SCRIPTS = ROOT / "tests/deploy/svix_sdks"
-# No SDK has these calls: three are for load balancers, and one is older than any SDK here.
+# No SDK calls these routes. Three are for load balancers, and one is older than any SDK here.
 UNCALLED = {"HEAD /api/v1/health", "GET /api/v1/health/ping", "HEAD /api/v1/health/ping"}
 UNCALLED |= {"GET /api/v1/app/{tenant}/msg/{event}/attempt"}
-# Svix has deprecated these, and only the oldest SDK here makes them.
+# Svix has deprecated these routes, and only the oldest SDK here calls them.
 DEPRECATED = {"GET /api/v1/app/{tenant}/msg/{event}/endpoint/{endpoint}/attempt"}
 DEPRECATED |= {"POST /api/v1/auth/dashboard-access/{tenant}"}
-# These are not in every SDK.
+# Only some of the SDKs call these routes.
 HEALTH = "GET /api/v1/health"
 BULK_REPLAY = "POST /api/v1/app/{tenant}/endpoint/{endpoint}/bulk-replay"
 EXPIRE_ALL = "POST /api/v1/auth/app/{tenant}/expire-all"
 
 
-def not_called(made):
+def not_called(requests_made):
+    """Return the Svix routes that match no (method, path) that was requested, except `UNCALLED`."""
     return {
         f"{method} {path}"
         for path, methods in all_routes.api.routes.paths.items()
         for method in methods
-        if not any(m == method and re.fullmatch(re.sub("{.*?}", "[^/]+", path), p) for m, p in made)
+        if not any(
+            m == method and re.fullmatch(re.sub("{.*?}", "[^/]+", path), p)
+            for m, p in requests_made
+        )
     } - UNCALLED
 
 
@@ -55,7 +59,8 @@ def test_a_python_sdk_makes_every_call_that_it_has(dev, tenant, python, lacks):
     first = receiver.requests[0]
     verify(ran["key"], first)
     assert (first.headers["x-a"], "x-b" in first.headers) == ("1", False)
-    # The message, its resend and its bulk replay, and the example.
+    # The receiver gets the message, its resend, its bulk replay if the SDK has that call, and the
+    # event type's example.
     sent = [b'{"n":1}'] * (2 if BULK_REPLAY in lacks else 3) + [b'{"total":1}']
     assert sorted(request.body.replace(b" ", b"") for request in receiver.requests) == sent
     assert not_called(ran["made"]) == lacks

@@ -1,4 +1,4 @@
-"""The last release, filled and left with work to do, and then today's code in its place."""
+"""Tests an upgrade: release 0.1.0 is left with unfinished work, and the current code takes over."""
 
 import json
 import os
@@ -13,16 +13,17 @@ from standardwebhooks import Webhook
 from hookpost import Client
 from hookpost.local.template import ROOT
 from tests.deploy.commands import SAM_BIN, run
-from tests.deploy.deployment import ANSWERS, adapt, described, transform
-from tests.deploy.front import at_the_root
+from tests.deploy.deployment import ANSWERS, adapt_to_ministack, describe_stack, transform
+from tests.deploy.front import served_at_the_root
 from tests.world.processes import HOOKPOST, Dev, eventually
 from tests.world.receiver import Receiver
 
-RELEASED = "c387c1b"
+RELEASED = "c387c1b"  # the commit of release 0.1.0
 
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
+    """Return a folder with the source of the earlier release, taken from git."""
     folder = tmp_path_factory.mktemp("released")
     archive = subprocess.run(
         ["git", "archive", RELEASED], cwd=ROOT, capture_output=True, check=False
@@ -33,12 +34,16 @@ def released(tmp_path_factory):
     return folder
 
 
-def its_code(released):
+def environment_to_run(released):
+    """Return the environment variables that make Python import the earlier release's code."""
     return {"PYTHONPATH": f"{released}/src{os.pathsep}{released}/layers/core"}
 
 
-class Scene:
-    """An endpoint with a retry pending, one with a delivery held, and one with it exhausted."""
+class UnfinishedWork:
+    """An event on the earlier release, with a pending, a held and an exhausted delivery.
+
+    There is also a tenant's key and a portal link, which must still work after the upgrade.
+    """
 
     def __init__(self, url, key, receiver):
         def call(method, path, body=None):
@@ -68,7 +73,8 @@ class Scene:
 
         eventually(lambda: states() == {("pending", True), ("held", False), ("exhausted", True)})
 
-    def goes_on(self, url, key):
+    def check_it_is_finished_by(self, url, key):
+        """Check that the upgraded stack reads the old data and sends all three deliveries."""
         admin, tenant = Client(url, key, timeout=120), Client(url, self.key, timeout=120)
         self.receiver.answer = 200
         assert [event.id for event in tenant.events("acme", search="nº 1042")] == [self.event]
@@ -99,16 +105,16 @@ class Scene:
 
 def test_dev_goes_on_with_the_data_and_serves_the_released_command(released, tmp_path):
     with Receiver(500) as receiver:
-        with Dev(tmp_path, **its_code(released)) as old:
-            scene = Scene(old.url, old.key, receiver)
+        with Dev(tmp_path, **environment_to_run(released)) as old:
+            work = UnfinishedWork(old.url, old.key, receiver)
         with Dev(tmp_path) as new:
-            scene.goes_on(new.url, new.key)
-            environment = its_code(released) | {
+            work.check_it_is_finished_by(new.url, new.key)
+            environment = environment_to_run(released) | {
                 "HOOKPOST_URL": new.url,
                 "HOOKPOST_API_KEY": new.key,
             }
             listed = run(*HOOKPOST, "endpoints", "list", "-t", "acme", **environment)
-            assert scene.held["id"] in listed
+            assert work.held["id"] in listed
 
 
 def test_a_stack_is_updated_in_place(aws, released, built, checkout, transformed):
@@ -116,17 +122,17 @@ def test_a_stack_is_updated_in_place(aws, released, built, checkout, transformed
         answers = [f"{name}={value}" for name, value in ANSWERS.items() if name != "IntakeSources"]
         options = ["--stack-name", "upgraded", "--no-confirm-changeset", "--parameter-overrides"]
         run(SAM_BIN / "sam", "deploy", *options, *answers, cwd=folder, **aws.environment)
-        stack = described(aws, "upgraded")
-        adapt(aws, stack, template)
+        stack = describe_stack(aws, "upgraded")
+        adapt_to_ministack(aws, stack, template)
         return stack
 
     path = f"{(ROOT / '.venv-runtime/bin/python').resolve().parent}{os.pathsep}{os.environ['PATH']}"
     run(SAM_BIN / "sam", "build", cwd=released, LAMBDA_PROCESSOR=platform.machine(), PATH=path)
     old = deploy(released, transform(released))
     api = f"{aws.url}/_aws/execute-api/{old.ids['HttpApi']}"
-    with Receiver(500) as receiver, at_the_root(api) as url:
-        scene = Scene(url, old.key, receiver)
+    with Receiver(500) as receiver, served_at_the_root(api) as url:
+        work = UnfinishedWork(url, old.key, receiver)
         new = deploy(checkout, transformed)
         for name in ("Table", "Bucket", "HttpApi", "FirstLane", "RetryLane", "AdminKey"):
             assert new.ids[name] == old.ids[name]
-        scene.goes_on(url, old.key)
+        work.check_it_is_finished_by(url, old.key)

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 
 const [sdk, serverUrl, token, uid, url] = process.argv.slice(2);
 const { Svix, messageInRaw } = await import(sdk);
-// Version 2 renamed some calls and fields.
+// Version 2 of the SDK renamed some calls and fields.
 const [upsert, setHeaders, eventTypes] =
   sdk === "svix" ? ["upsert", "setHeaders", "eventTypes"] : ["update", "updateHeaders", "filterTypes"];
 const made = [];

@@ -1,6 +1,7 @@
-"""Makes every supported call that this version of Svix's Python SDK has.
+"""Makes every call that Hookpost supports and that the installed Svix Python SDK has.
 
-It runs in an environment of its own, and prints its requests and the signing secret as JSON.
+test_svix_sdks.py runs this script once for each version of the SDK. It prints, as JSON, the
+requests that it made and the endpoint's signing secret.
 """
 
 import json
@@ -17,16 +18,16 @@ SERVER_URL, TOKEN, APP, URL = sys.argv[1:]
 VERSION = tuple(map(int, svix.__version__.split(".")[:2]))
 FROM_2024 = VERSION < (1, 60)
 NAME, SINCE = f"{APP}.paid", datetime(2020, 1, 1, tzinfo=UTC)
-# Version 2 renamed these.
+# Version 2 of the SDK renamed these two fields.
 TYPES, RATE = ("filter_types", "rate_limit") if VERSION < (2,) else ("event_types", "throttle_rate")
 
 models = api if FROM_2024 else svix.models
-made, real_send = [], httpx.Client.send
+requests_made, real_send = [], httpx.Client.send
 
 
-def noting(client, request, **options):
+def recording_send(client, request, **options):
     assert str(request.url).startswith(SERVER_URL + "/")
-    made.append((request.method, request.url.path))
+    requests_made.append((request.method, request.url.path))
     return real_send(client, request, **options)
 
 
@@ -34,12 +35,13 @@ def client(token):
     return api.Svix(token, api.SvixOptions(server_url=SERVER_URL))
 
 
-def named(owner, *names):
-    """Whichever of these names this version has."""
+def first_attribute(owner, *names):
+    """Return the first of these attributes that `owner` has. SDK versions differ in their names."""
     return next(getattr(owner, name) for name in names if hasattr(owner, name))
 
 
-def refusal(kind, call, *arguments):
+def expect_error(kind, call, *arguments):
+    """Make a call that must raise an error of this kind, and return the error."""
     try:
         call(*arguments)
     except kind as error:
@@ -55,18 +57,21 @@ def eventually(probe):
     raise AssertionError("it did not happen")
 
 
-def plain(value):
+def as_dict(value):
+    """Convert a model of an older SDK to a dict. Newer SDKs already return dicts."""
     return value.to_dict() if hasattr(value, "to_dict") else value
 
 
 def event_types(calls):
     schemas = {"1": {"type": "object", "examples": [{"total": 1}]}}
     calls.create(models.EventTypeIn(name=NAME, description="a"))
-    whole = named(models, "EventTypeUpsertIn", "EventTypeUpdate")(description="b", schemas=schemas)
-    named(calls, "upsert", "update")(NAME, whole)
+    whole = first_attribute(models, "EventTypeUpsertIn", "EventTypeUpdate")(
+        description="b", schemas=schemas
+    )
+    first_attribute(calls, "upsert", "update")(NAME, whole)
     patch = models.EventTypePatch(**({} if FROM_2024 else {"deprecated": True}))
     assert calls.patch(NAME, patch).description == "b"
-    assert plain(calls.get(NAME).schemas) == schemas
+    assert as_dict(calls.get(NAME).schemas) == schemas
     assert NAME in [found.name for found in calls.list().data]
 
 
@@ -74,12 +79,14 @@ def applications(calls):
     assert calls.create(models.ApplicationIn(name="A", uid=APP)).id == APP
     assert calls.get_or_create(models.ApplicationIn(name="other", uid=APP)).name == "A"
     whole = models.ApplicationIn(name="B", uid=APP, metadata={"plan": "pro"})
-    assert named(calls, "upsert", "update")(APP, whole).name == "B"
+    assert first_attribute(calls, "upsert", "update")(APP, whole).name == "B"
     calls.patch(APP, models.ApplicationPatch(name="C"))
-    assert (calls.get(APP).name, plain(calls.get(APP).metadata)) == ("C", {"plan": "pro"})
+    assert (calls.get(APP).name, as_dict(calls.get(APP).metadata)) == ("C", {"plan": "pro"})
     newest_first = api.ApplicationListOptions(order=models.Ordering("descending"))
     assert calls.list(newest_first).data[0].uid == APP
-    refused = refusal(HTTPValidationError, calls.patch, APP, models.ApplicationPatch(**{RATE: 5}))
+    refused = expect_error(
+        HTTPValidationError, calls.patch, APP, models.ApplicationPatch(**{RATE: 5})
+    )
     assert refused.detail[0].loc == ["body", "rateLimit" if VERSION < (2,) else "throttleRate"]
 
 
@@ -89,8 +96,10 @@ def endpoints(calls):
     assert (getattr(first, TYPES), getattr(first, RATE)) == (["a.b"], 5)
     assert VERSION >= (2,) or first.version == 1
     assert calls.create(APP, new).id == first.id
-    whole = named(models, "EndpointUpsertIn", "EndpointUpdate")(url=URL, **{TYPES: [NAME, "c.d"]})
-    assert named(calls, "upsert", "update")(APP, "main", whole).id == first.id
+    whole = first_attribute(models, "EndpointUpsertIn", "EndpointUpdate")(
+        url=URL, **{TYPES: [NAME, "c.d"]}
+    )
+    assert first_attribute(calls, "upsert", "update")(APP, "main", whole).id == first.id
     calls.patch(APP, first.id, models.EndpointPatch(description="d"))
     found = calls.get(APP, "main")
     assert (getattr(found, TYPES), getattr(found, RATE)) == ([NAME, "c.d"], None)
@@ -98,9 +107,9 @@ def endpoints(calls):
 
 
 def headers(calls):
-    put = named(calls, "set_headers", "update_headers")
+    put = first_attribute(calls, "set_headers", "update_headers")
     put(APP, "main", models.EndpointHeadersIn(headers={"X-A": "1"}))
-    read = plain(calls.get_headers(APP, "main").headers)
+    read = as_dict(calls.get_headers(APP, "main").headers)
     put(APP, "main", models.EndpointHeadersIn(headers=read | {"X-B": "2"}))
     if FROM_2024:
         patch = models.EndpointHeadersIn(headers={"X-B": None, "X-C": "3"})
@@ -127,7 +136,7 @@ def messages(calls):
     listed = calls.list(APP, api.MessageListOptions(event_types=["c.d", NAME]))
     assert [one.id for one in listed.data] == [sent.id]
     brief = models.MessageIn(event_type=NAME, payload={}, payload_retention_period=5)
-    refused = refusal(HTTPValidationError, calls.create, APP, brief)
+    refused = expect_error(HTTPValidationError, calls.create, APP, brief)
     assert refused.detail[0].loc == ["body", "payloadRetentionPeriod"]
     unheard = calls.create(APP, models.MessageIn(event_type="e.f", payload={"n": 2}))
     calls.expunge_content(APP, unheard.id)
@@ -150,7 +159,7 @@ def attempts(calls, endpoint):
 
 def replays(calls, tasks):
     example = calls.send_example(APP, "main", models.EventExampleIn(event_type=NAME))
-    assert plain(example.payload) == {"total": 1}
+    assert as_dict(example.payload) == {"total": 1}
     started = [
         calls.recover(APP, "main", models.RecoverIn(since=SINCE)),
         calls.replay_missing(APP, "main", models.ReplayIn(since=SINCE)),
@@ -163,7 +172,7 @@ def replays(calls, tasks):
 
 
 def cancelled_delivery(sdk):
-    """Erasing a message's data cancels its held delivery."""
+    """Cancel a held delivery by erasing its message's data, and check how it is shown."""
     off = sdk.endpoint.create(APP, models.EndpointIn(url=URL, disabled=True)).id
     sent = sdk.message.create(APP, models.MessageIn(event_type="g.h", payload={}))
     sdk.message.expunge_content(APP, sent.id)
@@ -188,7 +197,7 @@ def portal(calls):
         assert not opens(other)
 
 
-httpx.Client.send = noting
+httpx.Client.send = recording_send
 sdk = client(TOKEN)
 if VERSION >= (2,):
     sdk.health.get()
@@ -204,6 +213,6 @@ cancelled_delivery(sdk)
 portal(sdk.authentication)
 sdk.event_type.delete(NAME)
 sdk.application.delete(APP)
-gone = refusal(HttpError, sdk.application.get, APP)
+gone = expect_error(HttpError, sdk.application.get, APP)
 assert (gone.status_code, gone.code) == (404, "not_found")
-json.dump({"made": made, "key": secret}, sys.stdout)
+json.dump({"made": requests_made, "key": secret}, sys.stdout)

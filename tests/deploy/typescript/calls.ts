@@ -1,4 +1,5 @@
-// Calls that leave out what is optional. They are compiled, and never run.
+// Calls that leave out optional fields. They are compiled against the types that are generated from
+// the OpenAPI document, and are never run.
 import createClient from "openapi-fetch";
 import type { paths } from "./hookpost";
 
