@@ -1,4 +1,4 @@
-"""Pins what the hot path asks of AWS, so that cost cannot creep."""
+"""Pins the AWS calls and capacity units of the common operations, so that cost cannot creep up."""
 
 import uuid
 import zlib
@@ -49,7 +49,8 @@ def test_an_event_of_1_kb_that_succeeds_at_once_takes_7_write_units_and_the_coun
 ):
     data = samples.order(1)
     assert (len(data) > 950, 650 < len(zlib.compress(data)) < 720) == (True, True)
-    receiver = world.receiver(reply(200, samples.order(2)))  # so the excerpt is full, and dense
+    # The reply is long and compresses badly, so that its stored excerpt is of the largest size.
+    receiver = world.receiver(reply(200, samples.order(2)))
     world.endpoint(
         receiver, TENANT, url=f"{receiver.url}/v2/{uuid.uuid4()}", headers={"Authorization": "x"}
     )
@@ -164,7 +165,8 @@ def test_pages_of_events_read_no_key_for_endpoints_that_were_deleted_earlier(wor
     world.run(HOUR)
     event = world.publish()
     world.run()
-    assert keys_read() == (2 if page == "events" else 1)  # the delivery, and for a list the data
+    # Both pages read the delivery. The list also reads the event, for its data.
+    assert keys_read() == (2 if page == "events" else 1)
 
 
 def test_a_steady_rate_has_room_in_the_list_index_for_every_delivery_to_fail(world):

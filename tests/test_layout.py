@@ -1,4 +1,4 @@
-"""What import-linter cannot check of the core's layout."""
+"""Tests those parts of the core's layout that import-linter cannot check."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What AWS needs of the template, and no emulator would notice."""
+"""Tests what AWS requires of the template, where no emulator would notice a mistake."""
 
 import json
 import re
@@ -39,7 +39,8 @@ def test_functions_that_wake_themselves_may_recurse(functions):
         name for name, f in functions.items() if f.properties.get("RecursiveLoop") == "Allow"
     }
     polling = {name for name, function in functions.items() if function.events("SQS")}
-    assert allowed == polling - {"IntakeFunction"}  # which may not send to its own queue
+    # The intake function may not send to its own queue, so it cannot form a loop.
+    assert allowed == polling - {"IntakeFunction"}
 
 
 def test_each_trigger_has_no_window_and_a_queue_that_outlasts_six_timeouts(template, functions):
@@ -170,7 +171,7 @@ def test_the_traffic_metrics_read_fields_that_the_attempts_log_line_has(world, l
 
 
 def test_the_table_uses_no_kms_key_that_is_billed_and_says_so():
-    """0.1.0 had `SSEEnabled: true`, and CloudFormation fails an update that only leaves it out."""
+    """Release 0.1.0 had `SSEEnabled: true`, and CloudFormation fails an update that removes it."""
     assert RESOURCES["Table"]["Properties"]["SSESpecification"] == {"SSEEnabled": False}
 
 
@@ -187,7 +188,7 @@ def test_with_two_senders_a_lane_the_triggers_leave_room_in_a_concurrency_of_10(
 
 
 def test_a_crash_of_any_function_raises_an_alarm(functions):
-    """Behind the API a crash is a 5xx, which `ApiErrorsAlarm` watches."""
+    """A function behind the API needs no alarm: `ApiErrorsAlarm` sees its crash as a 5xx."""
     errors = (alarm for alarm in ALARMS.values() if alarm["MetricName"] == "Errors")
     watched = {alarm["Dimensions"][0]["Value"]["Ref"] for alarm in errors}
     assert watched == {name for name, f in functions.items() if not f.events("HttpApi")}

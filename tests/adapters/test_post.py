@@ -1,4 +1,4 @@
-"""The POST, against real sockets and real TLS."""
+"""Tests the POST of an attempt against real sockets and real TLS."""
 
 import gzip
 import socket
@@ -33,7 +33,7 @@ def post(url, body=b"{}", timeout=10, allowed=LOOPBACK):
 
 
 def drip(start, then=b"x"):
-    """Send `start`, then go on for a minute, a little at a time."""
+    """Return a receiver's answer that sends `start`, and then `then` every 50 ms for a minute."""
 
     def answer(sock, _):
         sock.sendall(start)

@@ -1,4 +1,7 @@
-"""A receiver or firewall that takes curl and plain requests must find nothing odd in ours."""
+"""Tests that Hookpost's requests look like those of curl and `requests` on the wire.
+
+A receiver or a firewall that accepts those clients must find no reason to block Hookpost.
+"""
 
 import shutil
 import socket
@@ -12,7 +15,7 @@ import requests
 from hookpost_core.adapters.post import post
 from hookpost_core.model.delivery.signed_requests import SignedRequest
 
-RANDOM_EXTENSIONS = {21, 51}  # padding and the key share
+RANDOM_EXTENSIONS = {21, 51}  # TLS padding and key share, which vary between connections
 
 
 def plain_post(url):
@@ -22,7 +25,7 @@ def plain_post(url):
 
 
 def client_hello(send):
-    """The ciphers and the extensions, in order, that a client offers."""
+    """Return the ciphers and the extensions, in order, of the TLS ClientHello that `send` makes."""
     with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
         server.settimeout(10)
         sending = pool.submit(send, f"https://localhost:{server.getsockname()[1]}/")
@@ -31,7 +34,8 @@ def client_hello(send):
             def field(length_bytes):
                 return stream.read(int.from_bytes(stream.read(length_bytes)))
 
-            stream.read(43)  # the record's head, the message's head, the version and the random
+            # Skip the record header, the handshake header, the version and the random bytes.
+            stream.read(43)
             _session, ciphers, _compression, rest = field(1), field(2), field(1), field(2)
         with suppress(requests.RequestException):
             sending.result()
@@ -61,7 +65,7 @@ def test_the_headers_that_curl_and_requests_share_come_in_their_order_and_spelli
     ours, *theirs = ([name for name, _ in request.header_lines] for request in receiver.requests)
     shared = set(theirs[0]) & set(theirs[1])
     assert {"Accept", "Authorization"} < shared <= set(ours)
-    ordered = shared - {"Authorization"}  # on whose place the two differ
+    ordered = shared - {"Authorization"}  # curl and `requests` put it in different places
     for names in theirs:
         assert [n for n in ours if n in ordered] == [n for n in names if n in ordered]
     assert receiver.requests[0].headers["accept"] == "*/*"

@@ -22,7 +22,7 @@ def new_key(world, scope, **more):
 
 @pytest.fixture
 def routes(world, path_values):
-    """Every route, ours and Svix's, with a path to real things of the tenant acme."""
+    """Map every route, Hookpost's and Svix's, to a path with real ids of the tenant acme."""
     ids = path_values | {"key": new_key(world, "admin")["id"], "attempt": "a", "task": "t"}
     paths = world.get("/v1/openapi.json")["paths"] | all_routes.api.routes.paths
     found = {
@@ -61,7 +61,7 @@ def test_another_tenants_key_reaches_nothing(world, routes):
         if "endpoints/{endpoint}" in r or r.endswith("{tenant}/events/{event}")
     }
     statuses = {world.request(r.split()[0], path, key=key).status for r, path in theirs.items()}
-    assert statuses == {404, 422}  # 422 where a body is required
+    assert statuses == {404, 422}  # 422 comes from the routes that require a body
     assert world.items() == before
 
 
@@ -95,9 +95,8 @@ def test_a_key_is_shown_once_and_stored_hashed(world):
 def test_a_key_revoked_elsewhere_stops_within_30_seconds(world):
     made = new_key(world, "admin")
     world.get("/v1/tenants", key=made["key"])
-    credential_store.remove(
-        access.get_key(made["id"])
-    )  # as another instance would, leaving our cache
+    # Revoke the key as another Lambda instance would, which leaves it in this instance's cache.
+    credential_store.remove(access.get_key(made["id"]))
     world.run(30 * SECOND)
     assert world.request("GET", "/v1/tenants", key=made["key"]).status == 401
 

@@ -12,7 +12,7 @@ HISTORY = "/v1/tenants/acme/history"
 
 
 def story(world, **query):
-    """Oldest first."""
+    """Return the entries of the change history, oldest first."""
     return world.everything(HISTORY, limit=3, **query)[::-1]
 
 

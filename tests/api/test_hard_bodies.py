@@ -1,4 +1,4 @@
-"""Bodies that are hard on a parser: very deep, or made of very many small parts."""
+"""Tests request bodies that strain a parser: very deep ones, and ones with very many parts."""
 
 import tracemalloc
 from contextlib import suppress

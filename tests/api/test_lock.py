@@ -1,4 +1,4 @@
-"""An endpoint that the operator has disabled gets nothing at its tenant's request."""
+"""Tests the lock: a tenant cannot have anything sent to an endpoint that the operator disabled."""
 
 import re
 
@@ -18,7 +18,7 @@ def key(world):
 
 @pytest.fixture
 def failed(world):
-    """An endpoint with two exhausted deliveries."""
+    """Return an endpoint with two exhausted deliveries."""
     endpoint = world.endpoint(500, retryPolicy=ONCE)
     world.publish_many(2)
     world.run()

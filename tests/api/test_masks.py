@@ -1,4 +1,4 @@
-"""The mask stands for a saved credential, and never takes its place."""
+"""Tests that the asterisks shown in place of a credential are never saved as the credential."""
 
 import pytest
 

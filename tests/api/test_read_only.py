@@ -1,4 +1,4 @@
-"""A read-only key or link learns nothing with which it could send to a receiver."""
+"""Tests that a read-only key or link reveals nothing with which one could send to a receiver."""
 
 import json
 from urllib.parse import quote
@@ -12,7 +12,7 @@ from tests.world.receiver import reply
 from tests.world.stack import MINUTE
 
 ONCE = {"delays": [], "maxAttempts": 1}
-SECRET = "zq7Xk2Vw"  # it stands in every path and query here
+SECRET = "zq7Xk2Vw"  # put into the paths and queries of these tests' URLs, and must never leak
 CUSTOM = {"header": "X-Proof", "signs": "body", "encoding": "hex"}
 
 
@@ -41,7 +41,7 @@ def seen(world, reader, endpoint):
 
 
 def every_answer(world, key, endpoint):
-    """The text of each route and page that can be read, by its path."""
+    """GET every API route and dashboard page with this key, and return each one's text by path."""
     delivery = endpoint.deliveries()[-1]
     values = {"tenant": "acme", "endpoint": endpoint.id, "name": "a", "state": "failing"}
     values |= {"delivery": delivery["id"], "event": delivery["eventId"], "task": "t"}

@@ -1,4 +1,4 @@
-"""Tenant ids are made by other systems."""
+"""Tests tenant ids with unusual characters, which occur because other systems choose the ids."""
 
 import html
 import random
@@ -29,7 +29,8 @@ def test_an_id_works_in_the_api_the_dashboard_links_and_mail(world, id):
     world.run(HOUR)
     world.monitor()
     assert (endpoint.get()["tenant"], len(endpoint.requests)) == (id, 2)
-    assert "<aws" not in world.schedules[0].target["Input"]  # Scheduler fills such words in
+    # Scheduler would replace a placeholder like <aws.scheduler.execution-id> in its input.
+    assert "<aws" not in world.schedules[0].target["Input"]
 
     link = re.search(r'href="http://hookpost.test([^"]+)"', world.mail[0].body)[1]
     operator = Browser(world)
@@ -62,7 +63,8 @@ def test_an_id_that_a_url_cannot_carry_is_refused(world, id):
 def test_a_path_is_decoded_once(world):
     world.endpoint()
     assert world.request("GET", "/v1/tenants/%61cme/endpoints").json["items"]
-    event = {"rawPath": "/v1/tenants/%61cme/endpoints"}  # as AWS hands over %2561cme
+    # API Gateway decodes a path once, so this is what a request for %2561cme arrives as.
+    event = {"rawPath": "/v1/tenants/%61cme/endpoints"}
     event |= {"headers": {"authorization": f"Bearer {world.key}"}}
     event |= {"requestContext": {"domainName": "a", "http": {"method": "GET"}}}
     assert world.handlers["ApiFunction"](event, None)["statusCode"] == 422

@@ -166,7 +166,9 @@ def test_a_server_that_does_not_decode_basic_credentials_gets_them_as_they_are(w
         send(world)
         world.clock.sleep(10 * MINUTE)
     assert bearers(endpoint) == ["granted"] * 2
-    assert len(server.requests) == 3  # the way that worked is tried first the next time
+    # The first token takes two requests. The second takes one, because the encoding of the
+    # credentials that worked is now tried first.
+    assert len(server.requests) == 3
 
 
 def test_params_go_with_the_request_and_through_the_form(world):

@@ -1,4 +1,7 @@
-"""All senders share an endpoint's token, and replace a dead one without using up a ration."""
+"""Tests that all senders share an endpoint's OAuth token, and replace it when it stops working.
+
+They must fetch few tokens while doing so, because token servers limit how many they issue.
+"""
 
 import json
 import sys
@@ -15,7 +18,7 @@ WRITE = "SenderFunction PutItem token"
 
 @pytest.fixture
 def server(world):
-    """It issues token-1, token-2 and so on, each for a day."""
+    """Return a token server that issues token-1, token-2 and so on, each valid for a day."""
     numbers = count(1)
 
     def grant(*_):
@@ -51,7 +54,8 @@ def test_senders_that_start_cold_and_at_once_fetch_one_token(world, server, add,
     for _ in range(3):
         world.publish_many(10)
         world.run()
-        # The next sender is another process, which has nothing of this one's memory.
+        # Unload the module, so that the next sender starts with empty memory as a new process
+        # would.
         monkeypatch.delitem(sys.modules, "hookpost_core.destinations.bearer_tokens")
         monkeypatch.delattr("hookpost_core.destinations.bearer_tokens")
     assert (tokens(endpoint), len(server.requests)) == ([1] * 30, 1)

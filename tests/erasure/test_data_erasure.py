@@ -21,7 +21,7 @@ def erase(world, event):
 
 
 def traces(world):
-    """Where the data still is, in the whole table and bucket."""
+    """Return the partition keys of items that still hold the private data, and all S3 objects."""
 
     def holds(value):
         if "B" in value:

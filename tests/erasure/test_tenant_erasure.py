@@ -121,7 +121,7 @@ def test_an_endpoint_that_is_being_added_during_an_erasure_does_not_outlive_it(w
     key = world.post("/v1/keys", {"scope": "tenant", "tenant": "acme"})["key"]
 
     def erased_meanwhile(call, send):
-        if call.operation == "Query":  # the key has been accepted
+        if call.operation == "Query":  # by this call, the request's API key has been accepted
             world.aws.interceptor = None
             world.call("DELETE", "/v1/tenants/acme")
         return send()

@@ -1,4 +1,8 @@
-"""The stack's own Svix API stands in for Svix, with the tenant `there` as its application."""
+"""Tests examples/back_to_svix.py, which copies exported endpoints to Svix.
+
+The stack's own Svix-compatible API stands in for Svix. Endpoints are copied from the tenant `here`
+to the tenant `there`, which plays the Svix application.
+"""
 
 import io
 import json
@@ -27,7 +31,10 @@ def rows(tenant):
 
 @pytest.fixture
 def back(world, served, monkeypatch, capsys):
-    """Return a function that runs the example on `here`'s export, for its exit code and lines."""
+    """Return a function that runs the example on the export of the tenant `here`.
+
+    That function returns the exit code and the lines that were printed.
+    """
 
     def run():
         export = "".join(json.dumps(row | {"tenant": "there"}) + "\n" for row in rows("here"))

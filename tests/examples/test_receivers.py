@@ -1,4 +1,4 @@
-"""Each example receiver, tested with requests from the real sender."""
+"""Tests each example receiver with requests from the real sender."""
 
 import importlib
 import shutil

@@ -1,4 +1,4 @@
-"""A tenant whose receivers take up the senders' time moves to a lane of its own."""
+"""Tests that a tenant whose receivers keep many senders waiting is moved to the slow lane."""
 
 import pytest
 
@@ -17,7 +17,11 @@ def lanes(world, endpoint):
 
 
 def take_up(world, endpoints, senders=5, seconds=9.5, answer=200):
-    """That many senders at once each wait so long for one of these endpoints."""
+    """Keep `senders` senders waiting at the same time, for `seconds` each, on these endpoints.
+
+    Each sender is invoked from within the POST of the one before, so that they overlap on the
+    test's clock. The endpoints must already have that many wake-ups queued.
+    """
     ends_at = world.clock.now() + seconds * SECOND
     messages = [m for m in world.queued() if any(e.id in m.body for e in endpoints)][:senders]
     world.messages = [message for message in world.messages if message not in messages]
@@ -36,7 +40,7 @@ def take_up(world, endpoints, senders=5, seconds=9.5, answer=200):
 
 
 def serve(world, lane):
-    """One batch of that lane."""
+    """Invoke the sender with one batch of the messages in this lane."""
     batch = [message for message in world.queued() if message.queue.endswith(lane)][:10]
     world.messages = [message for message in world.messages if message not in batch]
     world.deliver(batch)
@@ -166,7 +170,7 @@ def test_a_tenant_keys_tests_resends_and_recoveries_are_limited(world, monkeypat
     assert (statuses(), world.items()) == ([429] * 5, before)
     refused = world.request("POST", endpoint.path + "/test", key=key)
     assert (refused.headers["retry-after"], refused.json["code"]) == ("1", "too_many_requests")
-    endpoint.post("/test")  # the operator has no limit
+    endpoint.post("/test")  # the limit does not apply to the admin key
     world.clock.sleep(2 * SECOND)
     assert statuses() == [202] * 2 + [429] * 3
 

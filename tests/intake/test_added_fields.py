@@ -1,4 +1,4 @@
-"""Fields that a publisher's tooling adds beside those of the event."""
+"""Tests intake messages to which a publisher's tooling has added fields, such as a trace id."""
 
 import json
 

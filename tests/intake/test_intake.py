@@ -1,4 +1,4 @@
-"""Publishing through the intake queue."""
+"""Tests publishing through the intake queue."""
 
 import json
 import random

@@ -36,7 +36,7 @@ def exhausted(world, number, tenant="acme"):
 
 
 def by_second(endpoint):
-    """The events that arrived in each second, in order."""
+    """Return a set of event ids for each second in which events arrived, earliest first."""
     seconds = {}
     for request in endpoint.requests:
         second = round((request.at - endpoint.requests[0].at) / SECOND)
@@ -105,7 +105,8 @@ def test_an_event_published_at_the_very_moment_of_enabling_is_sent(world):
     endpoint, _ = held(world, 0)
 
     def enable_meanwhile(call, send):
-        if call.operation == "PutItem":  # the publish has seen the endpoint disabled
+        # By its first write, the publish has already read the endpoint as disabled.
+        if call.operation == "PutItem":
             world.aws.interceptor = None
             endpoint.post("/enable")
             world.run(25 * SECOND)
@@ -136,7 +137,8 @@ def test_dropping_the_backlog_cancels_what_was_open_and_spares_what_is_new(world
     world.run()
     endpoint.post("/disable")
     world.publish_many(9)
-    endpoint.post("/enable", {"held": "cancel"})  # before the retry was ever held
+    # No job has run since the disabling, so the first delivery is still pending and not held.
+    endpoint.post("/enable", {"held": "cancel"})
     world.publish()
     world.settle()
     assert endpoint.statuses() == ["cancelled"] * 10 + ["succeeded"]
@@ -258,7 +260,8 @@ def test_a_turn_that_was_overtaken_by_a_drop_does_not_hold_what_is_new(world):
     endpoint.post("/disable")
 
     def drop_and_publish_meanwhile(call, send):
-        if call.operation == "Query":  # the turn has seen the endpoint disabled
+        # By this query, the job that holds deliveries has already read the endpoint as disabled.
+        if call.operation == "Query":
             world.aws.interceptor = None
             endpoint.post("/enable", {"held": "cancel"})
             world.publish()

@@ -1,4 +1,4 @@
-"""What enabling sends, and what it leaves alone."""
+"""Tests which deliveries are sent when an endpoint is enabled, and which are left alone."""
 
 import pytest
 from msgspec.structs import replace
@@ -16,7 +16,10 @@ def small(monkeypatch):
 
 
 def outage(world, endpoint):
-    """Fail until it is disabled, and one event more. Gives the events' ids."""
+    """Publish to a failing receiver until the endpoint is disabled, and then once more.
+
+    Return the ids of all those events.
+    """
     endpoint.receiver.answer, ids = 503, []
     while endpoint.get()["status"] == "enabled":
         ids.append(world.publish()["id"])
@@ -27,7 +30,11 @@ def outage(world, endpoint):
 
 @pytest.fixture
 def down(world):
-    """An endpoint that is disabled for failing, with its outage's events and three from before."""
+    """Return an endpoint that was disabled for failing, and whose receiver works again.
+
+    With it come the ids of the outage's events, and those of three events that were exhausted
+    before the outage.
+    """
     endpoint = world.endpoint(500, retryPolicy=TWICE)
     earlier = world.publish_many(3)
     world.run(HOUR)

@@ -1,4 +1,4 @@
-"""Jobs find their work by an index that lags behind the table."""
+"""Tests that jobs miss nothing, although the index in which they find their work lags."""
 
 import pytest
 

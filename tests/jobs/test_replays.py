@@ -278,7 +278,9 @@ def test_a_turn_that_is_overtaken_by_a_request_is_counted(world, include, action
     endpoint.post("/recover", {"include": include})
     world.aws.interceptor = ask_meanwhile
     world.run(MINUTE)
-    job = endpoint_store.get("acme", endpoint.id).recovery  # the hold is shown in its place
+    # Read the recovery from the store. After a disabling, the API shows the job that holds the
+    # deliveries instead.
+    job = endpoint_store.get("acme", endpoint.id).recovery
     assert job.results.delivered == len(endpoint.requests) == (14 if action == "recover" else 5)
 
 

@@ -1,4 +1,7 @@
-"""An event's expiry is fixed when it is published, and what expires unsent is told."""
+"""Tests that an event's expiry is fixed when it is published, and what expiry then does.
+
+A delivery that expires before it was sent must be reported.
+"""
 
 import random
 

@@ -1,4 +1,4 @@
-"""`hookpost dev`, as a process."""
+"""Tests `hookpost dev` as a real process."""
 
 import random
 import signal

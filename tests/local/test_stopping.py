@@ -1,4 +1,4 @@
-"""However `hookpost dev` is stopped, it ends and keeps what it has accepted."""
+"""Tests that however `hookpost dev` is stopped, it exits and keeps what it has accepted."""
 
 import json
 import os
@@ -18,7 +18,8 @@ from tests.world.receiver import Receiver
 
 LARGE = random.Random(1).randbytes(20_000).hex()  # too large for the table, so it is stored in S3
 
-# The kernel may hand a signal to any thread. Here a second one gets it, when the test says so.
+# The kernel may hand a signal to any thread. This script runs the command line, and sends SIGINT to
+# a second thread once the test has opened and closed the FIFO `go`.
 SIGNALLED_ON_ANOTHER_THREAD = """
 import os, signal, threading
 from hookpost.cli import main

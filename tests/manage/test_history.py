@@ -50,7 +50,8 @@ def test_pages_of_held_deliveries_are_full_even_where_the_index_lags(world):
     for delivery in endpoint.deliveries()[:3]:
         endpoint.resend(delivery["id"])
     world.run()
-    for item in world.items():  # put the stale entries back
+    # Imitate a lagging index, by listing the deliveries that have succeeded as held again.
+    for item in world.items():
         if '"succeeded"' in item.get("doc", {}).get("S", ""):
             stale = {"list": {"S": f"{endpoint.id}#held"}, "order": item["sk"]}
             world.dynamodb.put_item(TableName=world.template.values["Table"], Item=item | stale)

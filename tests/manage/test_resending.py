@@ -57,7 +57,8 @@ def test_a_failed_resend_does_not_undo_a_success(world):
 def test_a_resend_asked_for_during_an_attempt_is_not_swallowed(world):
     def resend_meanwhile(*_):
         endpoint.resend()
-        world.deliver([world.queued().pop()])  # its wake-up finds the lease taken
+        # The resend's wake-up arrives while the first attempt still has the delivery's lease.
+        world.deliver([world.queued().pop()])
         return 200
 
     endpoint = world.endpoint(world.receiver().first(resend_meanwhile))

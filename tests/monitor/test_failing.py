@@ -12,7 +12,7 @@ ONCE = {"delays": [], "maxAttempts": 1}
 
 
 def traffic(world, hours, every=12):
-    """Publish now and then, with the monitor running. Gives the events' ids."""
+    """Publish an event and run the monitor every `every` hours. Return the events' ids."""
     ids = []
     for _ in range(hours // every):
         ids.append(world.publish()["id"])
@@ -111,7 +111,9 @@ def test_the_monitor_ends_a_streak_whose_success_the_sender_could_not_note(world
     endpoint = world.endpoint(world.receiver(500).first(fail_meanwhile), retryPolicy=ONCE)
     world.publish_many(2)
     older = world.queued().pop()
-    world.run()  # the successful sender read the endpoint before the streak began
+    # The other delivery fails during this one's POST, which starts a failure streak. The sender
+    # that succeeds read the endpoint before that, so it does not know of a streak to end.
+    world.run()
     assert endpoint.get()["failingSince"] is not None
     world.monitor()
     assert (endpoint.get()["failingSince"], world.mail) == (None, [])
@@ -139,7 +141,9 @@ def test_a_pause_does_not_count_towards_a_streak(world):
     world.monitor()
     world.configure(Paused="false")
     statuses = []
-    for hours in (5, 60, 4):  # the first gap of 4 h had passed before the pause held anything up
+    # The 4 hours until the first retry was due count as failing, because the pause delayed nothing
+    # until then. So the failure streak is 9, 69 and then 73 hours long.
+    for hours in (5, 60, 4):
         world.run(hours * HOUR)
         world.monitor()
         statuses.append((endpoint.get()["status"], len(world.mail)))

@@ -1,4 +1,4 @@
-"""A tenant cannot make the operator's mail a channel of its own."""
+"""Tests that a tenant cannot use the operator's emails to send its own text, or to send many."""
 
 import pytest
 
@@ -10,7 +10,7 @@ ONCE = {"delays": [], "maxAttempts": 1}
 
 @pytest.fixture
 def sent(world):
-    """All that SES is handed, as text."""
+    """Yield a list that collects the parameters of every call to SES, as text."""
     found = []
     world.aws.observers.append(
         lambda call: call.service == "ses" and found.append(str(call.params))
@@ -43,7 +43,7 @@ def test_an_email_holds_no_text_that_a_tenant_chose(world, dns, sent):
 
 
 def test_a_tenant_gets_ten_emails_at_once_and_then_one_an_hour(world):
-    for _ in range(3):  # new endpoints bring no new allowance
+    for _ in range(3):  # the limit is the tenant's, so new endpoints do not reset it
         endpoints = fail(world, 6)
         world.monitor()
         for endpoint in endpoints:

@@ -1,4 +1,7 @@
-"""Ordered endpoints. `promises/test_mixed_machine.py` has the order under faults."""
+"""Tests ordered endpoints, each of which has a "line": its queue of waiting deliveries.
+
+tests/promises/test_mixed_machine.py checks the order under faults.
+"""
 
 from itertools import pairwise
 
@@ -16,7 +19,10 @@ DAILY = {"delays": [86400], "maxAttempts": 5}
 
 
 def blocked(world, events=3, **fields):
-    """An endpoint whose first delivery has failed once, and whose receiver is well again."""
+    """Return an ordered endpoint and its events' ids, with the line waiting for a retry.
+
+    The first delivery has failed once. The receiver accepts every later request.
+    """
     endpoint = world.endpoint(
         world.receiver().first(500), ordered=True, retryPolicy=DAILY, **fields
     )
@@ -127,7 +133,8 @@ def test_a_long_blocked_line_costs_what_a_short_one_does_and_raises_no_alarm(new
     def calls_while_waiting(events):
         world, calls = new_world(), []
         blocked(world, events)
-        assert sum("checkAt" in item for item in world.items()) == 2  # the line and its first
+        # Only the line and its first delivery are in the `due` index.
+        assert sum("checkAt" in item for item in world.items()) == 2
         world.aws.observers.append(calls.append)
         for _ in range(2):
             world.run(13 * MINUTE)
@@ -178,7 +185,7 @@ def test_dropping_during_a_release_lets_later_events_go(world):
 
 
 def broken_off(world, endpoint, ids, action):
-    """Make a change that unblocks the line, and fails after its write. Gives the request."""
+    """Make a request that unblocks the line but fails just after its write. Return the request."""
     first = endpoint.get("/line")["first"]["id"]
     request, write = {
         "cancel": (("POST", f"{endpoint.path}/deliveries/{first}/cancel"), "PutItem deliveries"),
@@ -207,7 +214,9 @@ def test_a_change_that_broke_off_and_is_not_repeated_is_found_by_the_monitor(wor
 def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, action, overtaken):
     endpoint, ids = blocked(world)
     request = broken_off(world, endpoint, ids, action)
-    if overtaken:  # a sender looked at the line after it was marked, and before the write
+    # Imitate a sender that looked at the line after the request had marked it as changed, but
+    # before the request's write. That sender found the line still blocked, and cleared the mark.
+    if overtaken:
         line = line_store.get("acme", endpoint.id)
         idle = replace(line, changed=False, due_at=world.clock.now() + 10 * MINUTE)
         line_store.records.compare_and_swap(line, idle)
@@ -225,7 +234,8 @@ def test_the_line_moves_as_soon_as_its_first_has_expired(world, found_by):
     later = world.publish()["id"]
     world.run()
 
-    # The line was last looked at a minute before the expiry, when the first failed once more.
+    # Make the first delivery fail again a minute before it expires. The line has then just been
+    # looked at, so its periodic recheck cannot be what moves it.
     world.queued().clear()
     world.clock.move_to(expiry - MINUTE)
     endpoint.receiver.first(500)
@@ -263,7 +273,8 @@ def test_a_pause_does_not_queue_a_wakeup_a_minute_for_a_line(world):
     for _ in range(120):
         world.run(MINUTE)
         world.monitor()
-    assert len(world.queued()) <= 7  # the first, and one each time that the wait has doubled
+    # There is the first wake-up, and one more each time that the monitor has doubled its wait.
+    assert len(world.queued()) <= 7
     world.configure()
     world.run()
     assert endpoint.receiver.events() == ids

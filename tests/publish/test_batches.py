@@ -1,4 +1,4 @@
-"""Publishing a batch again, in whole or in part, after it was cut short."""
+"""Tests publishing a batch again, in whole or in part, after it was cut short."""
 
 import json
 import random

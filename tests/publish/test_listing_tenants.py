@@ -1,4 +1,7 @@
-"""A tenant is listed from its first event on, so that erasing by the list misses no data."""
+"""Tests that a tenant is listed from its first event on.
+
+An operator who erases every listed tenant must leave no data behind.
+"""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The events that the stack publishes about itself, to the tenant `_operator`."""
+"""Tests the events that the stack publishes about itself, to the tenant `_operator`."""
 
 import pytest
 
@@ -26,7 +26,7 @@ def test_without_an_envelope_the_signed_body_still_says_which_event_it_is(world)
 
 @pytest.mark.parametrize("erased", [False, True])
 def test_one_that_is_stored_with_other_data_does_not_block_the_announcement(world, erased):
-    """As when 0.2.0 had stored it, without `operatorEvent`, and broke off."""
+    """Release 0.2.0 may have stored the event, with no `operatorEvent` field, and then crashed."""
     operator = world.endpoint(tenant="_operator")
     world.endpoint(500, retryPolicy={"delays": [], "maxAttempts": 1})
     key = f"delivery.exhausted:{world.publish()['deliveries'][0]['id']}"

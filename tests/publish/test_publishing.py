@@ -20,7 +20,7 @@ def raw_event(data, **more):
 
 
 def noise(size, seed=1):
-    """A JSON string of that many bytes that hardly compresses."""
+    """Return a JSON string of `size` bytes, whose random hex digits compress badly."""
     return f'"{random.Random(seed).randbytes(size).hex()[: size - 2]}"'
 
 

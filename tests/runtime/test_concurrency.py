@@ -9,7 +9,7 @@ from hookpost_core.runtime.concurrency import map_concurrently
 
 @pytest.mark.parametrize("sizes", [(50, 100), (10, 10, 50), (2, 2, 2, 60)])
 def test_nested_calls_cannot_start_more_than_a_quarter_of_lambdas_threads(sizes, monkeypatch):
-    """It adds up the pools, because how many of them are busy at once is a matter of chance."""
+    """The pools' sizes are added up, because how many threads run at once is down to chance."""
     workers = []
 
     def pool(size):

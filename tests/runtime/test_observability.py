@@ -14,7 +14,7 @@ def stack_name(monkeypatch):
 
 
 class Pipe:
-    """Lambda's stdout: each write goes out at once, and a long one in pieces."""
+    """Imitates Lambda's stdout, which is unbuffered and may split one write into pieces."""
 
     def __init__(self):
         self.writes, self.pieces = [], []
@@ -23,7 +23,7 @@ class Pipe:
         self.writes.append(text)
         for piece in (text[:10], text[10:]):
             self.pieces.append(piece)
-            threading.Event().wait(0.001)  # lets another thread in
+            threading.Event().wait(0.001)  # lets another thread write between the pieces
 
     def flush(self):
         pass

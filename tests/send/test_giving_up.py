@@ -1,4 +1,4 @@
-"""A lasting fault of ours ends a delivery as exhausted, and somebody hears of it."""
+"""Tests that a lasting internal error ends a delivery as exhausted, and that this is reported."""
 
 import random
 

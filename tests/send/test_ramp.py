@@ -1,4 +1,4 @@
-"""A receiver that has just come back is not hit by all its retries at once."""
+"""Tests the ramp-up, which spreads out the retries to a receiver that has just come back."""
 
 from collections import Counter
 
@@ -13,14 +13,15 @@ POLICY = {"delays": [600], "maxAttempts": 5}
 
 @pytest.fixture(autouse=True)
 def a_fiftieth_of_the_size(monkeypatch):
-    monkeypatch.setattr(concurrency, "WIDTH", 1)  # the test's clock takes one sleeper at a time
+    # Use one thread. The test's clock would add up the sleeps of threads that sleep at once.
+    monkeypatch.setattr(concurrency, "WIDTH", 1)
     monkeypatch.setattr(token_bucket, "RAMP_FROM", 1)
     monkeypatch.setattr(token_bucket, "RAMP_TO", 5)
     monkeypatch.setattr(token_bucket, "RAMP_LENGTH", 20 * SECOND)
 
 
 def back_after_an_outage(world, waiting):
-    """An endpoint that has just had its first success, with that many retries about to be due."""
+    """Return an endpoint that has just succeeded again, with `waiting` retries about to be due."""
     endpoint = world.endpoint(503, retryPolicy=POLICY)
     world.publish_many(waiting)
     world.run(10 * MINUTE - SECOND)
@@ -51,5 +52,5 @@ def test_a_few_retries_keep_their_time(world, monkeypatch):
     monkeypatch.setattr(token_bucket, "RAMP_FROM", 50)
     monkeypatch.setattr(token_bucket, "RAMP_TO", 250)
     endpoint = back_after_an_outage(world, 20)
-    world.run(3 * SECOND)  # they are due in one
+    world.run(3 * SECOND)  # the retries are due in one second
     assert len(endpoint.requests) == 20

@@ -7,7 +7,7 @@ from tests.world.stack import HOUR, MINUTE, SECOND
 
 
 def assert_within(endpoint, rate):
-    """Over any stretch: its length times the rate, plus a burst of one second's worth."""
+    """Assert that no period had more requests than `rate` allows, plus one second's burst."""
     times = sorted(request.at for request in endpoint.requests)
     for first, start in enumerate(times):
         for last in range(first, len(times)):
@@ -36,7 +36,8 @@ def test_the_limit_holds_across_concurrent_senders(world):
     messages, world.messages, began = world.queued(), [], world.clock.now()
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda message: world.deliver([message]), messages))
-    # Senders that lose a race for the limit pause, which moves the test's clock.
+    # A sender that loses a race for the rate limit's record sleeps before it tries again. That
+    # moves the test's clock, so more than the first three requests may be allowed.
     assert 3 <= len(endpoint.requests) <= 3 * (1 + (world.clock.now() - began) / SECOND)
     assert len(world.queued()) == 16 - len(endpoint.requests) > 0
     world.run(MINUTE)
@@ -44,11 +45,12 @@ def test_the_limit_holds_across_concurrent_senders(world):
 
 
 def test_the_limit_holds_when_all_slots_come_due_at_once(world, monkeypatch):
-    monkeypatch.setattr(concurrency, "WIDTH", 1)  # the test's clock takes one sleeper at a time
+    # Use one thread. The test's clock would add up the sleeps of threads that sleep at once.
+    monkeypatch.setattr(concurrency, "WIDTH", 1)
     endpoint = world.endpoint(rateLimit=2)
     world.publish_many(20)
     world.run()
-    world.clock.sleep(HOUR)  # the senders were down
+    world.clock.sleep(HOUR)  # no sender runs for an hour, so every reserved time passes
     world.run(MINUTE)
     assert_within(endpoint, 2)
     assert len(endpoint.requests) == 20
@@ -56,7 +58,7 @@ def test_the_limit_holds_when_all_slots_come_due_at_once(world, monkeypatch):
 
 @pytest.fixture
 def queue(world):
-    """An endpoint with half a minute's worth waiting."""
+    """Return an endpoint whose rate limit keeps half a minute's worth of deliveries waiting."""
     endpoint = world.endpoint(rateLimit=1)
     world.publish_many(30)
     world.run()

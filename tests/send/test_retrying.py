@@ -8,7 +8,7 @@ from tests.world.stack import DAY, HOUR, MINUTE, SECOND, instant
 
 
 def assert_gaps(delivery, seconds):
-    """No attempt runs before it is due, and each starts within 2 s after."""
+    """Assert that each retry started after its delay in `seconds`, and less than 2 s late."""
     attempts = delivery["attempts"]
     gaps = [
         instant(later["startedAt"]) - instant(earlier["startedAt"]) - earlier["durationMs"]

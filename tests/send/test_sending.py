@@ -53,7 +53,7 @@ def test_counters_are_exact_when_senders_race(world):
     messages, world.messages = world.queued(), []
     with ThreadPoolExecutor(10) as pool:
         list(pool.map(lambda message: world.deliver([message]), messages))
-    world.run()  # those that were moved to the second lane
+    world.run()  # serve the wake-ups that were moved to the retry lane after the first failure
 
     shown = endpoint.get()
     started = [
@@ -134,7 +134,8 @@ def test_a_message_that_cannot_be_read_ends_as_a_dead_letter_and_spares_its_batc
 
 def test_credentials_are_sent_and_never_shown_stored_or_logged(world, logs):
     def echo(_, request):
-        told = "x" * 2040 + request.headers["x-token"].split()[1]  # across the excerpt's end
+        # The token is placed where the stored excerpt of the reply is cut off.
+        told = "x" * 2040 + request.headers["x-token"].split()[1]
         return reply(
             302,
             f"{request.headers['authorization']} {told}"[-2060:].encode(),

@@ -41,7 +41,8 @@ def test_both_secrets_sign_during_a_rotation_and_then_the_new_one_alone(world):
     endpoint = world.endpoint(world.receiver().first(500))
     received(world, endpoint)
     new = endpoint.post("/secret/rotate", {"overlapSeconds": 60})["secret"]
-    endpoint.post("/secret/rotate", {"secret": new, "overlapSeconds": 60})  # a retry of that call
+    # A client that repeats the rotation must not push the old secret out.
+    endpoint.post("/secret/rotate", {"secret": new, "overlapSeconds": 60})
     world.run(MINUTE)
     during, after = endpoint.requests[1], received(world, endpoint)
 

@@ -1,5 +1,8 @@
-"""What a release stored must keep opening. A `format_N.json` is never made anew: it holds a table
-with every kind of item of its release, and what the API answered from it."""
+"""Tests that the current code still reads what earlier releases have stored.
+
+Each `format_N.json` holds a table with every kind of item that its release wrote, and what the API
+answered from that table. Never regenerate these files.
+"""
 
 import base64
 import json
@@ -58,7 +61,7 @@ def kind(item):
 
 
 def within(saved, present):
-    """Whether all that was there still is. Additions are fine."""
+    """Return whether `present` still has everything in `saved`. It may have further fields."""
     if isinstance(saved, dict):
         return all(
             name in present and within(value, present[name]) for name, value in saved.items()
@@ -95,7 +98,9 @@ def test_each_record_reads_back_whole_and_keeps_its_place_in_the_indexes(restore
         records = SHELVES[kind(item)]
         again = records.item(records.read(item))
         assert within(json.loads(item["doc"]["S"]), json.loads(again["doc"]["S"])), item
-        loose = dict.fromkeys(("doc", "packed"))  # compression may differ from build to build
+        # Compare without `doc`, which was checked above, and without `packed`, whose compressed
+        # bytes may differ between builds of zlib.
+        loose = dict.fromkeys(("doc", "packed"))
         assert again | loose == item | loose
 
 
@@ -130,7 +135,7 @@ def test_format_1s_events_can_be_searched_replayed_and_erased(restored):
         text = json.dumps(restored.get(f"/v1/events/{event['id']}")["data"]).strip('{"')[:7]
         assert event in restored.everything("/v1/tenants/acme/events", q=text)
 
-    # The saved address is a port that is no longer ours.
+    # The saved URL has a port on which nothing of this test listens, so point it at a new receiver.
     old = min(e["id"] for e in restored.everything("/v1/tenants/acme/endpoints"))
     receiver, path = restored.receiver(), "/v1/tenants/acme/endpoints/"
     restored.call("PATCH", path + old, {"url": receiver.url, "eventTypes": [], "rateLimit": None})

@@ -1,4 +1,4 @@
-"""An endpoint's bulky settings lie apart, where a publish does not read them."""
+"""Tests that a large endpoint's settings are stored in an item that a publish does not read."""
 
 import json
 

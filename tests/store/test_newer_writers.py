@@ -1,4 +1,7 @@
-"""During a deploy, or after a rollback, this code writes records that newer code has written."""
+"""Tests that fields which only a newer release knows survive this release's writes.
+
+Such records occur during a deploy and after a rollback.
+"""
 
 import json
 import zlib

@@ -3,13 +3,13 @@ import pytest
 
 @pytest.fixture
 def app(world):
-    """The path of the application acme."""
+    """Create the Svix application acme, and return its path."""
     return f"/api/v1/app/{world.post('/api/v1/app', {'name': 'Acme', 'uid': 'acme'})['id']}"
 
 
 @pytest.fixture
 def add(world, app):
-    """Adds an endpoint, and gives its path and its receiver."""
+    """Return a function that adds an endpoint, and returns the endpoint's path and its receiver."""
 
     def added(answer=200, **fields):
         receiver = world.receiver(answer)

@@ -10,7 +10,10 @@ from tests.world.stack import MINUTE
 
 @pytest.fixture
 def attempted(world, app, add, send):
-    """The path that lists an endpoint's attempts. The message a took three, and b and c one."""
+    """Send the messages a, b and c, and return the path that lists one endpoint's attempts.
+
+    At that endpoint, a takes three attempts, and b and c take one each.
+    """
     world.configure(DefaultRetryPolicy="quick")
     _, receiver = add(uid="main")
     add(uid="other")

@@ -67,7 +67,8 @@ def test_lists_of_messages_filter_and_page(world, app, add, send, of_endpoint):
     def ids(**query):
         return "".join(message["eventId"] for message in everything(world, path, **query))
 
-    assert len(world.get(path)["data"]) == 2  # more would not be sure to fit a Lambda's reply
+    # A page is cut short, because more of these large messages might not fit a Lambda response.
+    assert len(world.get(path)["data"]) == 2
     assert (ids(), ids(event_types="a,c", limit=1), ids(tag="b")) == ("dcba", "ca", "b")
     assert ids(after=sent[0]["timestamp"], before=sent[3]["timestamp"]) == "cb"
     brief = world.get(f"{path}?event_types=a&event_types=b&with_content=false")["data"]
@@ -90,14 +91,16 @@ def test_deliveries_show_with_svixs_statuses(world, app, add, send):
         lists = [world.get(f"{path}/msg", status=n, expanded_statuses="true") for n in range(5)]
         assert [n for n, page in enumerate(lists) if page["data"]] == [number]
 
-    # Older SDKs do not ask for the status 4, and throw on it.
+    # Older SDKs do not send `expanded_statuses`, and raise an error on the status 4 (cancelled). So
+    # they are shown a cancelled delivery as failed.
     for plain in (
         world.get(f"{app}/msg/{id}/endpoint")["data"][3:],
         world.get(f"{paths[3]}/msg")["data"],
         world.get(f"{paths[3]}/msg", expanded_statuses="false")["data"],
     ):
         assert [(d["statusText"], d["status"]) for d in plain] == [("fail", 2)]
-    assert world.get(f"{paths[3]}/msg", status=2)["data"] == []  # no recovery would send it
+    # The filter for failed deliveries still leaves it out, because a recovery would not send it.
+    assert world.get(f"{paths[3]}/msg", status=2)["data"] == []
 
     def codes(**query):
         attempts = everything(world, f"{app}/attempt/msg/{id}", limit=2, **query)
@@ -164,7 +167,10 @@ SENDING_CALLS = [
 
 @pytest.fixture
 def delivered(world, add, send):
-    """An endpoint that has got the message e, whose type has an example."""
+    """Return the path and the receiver of an endpoint that has received the message e.
+
+    The message's event type has an example.
+    """
     path, receiver = add()
     world.call("PUT", "/api/v1/event-type/a.b", {"schemas": {"1": {"examples": [{}]}}})
     send(eventId="e")

@@ -1,4 +1,4 @@
-"""A call of Svix's API keeps what its caller did not mean to change, also the second time."""
+"""Tests that a call of Svix's API changes only what its caller meant, even if it is repeated."""
 
 import random
 

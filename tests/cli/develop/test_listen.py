@@ -1,4 +1,4 @@
-"""`hookpost listen` as a process, against `hookpost dev`."""
+"""Tests `hookpost listen` as a real process, against `hookpost dev`."""
 
 import signal
 import time

@@ -1,4 +1,4 @@
-"""Importing OpenAPI documents in the shapes that companies and their tools write them."""
+"""Tests importing OpenAPI documents in the shapes that companies and their tools write them in."""
 
 import json
 
