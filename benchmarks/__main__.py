@@ -30,7 +30,8 @@ def main() -> None:
         parser.error(f"no such section: {', '.join(unknown)}")
 
     figures: list[Figure] = []
-    # A process for each: a stack's clients and settings last as long as its process.
+    # Each section runs in a new process, because a stack's AWS clients and settings are cached for
+    # as long as the process lives.
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:

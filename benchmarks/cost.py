@@ -1,4 +1,7 @@
-"""What events and an idle stack cost, and how many round trips lie in a row."""
+"""Measures what events and an idle stack cost, and how many AWS calls are made in sequence.
+
+A "quiet" stack hands a sender one wake-up (queue message) at a time, and a "busy" one hands it ten.
+"""
 
 import random
 import statistics
@@ -18,10 +21,12 @@ from hookpost_core.runtime.concurrency import chunks
 
 MILLION = 1_000_000
 TENANTS, ROUNDS = 200, 3
+# For provisioned capacity: the events a second, and the share of the capacity that they use.
 STEADY_RATE, UTILIZATION = 100, 0.7
 MINUTES_A_MONTH = 30 * 24 * 60
 # Lambda keeps up to five long polls of 20 s open on each queue that triggers a function.
 EMPTY_RECEIVES_A_MINUTE = 5 * 3
+# The memory at which Lambda gives a function one whole processor.
 FULL_PROCESSOR_GB = 1769 / 1024
 
 
@@ -57,90 +62,113 @@ def _round_trips(rig: Rig) -> Iterator[Figure]:
         yield Figure.at_most(f"Round trips from wake-up to POST, {kind}", trips, 3)
 
 
-def _usage(rig: Rig, events: list[NewEvent], *, published: int = 1, sent: int = 1) -> Usage:
-    """Each sender batch is served before more is published, so no lane falls behind.
+def _usage(
+    rig: Rig, events: list[NewEvent], *, publish_batch: int = 1, sender_batch: int = 1
+) -> Usage:
+    """Publish and send the events in batches of these sizes, and return what that used of AWS.
 
-    The client gives each event a UUID as its idempotency key.
+    Each sender batch is served before more is published, so that no queue falls behind. The client
+    gives each event a UUID as its idempotency key.
     """
-    for some in chunks(events, max(published, sent)):
-        rig.publish(some, published)
-        rig.send(sent)
+    for chunk in chunks(events, max(publish_batch, sender_batch)):
+        rig.publish(chunk, publish_batch)
+        rig.send(sender_batch)
     return rig.meter.take()
 
 
-def _million(usage: Usage, count: int) -> dict[str, float]:
+def _cost_of_a_million(usage: Usage, count: int) -> dict[str, float]:
+    """Scale the bill for `count` events to a million. Return USD for each thing that is billed."""
     return {name: usd * MILLION / count for name, usd in prices.bill(usage).items()}
 
 
-def _spread(rig: Rig, count: int = TENANTS, *, size: int = 1024, **kind: Any) -> list[NewEvent]:
-    """One event for each of that many new tenants."""
+def _events_for_new_tenants(
+    rig: Rig, count: int = TENANTS, *, size: int = 1024, **tenant_options: Any
+) -> list[NewEvent]:
+    """Create `count` tenants with endpoints, and return one unpublished event for each."""
     return [
-        NewEvent(rig.tenant(**kind), "order.paid", samples.order(n, size)) for n in range(count)
+        NewEvent(rig.tenant(**tenant_options), "order.paid", samples.order(n, size))
+        for n in range(count)
     ]
 
 
 def _costs(rig: Rig) -> Iterator[Figure]:
-    events = _spread(rig)
+    events = _events_for_new_tenants(rig)
     started = time.process_time()
     usage = _usage(rig, events)
-    processor = (time.process_time() - started) * FULL_PROCESSOR_GB * prices.PER_UNIT["GB-seconds"]
+    processor_usd = (
+        (time.process_time() - started) * FULL_PROCESSOR_GB * prices.PER_UNIT["GB-seconds"]
+    )
     stored = rig.meter.stored_bytes() / TENANTS
-    quiet = _million(usage, TENANTS)
+    quiet = _cost_of_a_million(usage, TENANTS)
     name = "A million events, quiet: published singly, sender batches of one"
     yield Figure.at_most(name, sum(quiet.values()), 9.5, "USD")
     for part, usd in quiet.items():
         yield Figure(f"… of which {part}", round(usd, 2), "USD")
-    more = round(processor * MILLION / TENANTS, 2)
-    yield Figure("… more, if all processor time came on top", more, "USD")
+    extra_usd = round(processor_usd * MILLION / TENANTS, 2)
+    yield Figure("… more, if all processor time came on top", extra_usd, "USD")
 
     failed_conditions = usage.failed_conditions
-    for how, published, provisioned in (("singly", 1, 5.75), ("in batches", 100, 3.75)):
-        busy = _usage(rig, events * ROUNDS, published=published, sent=10)
+    for how, publish_batch, provisioned_target in (("singly", 1, 5.75), ("in batches", 100, 3.75)):
+        busy = _usage(rig, events * ROUNDS, publish_batch=publish_batch, sender_batch=10)
         failed_conditions += busy.failed_conditions
-        bill = _million(busy, TENANTS * ROUNDS)
+        bill = _cost_of_a_million(busy, TENANTS * ROUNDS)
         name = f"A million events, busy: published {how}, sender batches of ten endpoints"
         yield Figure.at_most(name, sum(bill.values()), 8, "USD")
-        rest = sum(bill.values()) - bill["write units"] - bill["read units"]
+        usd_without_table = sum(bill.values()) - bill["write units"] - bill["read units"]
         name = f"… and steady at {STEADY_RATE} a second, on provisioned capacity"
         yield Figure.at_most(
-            name, rest + _capacity(rig, busy, TENANTS * ROUNDS), provisioned, "USD"
+            name,
+            usd_without_table + _provisioned_capacity_cost(rig, busy, TENANTS * ROUNDS),
+            provisioned_target,
+            "USD",
         )
     rig.publish(events, 100)
     time.sleep(lanes.BEHIND / 1000)
     rig.send(10)
-    behind = sum(_million(rig.meter.take(), TENANTS).values()) - sum(bill.values())
+    behind = sum(_cost_of_a_million(rig.meter.take(), TENANTS).values()) - sum(bill.values())
     yield Figure("… more, on demand, while a lane is behind", round(behind, 2), "USD")
     yield Figure("Failed conditions in all of these", failed_conditions)
 
     others = {
-        "of 10 KB": (_spread(rig, 50, size=10_240), 1),
-        "with a fan-out of 10, sender batches of ten": (_spread(rig, 20, endpoints=10), 10),
-        "that use all 8 attempts": (_spread(rig, 10, path="/down"), 1),
+        "of 10 KB": (_events_for_new_tenants(rig, 50, size=10_240), 1),
+        "with a fan-out of 10, sender batches of ten": (
+            _events_for_new_tenants(rig, 20, endpoints=10),
+            10,
+        ),
+        "that use all 8 attempts": (_events_for_new_tenants(rig, 10, path="/down"), 1),
     }
-    for name, (some, sent) in others.items():
-        bill = _million(_usage(rig, some, sent=sent), len(some))
+    for name, (other_events, sender_batch) in others.items():
+        bill = _cost_of_a_million(
+            _usage(rig, other_events, sender_batch=sender_batch), len(other_events)
+        )
         yield Figure(f"A million events {name}", round(sum(bill.values()), 2), "USD")
-    keeping = round(stored * MILLION * prices.STORED_BYTE, 2)
-    yield Figure("Keeping a million events, a month, with backups", keeping, "USD")
+    storage_usd = round(stored * MILLION * prices.STORED_BYTE, 2)
+    yield Figure("Keeping a million events, a month, with backups", storage_usd, "USD")
 
 
 def _intake(rig: Rig) -> Iterator[Figure]:
-    """With the publisher's request to SQS, and without what a bus or a topic bills."""
-    events = _spread(rig)
+    """Yield the cost of events that are published through the intake queue.
+
+    This includes the publisher's request to SQS, but not what an event bus or a topic would bill.
+    """
+    events = _events_for_new_tenants(rig)
     for how, batch, rounds in (
         ("quiet: batches of one", 1, 1),
         ("busy: batches of ten", 10, ROUNDS),
     ):
-        for some in chunks(events * rounds, batch):
-            rig.enqueue(some, batch)
+        for chunk in chunks(events * rounds, batch):
+            rig.enqueue(chunk, batch)
             rig.send(batch)
-        usd = sum(_million(rig.meter.take(), TENANTS * rounds).values())
+        usd = sum(_cost_of_a_million(rig.meter.take(), TENANTS * rounds).values())
         yield Figure(f"A million events through the intake queue, {how}", round(usd, 2), "USD")
 
 
-def _capacity(rig: Rig, usage: Usage, count: int) -> float:
-    """What the table's capacity costs for a million events. Each of its six parts is what the load
-    needs at the target utilization, or the template's minimum if that is more."""
+def _provisioned_capacity_cost(rig: Rig, usage: Usage, count: int) -> float:
+    """Return what provisioned capacity costs for a million events at `STEADY_RATE`.
+
+    The table and its two indexes each have read and write capacity. Each of these six is what the
+    load needs at the target utilization, or the template's minimum if that is more.
+    """
     template = Template(rig.local.template.values | {"SteadyRate": str(STEADY_RATE)})
     index_writes = usage.billed["index write units"]
     used = {
@@ -157,10 +185,10 @@ def _capacity(rig: Rig, usage: Usage, count: int) -> float:
 
 
 def _large_endpoints(rig: Rig) -> Iterator[Figure]:
-    """Every field of these is at its limit."""
-    dice, tenant = random.Random(1), str(uuid.uuid4())
+    """Compare the reads of a publish to plain endpoints, and to ones with the largest settings."""
+    rng, tenant = random.Random(1), str(uuid.uuid4())
     for number in range(50):
-        url = f"{rig.origin}/ok?{dice.randbytes(1000).hex()}"
+        url = f"{rig.origin}/ok?{rng.randbytes(1000).hex()}"
         rig.client.create_endpoint(tenant, url, **samples.large_endpoint(number))
     units = []
     for each in (rig.tenant(endpoints=50), tenant):
@@ -172,6 +200,7 @@ def _large_endpoints(rig: Rig) -> Iterator[Figure]:
 
 
 def _idle(rig: Rig) -> Iterator[Figure]:
+    """Yield what a stack with no traffic costs in a month."""
     for endpoint in rig.client.endpoints_in_state("failing"):
         rig.client.delete_endpoint(endpoint.tenant, endpoint.id)
     rig.invoke("Monitor", {})

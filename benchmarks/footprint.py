@@ -1,4 +1,7 @@
-"""Processor time, init time and memory."""
+"""Measures the functions' cold start, and the sender's CPU time and peak memory.
+
+The times are compared with a baseline: the least code that could do the same work.
+"""
 
 import json
 import os
@@ -29,22 +32,24 @@ ROUNDS, DELIVERIES = 11, 100
 
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, live(Paused="true") as (local, client, _):
-        # Both sides run from bytecode, as the built layer does. The first round writes it.
+        # The functions and the baseline both run from bytecode, as the built layer does. The first
+        # round writes the bytecode.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ["PYTHONPYCACHEPREFIX"] = folder
-        yield from _init()
+        yield from _init_times()
         issued = certificates.issue(Path(folder))
-        # The sender trusts all the usual roots as well. The bare loop trusts ours alone.
+        # The sender loads all the public root certificates as well as the receiver's. The baseline
+        # loads only the receiver's.
         os.environ["REQUESTS_CA_BUNDLE"] = str(issued.all_roots)
         sockets.tls_context.cache_clear()
         with receiver.running(issued.server) as origin:
             rig = Rig(local, client, origin, Meter())
-            yield from _processor(rig, issued.own_root)
+            yield from _sender_cpu(rig, issued.own_root)
             yield from _memory(rig)
 
 
-def _python(code: str, folder: str = ".", stdin: str = "") -> float:
-    """Run it in a fresh process, and give the number that it prints last."""
+def _number_printed_by(code: str, folder: str = ".", stdin: str = "") -> float:
+    """Run Python code in a new process, and return the last number that it prints."""
     command = [sys.executable, "-c", code]
     ran = subprocess.run(
         command, cwd=ROOT / folder, input=stdin, text=True, capture_output=True, check=True
@@ -52,9 +57,11 @@ def _python(code: str, folder: str = ".", stdin: str = "") -> float:
     return float(ran.stdout.split()[-1])
 
 
-def _init() -> Iterator[Figure]:
+def _init_times() -> Iterator[Figure]:
+    """Compare the time to import each handler with that to import boto3 and create one client."""
+
     def seconds(statement: str, folder: str) -> float:
-        return _python(
+        return _number_printed_by(
             f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)",
             folder,
         )
@@ -72,11 +79,12 @@ def _init() -> Iterator[Figure]:
     yield Figure("… which take", round(median["bare"] * 1000), "ms")
 
 
-def _processor(rig: Rig, trusted: Path) -> Iterator[Figure]:
+def _sender_cpu(rig: Rig, trusted: Path) -> Iterator[Figure]:
+    """Compare the sender's CPU time with that of a loop that only signs, POSTs and writes once."""
     tenant, handler = rig.tenant(), rig.functions["Sender"].load()
     dynamodb, secret, body = boto3.client("dynamodb"), signatures.new_secret(), samples.order(1)
 
-    def bare() -> None:
+    def baseline() -> None:
         for number in range(DELIVERIES):
             headers = signatures.standard_headers([secret], f"evt_{number}", int(time.time()), body)
             status = requests.post(
@@ -89,29 +97,31 @@ def _processor(rig: Rig, trusted: Path) -> Iterator[Figure]:
                 ExpressionAttributeValues={":status": {"N": str(status)}},
             )
 
-    def each_ms(work: Callable[[], object]) -> float:
+    def cpu_ms_per_delivery(work: Callable[[], object]) -> float:
         started = time.process_time()
         work()
         return (time.process_time() - started) * 1000 / DELIVERIES
 
-    ours, theirs = [], []
+    sender_ms, baseline_ms = [], []
     for _ in range(ROUNDS):
         with rig.meter.attached():
             rig.publish(orders(tenant, DELIVERIES), 100)
-        ours.append(each_ms(lambda: [handler(event, None) for event in rig.batches(10)]))
-        theirs.append(each_ms(bare))
+        sender_ms.append(
+            cpu_ms_per_delivery(lambda: [handler(event, None) for event in rig.batches(10)])
+        )
+        baseline_ms.append(cpu_ms_per_delivery(baseline))
     (endpoint,) = rig.client.endpoints(tenant)
     assert (endpoint.delivery_stats.total_attempts, endpoint.success_rate) == (
         ROUNDS * DELIVERIES,
         1,
     )
-    ratio = statistics.median(ours) / statistics.median(theirs)
+    ratio = statistics.median(sender_ms) / statistics.median(baseline_ms)
     yield Figure.at_most("Sender CPU for an HTTPS delivery, against a bare loop", ratio, 1.3, "×")
-    yield Figure("… which takes", round(statistics.median(theirs), 1), "ms")
+    yield Figure("… which takes", round(statistics.median(baseline_ms), 1), "ms")
 
 
 def _memory(rig: Rig) -> Iterator[Figure]:
-    """Each is one batch of ten events of 1 MiB."""
+    """Yield the sender's peak memory for one batch of ten events of 1 MiB, in several cases."""
     noise = [f'"{random.Random(n).randbytes(2**19 - 1).hex()}"'.encode() for n in range(10)]
     digits = [b"[%s]" % b",".join([b"%d" % n] * (2**19 - 1)) for n in range(10)]
     rows = [samples.order(n, 2**20) for n in range(10)]
@@ -134,6 +144,10 @@ def _memory(rig: Rig) -> Iterator[Figure]:
 
 
 def _peak_megabytes(rig: Rig, bodies: list[bytes], fields: dict[str, Any]) -> int:
+    """Run a new sender process on these bodies, and return its peak memory.
+
+    Each body goes to an endpoint of its own, which is created with `fields`.
+    """
     tenants = [rig.tenant(**fields) for _ in bodies]
     events = [NewEvent(t, "order.paid", Raw(data)) for t, data in zip(tenants, bodies, strict=True)]
     with rig.meter.attached():
@@ -144,6 +158,6 @@ def _peak_megabytes(rig: Rig, bodies: list[bytes], fields: dict[str, Any]) -> in
         "sender_function.handle(json.load(sys.stdin), None); "
         r"print(re.search(r'VmHWM:\s+(\d+)', open('/proc/self/status').read())[1])"
     )
-    peak_kib = _python(code, "functions/sender", json.dumps(event))
+    peak_kib = _number_printed_by(code, "functions/sender", json.dumps(event))
     assert {next(rig.client.endpoints(tenant)).success_rate for tenant in tenants} == {1}
     return round(peak_kib / 1024)

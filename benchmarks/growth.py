@@ -1,4 +1,4 @@
-"""Whether the work of each operation grows with what is stored."""
+"""Checks that an operation makes no more calls and reads when ten times as much is stored."""
 
 from collections.abc import Callable, Iterator
 
@@ -15,6 +15,7 @@ from hookpost_core.runtime.concurrency import chunks
 from hookpost_core.store import delivery_store, event_store
 from hookpost_core.store.table import Item
 
+# Each operation is measured with this many deliveries, and as many events, in the table.
 SIZES = (2_000, 20_000)
 
 
@@ -24,16 +25,16 @@ def figures() -> Iterator[Figure]:
         (endpoint,) = endpoint_actions.of_tenant(tenant)
         (first,) = rig.client.publish_batch(orders(tenant, 1))
         assert first.event is not None
-        model = delivery_store.get(endpoint.id, ids.DeliveryId(first.event.deliveries[0].id))
-        assert model is not None
-        event = event_store.get(model.event)
+        original = delivery_store.get(endpoint.id, ids.DeliveryId(first.event.deliveries[0].id))
+        assert original is not None
+        event = event_store.get(original.event)
         assert event is not None
-        delivery_store.records.delete_if_unchanged(model)
+        delivery_store.records.delete_if_unchanged(original)
 
         path = f"/tenants/{tenant}/endpoints/{endpoint.id}"
 
-        # Without what this benchmark itself publishes, so that both sizes list the same rows.
-        same = f"until={times.rfc3339(model.created_at)}"
+        # Leave out the events that this benchmark publishes, so that both sizes list the same rows.
+        until_query = f"until={times.rfc3339(original.created_at)}"
 
         def dashboard() -> None:
             opener = access.authenticate(rig.local.admin_key)
@@ -41,12 +42,12 @@ def figures() -> Iterator[Figure]:
             access.authenticate(session, Purpose.SESSION)
             tab = "-operator000000"
             cookie = f"hookpost-session{tab}={session}"
-            rig.request("Dashboard", "GET", f"/dashboard/s{tab}{path}?{same}", cookie=cookie)
+            rig.request("Dashboard", "GET", f"/dashboard/s{tab}{path}?{until_query}", cookie=cookie)
 
         operations: dict[str, Callable[[], object]] = {
             "a publish": lambda: rig.publish(orders(tenant, 1), 1),
             "an attempt": lambda: rig.send(1),
-            "a list page": lambda: rig.request("Api", "GET", f"/v1{path}/deliveries?{same}"),
+            "a list page": lambda: rig.request("Api", "GET", f"/v1{path}/deliveries?{until_query}"),
             "a list page of exhausted": lambda: rig.request(
                 "Api", "GET", f"/v1{path}/deliveries?status=exhausted"
             ),
@@ -58,7 +59,7 @@ def figures() -> Iterator[Figure]:
         }
         work: dict[str, list[tuple[int, float]]] = {name: [] for name in operations}
         for start, end in zip((0, *SIZES), SIZES, strict=False):
-            _store(rig, _deliveries(model, range(start, end)))
+            _store(rig, _deliveries(original, range(start, end)))
             _store(rig, _events(event, range(start, end)))
             for name, operation in operations.items():
                 operation()
@@ -76,26 +77,31 @@ def figures() -> Iterator[Figure]:
             )
 
 
-def _deliveries(model: Delivery, numbers: range) -> Iterator[Item]:
-    """Six in ten are exhausted: even the smaller size has more than the dashboard counts."""
+def _deliveries(original: Delivery, numbers: range) -> Iterator[Item]:
+    """Yield table items for finished copies of a delivery, each a millisecond older than the last.
+
+    Six in ten are exhausted, so that even the smaller size has more of those than the dashboard is
+    willing to count.
+    """
     for number in numbers:
-        at = model.created_at - number
+        at = original.created_at - number
         status = Status.EXHAUSTED if number % 10 < 6 else Status.SUCCEEDED
-        id = ids.delivery_id(model.event, model.endpoint, at, 0)
-        ended = replace(model, id=id, created_at=at, status=status, schedule=Schedule())
+        id = ids.delivery_id(original.event, original.endpoint, at, 0)
+        ended = replace(original, id=id, created_at=at, status=status, schedule=Schedule())
         yield delivery_store.records.item(ended)
 
 
-def _events(model: Event, numbers: range) -> Iterator[Item]:
+def _events(original: Event, numbers: range) -> Iterator[Item]:
+    """Yield the table items for older copies of an event: each one's record and its log entry."""
     for number in numbers:
-        id = ids.event_id(model.tenant, f"older-{number}")
-        event = replace(model, id=id, created_at=model.created_at - number - 1)
+        id = ids.event_id(original.tenant, f"older-{number}")
+        event = replace(original, id=id, created_at=original.created_at - number - 1)
         yield event_store.records.item(event)
         yield event_store.log_item(event)
 
 
 def _store(rig: Rig, items: Iterator[Item]) -> None:
     dynamodb = boto3.client("dynamodb")
-    for some in chunks(list(items), 25):
-        writes = [{"PutRequest": {"Item": item}} for item in some]
+    for chunk in chunks(list(items), 25):
+        writes = [{"PutRequest": {"Item": item}} for item in chunk]
         dynamodb.batch_write_item(RequestItems={rig.local.template.values["Table"]: writes})

@@ -1,4 +1,8 @@
-"""The batch route's time and threads: on a cold function over https, and at the largest fan-out."""
+"""Measures the time and threads that `POST /v1/events/batch` takes.
+
+It does so on a cold function that reaches AWS over HTTPS, and with 50 endpoints, the most that a
+tenant can have.
+"""
 
 import asyncio
 import json
@@ -26,9 +30,11 @@ from hookpost.publishing import encoded
 from hookpost_core.publish.batch_runs import BATCH_BUDGET
 
 ROUNDS = 5
+# The memory at which Lambda gives a function one whole processor.
 FULL_PROCESSOR_MB = 1769
 
-_EACH_CALL = """
+# This script handles each Lambda event from stdin, and prints the fields of a `Measurement` for it.
+_MEASURING_SCRIPT = """
 import json, sys, threading, time, ingest_function
 
 threads, start = 0, threading.Thread.start
@@ -49,11 +55,13 @@ for event in json.load(sys.stdin):
 """
 
 
-class Call(NamedTuple):
+class Measurement(NamedTuple):
+    """What one request with a batch took."""
+
     cpu_seconds: float
     seconds: float
-    threads: int
-    accepted: int
+    threads: int  # the most that the process has had at once
+    accepted: int  # how many of the batch's events got a 202
 
 
 def figures() -> Iterator[Figure]:
@@ -62,9 +70,11 @@ def figures() -> Iterator[Figure]:
         issued = certificates.issue(Path(folder))
         with _behind_tls(local.emulator_url, issued.server) as url:
             environment = {"LOCAL_AWS_URL": url, "AWS_CA_BUNDLE": str(issued.all_roots)}
-            rounds = [_calls(rig, rig.tenant(), 4, environment) for _ in range(ROUNDS)]
-            (largest,) = _calls(rig, rig.tenant(endpoints=50), 1, environment)
-            (ordered,) = _calls(rig, rig.tenant(endpoints=50, ordered=True), 1, environment)
+            rounds = [_measure_batches(rig, rig.tenant(), 4, environment) for _ in range(ROUNDS)]
+            (largest,) = _measure_batches(rig, rig.tenant(endpoints=50), 1, environment)
+            (ordered,) = _measure_batches(
+                rig, rig.tenant(endpoints=50, ordered=True), 1, environment
+            )
 
     assert {call.accepted for calls in (*rounds, [largest]) for call in calls} == {100}
     cold = statistics.median(calls[0].cpu_seconds for calls in rounds)
@@ -85,8 +95,10 @@ def figures() -> Iterator[Figure]:
     yield Figure("… by which it has accepted", ordered.accepted, "events")
 
 
-def _calls(rig: Rig, tenant: str, calls: int, environment: dict[str, str]) -> list[Call]:
-    """That many batches, in one new process."""
+def _measure_batches(
+    rig: Rig, tenant: str, calls: int, environment: dict[str, str]
+) -> list[Measurement]:
+    """Publish `calls` batches of 100 events in one new process, of which the first is cold."""
     headers = {"authorization": f"Bearer {rig.key}", "content-type": "application/json"}
     bodies = ({"events": list(map(encoded, orders(tenant, 100)))} for _ in range(calls))
     events = [
@@ -94,7 +106,7 @@ def _calls(rig: Rig, tenant: str, calls: int, environment: dict[str, str]) -> li
         for body in bodies
     ]
     ran = subprocess.run(
-        [sys.executable, "-c", _EACH_CALL],
+        [sys.executable, "-c", _MEASURING_SCRIPT],
         cwd=ROOT / "functions/ingest",
         env=os.environ | environment,
         input=json.dumps(events),
@@ -102,12 +114,12 @@ def _calls(rig: Rig, tenant: str, calls: int, environment: dict[str, str]) -> li
         stdout=subprocess.PIPE,
         check=True,
     )
-    return [Call(*json.loads(line)) for line in ran.stdout.splitlines()]
+    return [Measurement(*json.loads(line)) for line in ran.stdout.splitlines()]
 
 
 @contextmanager
 def _behind_tls(plain_url: str, certificate: Path) -> Iterator[str]:
-    """Yield an https URL that passes each connection on to the emulator."""
+    """Yield the HTTPS URL of a proxy that passes each connection on to the emulator."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate)
     loop = asyncio.new_event_loop()

@@ -1,7 +1,7 @@
-"""Counting what the functions really ask of AWS, in the units that AWS bills.
+"""Counts what the functions really ask of AWS, in the units that AWS bills.
 
-Time is modelled, not measured: each call takes one round trip, each POST takes the receiver's
-time, and what runs concurrently takes as long as its longest part.
+Time is modelled, not measured. Each AWS call takes `ROUND_TRIP_MS`, each POST takes `RECEIVER_MS`,
+and work that runs concurrently takes as long as its longest part.
 """
 
 import heapq
@@ -32,28 +32,32 @@ from hookpost_core.store.table import Item, ItemKey
 
 ROUND_TRIP_MS = 6
 RECEIVER_MS = 100
-# What CloudWatch adds to each line, and Lambda's own START, END and REPORT lines.
+# The bytes that CloudWatch adds to each log line, and those of Lambda's own START, END and REPORT
+# lines for each invocation.
 LOG_LINE_BYTES, INVOCATION_LOG_BYTES = 26, 360
-TLS_BYTES = 1000  # our side of a handshake, with acknowledgements
-STORED_ITEM_BYTES = 100
+TLS_BYTES = 1000  # what the sender transmits in a TLS handshake, with acknowledgements
+STORED_ITEM_BYTES = 100  # what DynamoDB adds to each item when it bills storage
 
 _INDEXES = document()["Resources"]["Table"]["Properties"]["GlobalSecondaryIndexes"]
 
 
 def size(item: Item) -> int:
-    def of(kind: str, value: Any) -> int:
+    """Return an item's size in bytes, as DynamoDB counts it."""
+
+    def value_size(kind: str, value: Any) -> int:
         if kind == "N":
             return math.ceil(len(value.strip("-0")) / 2) + 1
         return 1 if kind == "BOOL" else len(value.encode() if kind == "S" else value)
 
-    return sum(len(name) + of(*next(iter(value.items()))) for name, value in item.items())
+    return sum(len(name) + value_size(*next(iter(value.items()))) for name, value in item.items())
 
 
-def _units(item: Item | None) -> int:
+def _item_write_units(item: Item | None) -> int:
     return max(math.ceil(size(item or {}) / 1024), 1)
 
 
-def _entry(index: dict[str, Any], item: Item | None) -> tuple[object, Item] | None:
+def _index_entry(index: dict[str, Any], item: Item | None) -> tuple[object, Item] | None:
+    """Return an item's key and attributes in an index, or None if it is not in that index."""
     keys = [part["AttributeName"] for part in index["KeySchema"]]
     if item is None or not all(key in item for key in keys):
         return None
@@ -62,10 +66,14 @@ def _entry(index: dict[str, Any], item: Item | None) -> tuple[object, Item] | No
 
 
 def write_units(old: Item | None, new: Item | None) -> int:
-    """The larger of the two items, and each index entry that is added, removed or changed."""
-    units = max(_units(old), _units(new))
+    """Return the write units that replacing `old` with `new` costs. None stands for no item.
+
+    DynamoDB bills the larger of the two items, and one unit for each index entry that is added,
+    removed or changed. An entry whose key changes costs two.
+    """
+    units = max(_item_write_units(old), _item_write_units(new))
     for index in _INDEXES:
-        before, after = _entry(index, old), _entry(index, new)
+        before, after = _index_entry(index, old), _index_entry(index, new)
         if before != after:
             moved = before is not None and after is not None and before[0] != after[0]
             units += 2 if moved else 1
@@ -73,34 +81,38 @@ def write_units(old: Item | None, new: Item | None) -> int:
 
 
 @dataclass
-class Strand:
-    """One line of execution within an invocation."""
+class Timeline:
+    """The modelled time of an invocation, or of one piece of concurrent work within it."""
 
     ms: int = 0
-    round_trips: int = 0
+    round_trips: int = 0  # the longest chain of AWS calls that had to wait for one another
     to_post: int = 0  # the most round trips that came before a POST
 
 
-_strand: ContextVar[Strand | None] = ContextVar("strand", default=None)
+_timeline: ContextVar[Timeline | None] = ContextVar("strand", default=None)
 
 
 class _TimedPool(ThreadPoolExecutor):
+    """A thread pool that gives each task a `Timeline`, and adds them to the caller's at the end."""
+
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.width, self.parent = width, _strand.get()
-        self.children: list[Strand] = []
+        self.width, self.parent = width, _timeline.get()
+        self.children: list[Timeline] = []
 
     def submit(self, run: Callable[..., Any], /, *args: Any, **_: Any) -> Future[Any]:
         if self.parent is None:
             return super().submit(run, *args)
-        self.children.append(child := Strand(round_trips=self.parent.round_trips))
-        run(_strand.set, child)  # `run` enters the context in which the work will run
+        self.children.append(child := Timeline(round_trips=self.parent.round_trips))
+        # The callable `run` is the `Context.run` of the task, so this sets the task's own timeline.
+        run(_timeline.set, child)
         return super().submit(run, *args)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
         if self.parent is None:
             return
+        # Give each task to the worker that is free first. The busiest worker decides the time.
         workers = [0] * self.width
         for child in self.children:
             heapq.heapreplace(workers, workers[0] + child.ms)
@@ -111,27 +123,34 @@ class _TimedPool(ThreadPoolExecutor):
 
 @dataclass
 class Usage:
-    billed: Counter[str] = field(default_factory=Counter)  # by the names in `prices`
-    calls: Counter[str] = field(default_factory=Counter)
+    """What the metered invocations have used of AWS."""
+
+    billed: Counter[str] = field(default_factory=Counter)  # keyed as in `prices.PER_UNIT`
+    calls: Counter[str] = field(default_factory=Counter)  # by AWS operation
     read_units: float = 0
-    counter_writes: int = 0
+    counter_writes: int = 0  # the write units that went to endpoints' counters
     failed_conditions: int = 0
     gb_seconds: float = 0
-    last: Strand = field(default_factory=Strand)
+    last: Timeline = field(default_factory=Timeline)  # of the latest invocation
 
 
 class Meter(logging.Handler):
-    """Counts only what runs inside `invoke`."""
+    """Adds up the `Usage` of the handlers that are run through `invoke`, and of nothing else.
+
+    It is a logging handler so that it can count the bytes that they log.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.usage = Usage()
-        self.items: dict[ItemKey, Item] = {}  # as written, to know what a write replaces
-        self.outbox: list[str] = []  # wake-ups, whether for SQS or for Scheduler
+        # Every item as it was last written. The cost of a write depends on the item it replaces.
+        self.items: dict[ItemKey, Item] = {}
+        self.outbox: list[str] = []  # the bodies of the wake-ups sent to SQS or to Scheduler
         self._counting = threading.Lock()
 
     @contextmanager
     def attached(self) -> Iterator["Meter"]:
+        """Make botocore, the thread pool, the POST and the logs report to this meter."""
         real = BaseClient._make_api_call
 
         def call(client: Any, operation: str, params: dict[str, Any]) -> Any:
@@ -154,11 +173,12 @@ class Meter(logging.Handler):
             yield self
 
     def invoke(self, function: Function, handler: Handler, event: dict[str, Any]) -> Any:
-        token = _strand.set(strand := Strand())
+        """Run a handler, count its usage and that of its trigger, and return its answer."""
+        token = _timeline.set(timeline := Timeline())
         try:
             answer = handler(event, None)
         finally:
-            _strand.reset(token)
+            _timeline.reset(token)
         billed = self.usage.billed
         billed["invocations"] += 1
         if function.properties["LoggingConfig"].get("SystemLogLevel") != "WARN":
@@ -168,11 +188,12 @@ class Meter(logging.Handler):
         elif "rawPath" in event:
             billed["API requests"] += max(math.ceil(len(event["body"]) / 2**19), 1)
             billed["bytes out"] += len(answer["body"])
-        self.usage.gb_seconds += strand.ms / 1000 * int(function.properties["MemorySize"]) / 1024
-        self.usage.last = strand
+        self.usage.gb_seconds += timeline.ms / 1000 * int(function.properties["MemorySize"]) / 1024
+        self.usage.last = timeline
         return answer
 
     def take(self) -> Usage:
+        """Return the usage so far, and start again from zero."""
         usage, self.usage = self.usage, Usage()
         return usage
 
@@ -183,14 +204,14 @@ class Meter(logging.Handler):
         self._log(logger.registered_formatter.format(record))
 
     def _log(self, line: str) -> None:
-        if _strand.get():
+        if _timeline.get():
             with self._counting:
                 self.usage.billed["log bytes"] += len(line) + LOG_LINE_BYTES
 
     def _post(self, message: SignedRequest, *args: Any) -> Outcome:
-        if strand := _strand.get():
-            strand.to_post = strand.round_trips
-            strand.ms += RECEIVER_MS
+        if timeline := _timeline.get():
+            timeline.to_post = timeline.round_trips
+            timeline.ms += RECEIVER_MS
             with self._counting:
                 self.usage.billed["bytes out"] += (
                     len(str(message.headers)) + len(message.body) + TLS_BYTES
@@ -198,10 +219,10 @@ class Meter(logging.Handler):
         return post(message, *args)
 
     def _count(self, operation: str, params: dict[str, Any], reply: dict[str, Any]) -> None:
-        if (strand := _strand.get()) is None:
+        if (timeline := _timeline.get()) is None:
             return
-        strand.ms += ROUND_TRIP_MS
-        strand.round_trips += 1
+        timeline.ms += ROUND_TRIP_MS
+        timeline.round_trips += 1
         with self._counting:
             self.usage.calls[operation] += 1
             self._bill(operation, params, reply)
@@ -213,18 +234,20 @@ class Meter(logging.Handler):
             case "PutItem":
                 key = ItemKey.of(item := params["Item"])
                 if "Error" in reply:
-                    billed["write units"] += _units(reply.get("Item"))
+                    billed["write units"] += _item_write_units(reply.get("Item"))
                 else:
                     billed["write units"] += (
                         units := write_units(old := self.items.get(key), item)
                     )
-                    billed["index write units"] += units - max(_units(old), _units(item))
+                    billed["index write units"] += units - max(
+                        _item_write_units(old), _item_write_units(item)
+                    )
                     self.items[key] = item
             case "DeleteItem":
                 gone = self.items.pop(ItemKey.of(params["Key"]), None)
                 billed["write units"] += write_units(gone, None)
-            case "UpdateItem":  # only the counters, which stand in no index
-                units = _units(reply.get("Attributes") or reply.get("Item"))
+            case "UpdateItem":  # used only for the counters, which are in no index
+                units = _item_write_units(reply.get("Attributes") or reply.get("Item"))
                 billed["write units"] += units
                 usage.counter_writes += units
             case "GetItem" | "Query":

@@ -1,4 +1,8 @@
-"""The rate of one ordered line, against one attempt after another with no line."""
+"""Measures how fast an ordered endpoint is served.
+
+The baseline is an unordered endpoint that also gets one attempt at a time, so the difference is
+what keeping the order costs.
+"""
 
 import time
 from collections.abc import Iterator
@@ -9,33 +13,36 @@ from benchmarks import receiver, rig
 from benchmarks.rig import Figure, Rig
 
 EVENTS = 100
-LEAST_SHARE = 80
+TARGET_PERCENT_OF_BASELINE = 80
 
 
 def figures() -> Iterator[Figure]:
     with rig.metered() as stack:
         for path, answer in (("/usual", f"{receiver.USUAL_SECONDS * 1000:g} ms"), ("/ok", "0 ms")):
-            plain = _rate(stack, path, ordered=False)
+            unordered_rate = _rate(stack, path, ordered=False)
             stack.meter.take()
-            line = _rate(stack, path, ordered=True)
+            ordered_rate = _rate(stack, path, ordered=True)
             units = stack.meter.take().billed["write units"] / EVENTS
-            share = round(100 * line / plain)
-            yield Figure(f"One line, answers in {answer}", round(line, 1), "a second")
+            share = round(100 * ordered_rate / unordered_rate)
+            yield Figure(f"One line, answers in {answer}", round(ordered_rate, 1), "a second")
             yield Figure(
                 "The same, as a share of one attempt after another",
                 share,
                 "%",
-                f"≥ {LEAST_SHARE} %",
-                share >= LEAST_SHARE,
+                f"≥ {TARGET_PERCENT_OF_BASELINE} %",
+                share >= TARGET_PERCENT_OF_BASELINE,
             )
             if path == "/usual":
-                ceiling = round(100 * line * receiver.USUAL_SECONDS)
+                ceiling = round(100 * ordered_rate * receiver.USUAL_SECONDS)
                 yield Figure("The same, as a share of what the receiver alone allows", ceiling, "%")
                 yield Figure("Write units of an ordered event, in batches of 100", round(units, 1))
 
 
 def _rate(stack: Rig, path: str, *, ordered: bool) -> float:
-    """One sender is handed one wake-up at a time, so the queue's own delay is not in this."""
+    """Return how many events a second one sender delivers to a new endpoint.
+
+    The sender is handed one wake-up at a time, directly, so the delay of a real queue is left out.
+    """
     tenant = stack.tenant(endpoints=0)
     stack.client.create_endpoint(tenant, stack.origin + path, ordered=ordered)
     stack.publish(rig.orders(tenant, EVENTS), EVENTS)

@@ -1,4 +1,4 @@
-"""Receivers in a process of their own, so that their work is not counted as the sender's."""
+"""Runs webhook receivers in their own process, so that their CPU time is not the sender's."""
 
 import json
 import multiprocessing
@@ -16,7 +16,7 @@ SLOW_SECONDS = 9.5
 USUAL_SECONDS = 0.2
 
 _arrivals: list[tuple[str, str, int, float]] = []  # path, event id, status, time
-_dice = random.Random(1)
+_rng = random.Random(1)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -31,7 +31,7 @@ class _Handler(BaseHTTPRequestHandler):
             time.sleep(SLOW_SECONDS)
         if self.path == "/usual":
             time.sleep(USUAL_SECONDS)
-        fails = self.path == "/down" or (self.path == "/flaky" and _dice.random() < FLAKY_SHARE)
+        fails = self.path == "/down" or (self.path == "/flaky" and _rng.random() < FLAKY_SHARE)
         _arrivals.append(
             (self.path, self.headers["webhook-id"], 500 if fails else 200, time.time())
         )
@@ -68,9 +68,14 @@ def _serve(listener: socket.socket, certificate: Path | None) -> None:
 
 @contextmanager
 def running(certificate: Path | None = None) -> Iterator[str]:
-    """Yield its origin. It serves /ok, /down, /flaky, /usual, /slow and /hang.
+    """Start the server and yield its origin. The path of a POST decides the answer.
 
-    A GET lists what arrived.
+    - /ok answers 200 at once, and /down answers 500.
+    - /flaky answers 500 to a random `FLAKY_SHARE` of the requests.
+    - /usual and /slow answer 200 after `USUAL_SECONDS` and `SLOW_SECONDS`.
+    - /hang closes the connection after 15 seconds, with no answer.
+
+    A GET of a path returns [event id, status, time] for each POST that was answered there.
     """
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         spawning = multiprocessing.get_context("spawn")

@@ -1,4 +1,8 @@
-"""A local stack whose functions the benchmark invokes itself, under the meter."""
+"""What the benchmarks share: a local stack, a way to drive it, and the rows of the report.
+
+`live` gives a stack that runs by itself. `metered` gives a `Rig`, with which a benchmark invokes
+the functions one at a time and counts what they use.
+"""
 
 import importlib
 import tempfile
@@ -27,14 +31,17 @@ from hookpost_core.runtime.concurrency import chunks
 
 @dataclass(frozen=True)
 class Figure:
+    """One row of the report: a result and, if it has one, its target."""
+
     name: str
     value: float | str
     unit: str = ""
     target: str = ""
-    met: bool | None = None
+    met: bool | None = None  # whether the target was met, or None if there is none
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float, unit: str = "") -> "Figure":
+        """Create a figure whose target is to stay at or below `limit`."""
         return cls(name, round(value, 2), unit, f"≤ {cls(name, limit, unit).shown}", value <= limit)
 
     @property
@@ -48,7 +55,7 @@ class Figure:
 
 @contextmanager
 def live(**parameters: str) -> Iterator[tuple[LocalStack, Client, str]]:
-    """A stack that runs by itself, a client for it, and the receivers' origin."""
+    """Start a stack with these parameters. Yield it, a client, and the receivers' origin."""
     with (
         tempfile.TemporaryDirectory() as data,
         receiver.running() as origin,
@@ -62,12 +69,18 @@ def orders(tenant: str, count: int, size: int = 1024) -> list[NewEvent]:
 
 
 class Rig:
+    """Invokes a local stack's functions directly, under a `Meter`.
+
+    The stack must be paused, so that its own triggers do not serve the queues as well.
+    """
+
     def __init__(self, local: LocalStack, client: Client, origin: str, meter: Meter) -> None:
         self.local, self.client, self.origin, self.meter = local, client, origin, meter
         self.functions = {f.name.removesuffix("Function"): f for f in local.template.functions()}
         self.key = client.create_key("admin").key
 
     def tenant(self, path: str = "/ok", endpoints: int = 1, **fields: Any) -> str:
+        """Create a tenant whose endpoints all point at this path of the receiver. Return its id."""
         tenant = str(uuid.uuid4())
         for _ in range(endpoints):
             self.client.create_endpoint(tenant, self.origin + path, **fields)
@@ -79,6 +92,7 @@ class Rig:
     def request(
         self, name: str, method: str, path: str, body: object = None, cookie: str = ""
     ) -> Any:
+        """Invoke the function `name` with an HTTP request, which must succeed."""
         headers = {
             "authorization": f"Bearer {self.key}",
             "content-type": "application/json",
@@ -87,52 +101,61 @@ class Rig:
         event = gateway.event(
             method, path, headers, b"" if body is None else msgspec.json.encode(body)
         )
-        # The key cache is warm: this unmetered call fills it if need be.
+        # The figures assume that the API key is cached. This unmetered call makes sure that it is.
         self.functions["Api"].load()(gateway.event("GET", "/v1/retry-policies", headers, b""), None)
         answer = self.invoke(name, event)
         assert answer["statusCode"] < 300, answer
         return answer
 
     def publish(self, events: list[NewEvent], batch: int) -> None:
-        for some in chunks(map(encoded, events), batch):
+        """Publish over HTTP, with `batch` events in each request."""
+        for chunk in chunks(map(encoded, events), batch):
             if batch == 1:
-                self.request("Ingest", "POST", "/v1/events", some[0])
+                self.request("Ingest", "POST", "/v1/events", chunk[0])
             else:
-                self.request("Batch", "POST", "/v1/events/batch", {"events": some})
+                self.request("Batch", "POST", "/v1/events/batch", {"events": chunk})
 
     def enqueue(self, events: list[NewEvent], batch: int) -> None:
-        """Publish through the intake queue. Each message is a request of its own to SQS."""
-        for some in chunks(map(encoded, events), batch):
-            self.meter.usage.billed["queue requests"] += len(some)
+        """Publish through the intake queue, invoking its function with `batch` messages at a time.
+
+        Each message is billed as one request from the publisher to SQS.
+        """
+        for chunk in chunks(map(encoded, events), batch):
+            self.meter.usage.billed["queue requests"] += len(chunk)
             records = [
                 {"messageId": str(uuid.uuid4()), "body": msgspec.json.encode(event).decode()}
-                for event in some
+                for event in chunk
             ]
             assert not self.invoke("Intake", {"Records": records})["batchItemFailures"]
 
     def batches(self, size: int) -> list[dict[str, Any]]:
-        """The sender's events for the wake-ups sent so far."""
+        """Take the wake-ups sent so far, and return them as Lambda events of `size` records."""
         records = [{"messageId": str(n), "body": body} for n, body in enumerate(self.meter.outbox)]
         self.meter.outbox = []
-        return [{"Records": some} for some in chunks(records, size)]
+        return [{"Records": chunk} for chunk in chunks(records, size)]
 
     def send(self, batch: int) -> None:
-        """Serve all wake-ups, moving the clock to each. Scheduler's come early, as they do."""
+        """Invoke the sender until no wake-up is left, moving the clock on to when they are due.
+
+        A wake-up that is too far ahead for an SQS delay goes through Scheduler. As on AWS, it
+        arrives early, and the sender queues it again for the rest of the time.
+        """
         now, real = clock.now(), clock.now
         while self.meter.outbox:
             due = max(read_for_sender(body).due_at for body in self.meter.outbox)
             now = due - queues.SCHEDULER_LEAD if due - now > queues.LONGEST_DELAY else due
-            with mock.patch.object(clock, "now", partial(_ahead, real, max(now - real(), 0))):
+            with mock.patch.object(clock, "now", partial(_time_ahead, real, max(now - real(), 0))):
                 for event in self.batches(batch):
                     assert not self.invoke("Sender", event)["batchItemFailures"]
 
 
-def _ahead(real: Callable[[], int], by: int) -> int:
+def _time_ahead(real: Callable[[], int], by: int) -> int:
     return real() + by
 
 
 @contextmanager
 def metered() -> Iterator[Rig]:
+    """Start a paused stack, and yield a `Rig` for it with the meter attached."""
     with live(Paused="true") as (local, client, origin), Meter().attached() as meter:
         yield Rig(local, client, origin, meter)
 

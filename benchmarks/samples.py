@@ -1,4 +1,7 @@
-"""Event data that looks like a shop's orders, with the ids and tokens that real ones have."""
+"""Sample data for the benchmarks: realistic orders of a shop, and a very large endpoint.
+
+The orders have random ids and tokens, as real ones do, so that they compress no better.
+"""
 
 import json
 import random
@@ -13,51 +16,51 @@ _GOODS = ["Enamel mug", "Linen apron", "Walnut board", "Cast iron pan", "Pepper 
 
 
 def large_endpoint(seed: int) -> dict[str, Any]:
-    """The fields of an endpoint, each at its limit."""
-    dice = random.Random(seed)
-    types = [f"{dice.choice(_NOUNS)}.{n}.{dice.choice(_NOUNS) * 20}"[:128] for n in range(249)]
+    """Return an endpoint's description, event types and headers, each about as large as allowed."""
+    rng = random.Random(seed)
+    types = [f"{rng.choice(_NOUNS)}.{n}.{rng.choice(_NOUNS) * 20}"[:128] for n in range(249)]
     return {
-        "description": dice.randbytes(500).hex(),
+        "description": rng.randbytes(500).hex(),
         "event_types": ["order.paid", *types],
-        "headers": {f"x-{n}": dice.randbytes(200).hex() for n in range(20)},
+        "headers": {f"x-{n}": rng.randbytes(200).hex() for n in range(20)},
     }
 
 
 def order(seed: int, size: int = 1024) -> bytes:
-    """As many lines as fit into `size` bytes."""
-    dice = random.Random(seed)
+    """Return an order as JSON, with as many order lines as fit into `size` bytes."""
+    rng = random.Random(seed)
 
     def id(prefix: str, length: int = 24) -> str:
-        return f"{prefix}_{''.join(dice.choices(string.ascii_letters + string.digits, k=length))}"
+        return f"{prefix}_{''.join(rng.choices(string.ascii_letters + string.digits, k=length))}"
 
     def line() -> dict[str, object]:
         return {
             "id": id("li"),
             "price": id("price"),
-            "name": dice.choice(_GOODS),
-            "quantity": dice.randint(1, 5),
-            "amount": dice.randint(500, 20_000),
+            "name": rng.choice(_GOODS),
+            "quantity": rng.randint(1, 5),
+            "amount": rng.randint(500, 20_000),
         }
 
-    name, lines = dice.choice(_NAMES), [line()]
+    name, lines = rng.choice(_NAMES), [line()]
     data = {
         "id": id("ord"),
-        "reference": str(uuid.UUID(int=dice.getrandbits(128), version=4)),
+        "reference": str(uuid.UUID(int=rng.getrandbits(128), version=4)),
         "status": "paid",
         "currency": "eur",
-        "total": dice.randint(1000, 90_000),
-        "created": f"2027-01-{dice.randint(10, 28)}T14:{dice.randint(10, 59)}:07Z",
+        "total": rng.randint(1000, 90_000),
+        "created": f"2027-01-{rng.randint(10, 28)}T14:{rng.randint(10, 59)}:07Z",
         "customer": {"id": id("cus", 14), "name": name, "email": f"{id('u', 6)}@example.com"},
         "shipping": {
-            "street": f"{dice.randint(1, 99)} {dice.choice(_STREETS)}",
-            "zip": dice.randint(10_000, 99_999),
+            "street": f"{rng.randint(1, 99)} {rng.choice(_STREETS)}",
+            "zip": rng.randint(10_000, 99_999),
             "tracking": id("trk", 18),
         },
         "payment": {
             "intent": id("pi"),
             "charge": id("ch"),
             "method": id("pm"),
-            "last4": str(dice.randint(1000, 9999)),
+            "last4": str(rng.randint(1000, 9999)),
         },
         "receiptUrl": f"https://pay.example.com/receipts/{id('rcpt', 64)}",
         "lines": lines,
