@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
-# Lambda's Python, for `make test-deploy` alone.
+# The version of Python that Lambda runs. Only `make test-deploy` needs it.
 PYTHON313 ?= python3.13
 TYPESCRIPT := tests/deploy/typescript
 SVIX := tests/deploy/svix_sdks
@@ -13,7 +13,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 demo: $(READY)
 	$(BIN)/hookpost dev --demo --data .hookpost-demo
 
-# More workers than two cores, because some tests wait for real processes.
+# Five workers pay off even on two cores, because some tests mostly wait for real processes.
 test: $(READY)
 	$(BIN)/pytest -q -n 5 --dist worksteal --all-grants
 
@@ -37,11 +37,12 @@ format: $(READY)
 docs: $(READY)
 	$(BIN)/python docs/generate.py
 
-# make bench ARGS=--json
+# Pass options in ARGS, as in `make bench ARGS=--json`.
 bench: $(READY)
 	@$(BIN)/python -m benchmarks $(ARGS)
 
-# The layer's pins follow the tests' pins, so that AWS runs what was tested.
+# Compile the pinned requirements. The layer is held to the versions that the tests use, so that AWS
+# runs what was tested.
 requirements: $(READY)
 	$(COMPILE) pyproject.toml --extra local requirements/dev.in -o requirements/dev.txt
 	$(COMPILE) --no-annotate layers/core/requirements.in -c requirements/dev.txt -o layers/core/requirements.txt

@@ -5,7 +5,8 @@ Description: Hookpost, a webhook sender with no servers.
 Metadata:
   cfn-lint:
     config:
-      # They judge the empty defaults of optional parameters, which `Rules` keeps out of use.
+      # These checks object to the empty defaults of optional parameters. An empty value is never
+      # used, because `Rules` demands each such parameter whenever its feature is switched on.
       ignore_checks: [W1030, W1033]
 
 Parameters:
@@ -168,11 +169,13 @@ Rules:
         AssertDescription: DomainName needs DomainCertificateArn.
 
 Mappings:
-  # By SteadyRate. A delivery takes 6 writes and 4 reads of the table, and 2 writes of the due index.
-  # One that fails to the end takes 3 writes of the list index, and in an outage they all do.
-  # These are that at 70%. Spare is for reading the indexes, and Most is where scaling ends.
+  # The table's provisioned capacity for each SteadyRate, in deliveries a second.
+  # A delivery takes 6 writes and 4 reads of the table, and 2 writes of the due index. A delivery
+  # that fails all its attempts also takes 3 writes of the list index, and in an outage every
+  # delivery does. Writes, Reads, DueWrites and ListWrites cover that load at 70% utilization. Spare
+  # is the read capacity of each index, and Most is the upper limit of auto scaling.
   Capacity:
-    "0": { Writes: 1, Reads: 1, DueWrites: 1, ListWrites: 1, Spare: 1, Most: 1 } # not used
+    "0": { Writes: 1, Reads: 1, DueWrites: 1, ListWrites: 1, Spare: 1, Most: 1 } # not used: the table is on demand
     "10": { Writes: 86, Reads: 58, DueWrites: 29, ListWrites: 43, Spare: 5, Most: 1000 }
     "30": { Writes: 258, Reads: 172, DueWrites: 86, ListWrites: 129, Spare: 5, Most: 3000 }
     "100": { Writes: 858, Reads: 572, DueWrites: 286, ListWrites: 429, Spare: 10, Most: 10000 }
@@ -182,7 +185,8 @@ Mappings:
 
 Conditions:
   IsProvisioned: !Not [!Equals [!Ref SteadyRate, "0"]]
-  # A trigger cannot be held below 2, and five of them would take all of a concurrency quota of 10.
+  # An SQS trigger's concurrency cannot be limited to less than 2, so five triggers would use up an
+  # account's concurrency quota of 10. The smallest setting therefore does without the slow lane.
   HasSlowLane: !Not [!Equals [!Ref SendersPerLane, "2"]]
   HasTrafficDashboard: !Equals [!Ref TrafficDashboard, "true"]
   HasIntakeSources: !Not [!Equals [!Ref IntakeSources, ""]]
@@ -198,7 +202,8 @@ Globals:
     MemorySize: 512
     Timeout: 29
     Layers: [!Ref CoreLayer]
-    # WARN leaves out Lambda's START, END and REPORT lines. Above INFO, metric lines would go too.
+    # SystemLogLevel WARN leaves out Lambda's START, END and REPORT lines. ApplicationLogLevel must
+    # not be above INFO, or the log lines that carry metrics would be dropped too.
     LoggingConfig: { LogGroup: !Ref Logs, LogFormat: JSON, SystemLogLevel: WARN, ApplicationLogLevel: INFO }
     Environment:
       Variables:
@@ -228,7 +233,8 @@ Globals:
         ENVELOPE: !Ref Envelope
         ALLOWED_NETWORKS: !Ref AllowedNetworks
         ALLOW_HTTP: !Ref AllowHttp
-        # Empty on AWS. `sam local invoke --env-vars` can only set variables that are named here.
+        # This is empty on AWS. It is declared because `sam local invoke --env-vars` can only set
+        # variables that the template names.
         LOCAL_AWS_URL: ""
 
 Resources:
@@ -278,8 +284,8 @@ Resources:
             - !Ref AWS::NoValue
       TimeToLiveSpecification: { AttributeName: ttl, Enabled: true }
       PointInTimeRecoverySpecification: { PointInTimeRecoveryEnabled: true }
-      # DynamoDB encrypts it for free, and true would switch to a KMS key, which is billed. The
-      # property must stay: CloudFormation fails an update that takes it away.
+      # DynamoDB encrypts the table for free anyway, and true would switch to a KMS key, which is
+      # billed. The property must stay, because CloudFormation fails an update that removes it.
       SSESpecification: { SSEEnabled: false }
 
   Bucket:
@@ -317,7 +323,9 @@ Resources:
       Description: !Sub The first admin key of ${AWS::StackName}.
       GenerateSecretString: { PasswordLength: 48, ExcludePunctuation: true }
 
-  # Wake-ups. A visibility timeout is six times its function's timeout.
+  # The queues of wake-ups, which are messages that only say which record to look at. The three
+  # "lanes" feed the sender function. A queue's visibility timeout is six times the timeout of the
+  # function that reads it.
 
   FirstLane:
     Type: AWS::SQS::Queue
@@ -377,18 +385,22 @@ Resources:
             Statement:
               - { Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt RetryLane.Arn }
 
-  # The intake. Unlike a wake-up, a message here is the only copy of its event.
+  # The intake queue, through which events can be published. Unlike a wake-up, a message here is the
+  # only copy of its event.
 
   IntakeQueue:
     Type: AWS::SQS::Queue
     Properties:
       VisibilityTimeout: 180
       MessageRetentionPeriod: 1209600
-      # 1 KiB under the limit of SQS, so that a reject has room for its reason.
+      # This is 1 KiB under the limit of SQS, so that a rejected message still fits into
+      # IntakeRejects with the reason added.
       MaximumMessageSize: 1047552
-      # SNS and EventBridge can write to this. They cannot use the KMS key alias/aws/sqs.
+      # SNS and EventBridge can write to a queue with this kind of encryption. They could not if it
+      # used the KMS key alias/aws/sqs.
       SqsManagedSseEnabled: true
-      # A day of tries, to outlast an outage. The function itself rejects what is bad, at once.
+      # 480 receives take a day, which is meant to outlast an outage. An invalid message does not
+      # wait that long, because the function moves it to IntakeRejects at once.
       RedrivePolicy: { deadLetterTargetArn: !GetAtt IntakeRejects.Arn, maxReceiveCount: 480 }
 
   IntakeRejects:
@@ -470,14 +482,15 @@ Resources:
             - Effect: Allow
               Action: [s3:GetObject, s3:PutObject]
               Resource: !Sub ${Bucket.Arn}/*
-            # Without this, S3 answers AccessDenied for an object that is missing.
+            # Without ListBucket, S3 answers AccessDenied for an object that is missing.
             - { Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn }
             - Effect: Allow
               Action: sqs:SendMessage
               Resource: [!GetAtt FirstLane.Arn, !GetAtt RetryLane.Arn, !GetAtt SlowLane.Arn]
             - { Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !GetAtt AdminKey.Id }
 
-  # The same code, apart so that only batches pay for more memory.
+  # This runs the same code as IngestFunction. It is a separate function so that only batches pay
+  # for the larger memory.
   BatchFunction:
     Type: AWS::Serverless::Function
     Metadata: { BuildMethod: makefile, ContextPath: functions }
@@ -556,10 +569,11 @@ Resources:
       CodeUri: functions/sender
       Handler: sender_function.handle
       Timeout: 60
-      # It is billed while it waits for receivers, and peaks below 100 MB.
+      # The memory is small because the sender is billed while it waits for receivers. The
+      # benchmarks check that it needs no more than half of this.
       MemorySize: 256
-      # Each retry is a hop from Lambda to SQS to Lambda, and AWS would cut the chain at about 16.
-      # The retry policy bounds it instead.
+      # Each retry is a hop from Lambda to SQS to Lambda, and AWS's loop detection would cut that
+      # chain after about 16 hops. The endpoint's retry policy limits the chain instead.
       RecursiveLoop: Allow
       Role: !GetAtt SenderRole.Arn
       VpcConfig: !If
@@ -568,7 +582,8 @@ Resources:
           SecurityGroupIds: !Split [",", !Ref SenderSecurityGroups]
         - !Ref AWS::NoValue
       Events:
-        # No batching window: any at all can add 20 s on a quiet queue.
+        # The triggers have no batching window, because even a short one can delay a message by 20 s
+        # on a quiet queue.
         FirstLane:
           Type: SQS
           Properties:
@@ -597,7 +612,8 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: !Ref SendersPerLane }
 
-  # Written out, because the role that SAM makes for an SQS trigger may read every queue.
+  # This role is written out, because the role that SAM generates for a function with an SQS trigger
+  # may read every queue in the account.
   SenderRole:
     Type: AWS::IAM::Role
     Properties:
@@ -642,7 +658,8 @@ Resources:
       CodeUri: functions/backlog
       Handler: backlog_function.handle
       Timeout: 30
-      # Each turn of a job wakes the next, and the backlog bounds the chain.
+      # A job runs as a chain of invocations, each of which queues a message for the next. AWS's
+      # loop detection must not cut that chain, which ends when the job runs out of work.
       RecursiveLoop: Allow
       Role: !GetAtt BacklogRole.Arn
       Events:
@@ -653,7 +670,7 @@ Resources:
             BatchSize: 1
             MaximumBatchingWindowInSeconds: 0
             ScalingConfig: { MaximumConcurrency: !Ref SendersPerLane }
-        # Starts the job that deletes expired data from the bucket.
+        # This schedule starts the job that deletes expired data from the bucket.
         EveryDay:
           Type: Schedule
           Properties: { Schedule: rate(1440 minutes) }
@@ -692,7 +709,7 @@ Resources:
       CodeUri: functions/monitor
       Handler: monitor_function.handle
       Timeout: 120
-      # The next run is the retry.
+      # A failed run is not retried, because the next scheduled run does the same work.
       EventInvokeConfig: { MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60 }
       Environment:
         Variables:
@@ -712,7 +729,8 @@ Resources:
             - Effect: Allow
               Action: sqs:SendMessage
               Resource: [!GetAtt FirstLane.Arn, !GetAtt RetryLane.Arn, !GetAtt SlowLane.Arn, !GetAtt JobsQueue.Arn]
-            # In the SES sandbox the recipient's identity is checked too, hence the wildcard.
+            # The identity is a wildcard because, in the SES sandbox, the recipient's identity is
+            # checked as well as the sender's.
             - Effect: Allow
               Action: ses:SendEmail
               Resource:
@@ -727,7 +745,8 @@ Resources:
       CodeUri: functions/api
       Handler: api_function.handle
       Events:
-        # SAM makes `{proxy+}`, and no other name, a wildcard in the permission to invoke.
+        # The path variable must be called `{proxy+}`. SAM turns only that name into a wildcard in
+        # the permission that lets API Gateway invoke the function.
         Api:
           Type: HttpApi
           Properties: { ApiId: !Ref HttpApi, Method: ANY, Path: "/v1/{proxy+}" }
@@ -776,13 +795,13 @@ Resources:
               Resource: [!GetAtt FirstLane.Arn, !GetAtt RetryLane.Arn, !GetAtt SlowLane.Arn, !GetAtt JobsQueue.Arn]
             - { Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !GetAtt AdminKey.Id }
 
-  # One group for all functions, so that one query follows an event from end to end.
+  # All functions share one log group, so that one query can follow an event from end to end.
   Logs:
     Type: AWS::Logs::LogGroup
     Properties:
       RetentionInDays: !Ref LogRetentionDays
 
-  # Traffic, from the log line of each attempt.
+  # Traffic metrics, which are taken from the line that the sender logs for each attempt.
 
   Attempts:
     Type: AWS::Logs::MetricFilter
@@ -890,7 +909,8 @@ Resources:
       Threshold: 300
       TreatMissingData: notBreaching
 
-  # Above the longest delay, in case SQS counts that as age.
+  # The threshold is above the longest delay of a message, 15 minutes, in case SQS counts a delay as
+  # part of the message's age.
   RetryLaneAgeAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -1083,7 +1103,8 @@ Resources:
       Threshold: 2.5
       TreatMissingData: notBreaching
 
-  # With a SteadyRate: auto scaling of the table and its indexes, from their minimum upwards.
+  # Auto scaling of the table and its indexes, which exists only if SteadyRate is set. It never goes
+  # below the capacity in the Capacity mapping.
 
   TableWrites:
     Type: AWS::ApplicationAutoScaling::ScalableTarget

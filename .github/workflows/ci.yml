@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          # The last is the default. Lambda's is for the deploy tests.
+          # The last version listed is the default. The deploy tests need 3.13, which Lambda runs.
           python-version: |
             3.13
             3.11

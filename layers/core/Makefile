@@ -1,6 +1,7 @@
-# `sam build` runs this. It fetches wheels for Lambda's Python and processor, whatever runs here.
+# `sam build` runs this to build the layer. It fetches wheels for Lambda's Python version and
+# processor, whichever ones this machine has.
 TARGET = $(ARTIFACTS_DIR)/python
-# Only tests change this, to run the layer on an x86_64 machine.
+# Only the tests change the processor, so that they can run the layer on an x86_64 machine.
 LAMBDA_PROCESSOR ?= aarch64
 
 build-CoreLayer:
@@ -12,7 +13,7 @@ build-CoreLayer:
 	cp -R hookpost_core "$(TARGET)"
 	rm -rf "$(TARGET)/bin"
 	find "$(TARGET)" -name __pycache__ -prune -exec rm -r {} +
-	@# A layer is read-only, so each cold start compiles whatever is not compiled here.
+	@# Compile to bytecode now. A layer is read-only, so Python would otherwise do it at each cold start.
 	if python3.13 -c pass 2>/dev/null; then \
 		python3.13 -m compileall -q --invalidation-mode unchecked-hash -s "$(TARGET)" -p /opt/python "$(TARGET)"; \
 	fi
