@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from dashboard_pages import site
+from dashboard_pages.site import routing
 from hookpost_core.web.gateway import Request
 
 
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
-    return site.serve(Request.of(event)).payload
+    return routing.serve(Request.of(event)).payload

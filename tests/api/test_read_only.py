@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from dashboard_pages import site
+from dashboard_pages.site import routing
 from hookpost_core.svix import all_routes
 from tests.dashboard.visitor import Browser
 from tests.world.receiver import reply
@@ -54,7 +54,7 @@ def every_answer(world, key, endpoint):
     answers = {path: world.request("GET", path, key=key).text for path in paths}
     browser = Browser(world)
     browser.sign_in(key)
-    pages = (path for path, methods in site._routes.paths.items() if "GET" in methods)
+    pages = (path for path, methods in routing._routes.paths.items() if "GET" in methods)
     return answers | {page: browser.get(page.format(**values)).text for page in pages}
 
 

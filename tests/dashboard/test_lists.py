@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from dashboard_pages import paging
+from dashboard_pages.site import paging
 from hookpost_core.manage import history
 from tests.dashboard.visitor import ACME, listed, page_of, words
 from tests.world.receiver import reply

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dashboard_pages import recovery
+from dashboard_pages import recover
 from hookpost_core.model.job import jobs
 from hookpost_core.model.times import rfc3339
 from tests.dashboard.visitor import listed, page_of, words
@@ -61,7 +61,7 @@ def test_after_a_new_url_pending_retries_can_go_now_and_lose_no_retry(world, ten
 def test_recover_counts_neither_what_is_erased_nor_what_it_has_not_seen(
     world, tenant_browser, monkeypatch
 ):
-    monkeypatch.setattr(recovery, "MOST_COUNTED", 3)
+    monkeypatch.setattr(recover, "MOST_COUNTED", 3)
     world.publish_many(4, type="other")
     endpoint = world.endpoint(500, retryPolicy=ONCE, eventTypes=["invoice.*"])
     event = world.publish()

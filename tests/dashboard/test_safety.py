@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from standardwebhooks import Webhook
 
-from dashboard_pages import site
+from dashboard_pages.site import routing
 from tests.dashboard.visitor import ACME, MARKUP, Browser, page_of
 from tests.world.receiver import reply
 from tests.world.stack import MINUTE, SECOND
@@ -18,7 +18,7 @@ def guarded(world, path_values):
     ids = path_values | {"state": "failing"}
     pages = [
         (m, path.format(**ids))
-        for path, methods in site._routes.paths.items()
+        for path, methods in routing._routes.paths.items()
         for m, page in methods.items()
         if not page.public
     ]

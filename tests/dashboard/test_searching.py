@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dashboard_pages import paging
+from dashboard_pages.site import paging
 from hookpost_core.manage import history
 from hookpost_core.model.times import rfc3339
 from tests.dashboard.visitor import ACME, Browser, listed, words

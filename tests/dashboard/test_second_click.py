@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from dashboard_pages import site
+from dashboard_pages.site import routing
 from tests.dashboard.visitor import ACME, page_of
 from tests.world.stack import MINUTE, finished
 
@@ -62,7 +62,9 @@ def test_every_form_sent_twice_changes_nothing_the_second_time(world, tenant_bro
             before = records(world, action)
             assert (form.send().status, records(world, action)) == (200, before), action
 
-    forms = {p.rpartition("/")[2] for p, methods in site._routes.paths.items() if "POST" in methods}
+    forms = {
+        p.rpartition("/")[2] for p, methods in routing._routes.paths.items() if "POST" in methods
+    }
     assert forms - {"sign-in", "sign-out", "outage"} == {action[1:] for _, action, _ in steps}
 
 

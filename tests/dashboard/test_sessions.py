@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard_pages import sessions
+from dashboard_pages.site import sessions
 from tests.dashboard.visitor import ACME, TAB, Browser, page_of, words
 from tests.world.faults import Fault, Injection
 from tests.world.stack import HOUR, MINUTE

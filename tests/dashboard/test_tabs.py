@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from dashboard_pages import sessions
+from dashboard_pages.site import sessions
 from tests.dashboard.visitor import ACME, Browser, page_of, words
 from tests.world.stack import DAY, HOUR, MINUTE, SECOND
 

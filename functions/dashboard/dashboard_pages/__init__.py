@@ -1,29 +1,41 @@
-"""The pages, one module for each subject. Importing a module registers its pages."""
+"""The dashboard: a website, rendered on the server, on which tenants manage their webhooks.
 
+Each module in this folder serves the pages that it is named after. The subfolders hold:
+
+- `endpoint_form/`: the form that adds or edits an endpoint.
+- `sections/`: the data for parts that appear on several pages, such as the filter above a list.
+- `site/`: what every page relies on, such as routing, sessions and rendering.
+- `templates/` and `assets/`: the Jinja templates, and the style sheet, script and icon.
+"""
+
+# Importing a module registers its pages. Routes are matched in the order in which they were
+# registered, so these imports are not sorted.
+# ruff: noqa: I001
+from dashboard_pages import event_types, delivery
+from dashboard_pages.endpoint_form import pages as endpoint_form_pages
 from dashboard_pages import (
-    catalogue,
-    deliveries,
-    endpoint_form,
     endpoints,
+    history,
+    endpoint_actions,
     events,
-    finding,
+    search,
     outage,
     overview,
-    recovery,
-    signing_in,
-    site,
+    recover,
+    sign_in,
 )
 
 __all__ = [
-    "catalogue",
-    "deliveries",
-    "endpoint_form",
+    "delivery",
+    "endpoint_actions",
+    "endpoint_form_pages",
     "endpoints",
+    "event_types",
     "events",
-    "finding",
+    "history",
     "outage",
     "overview",
-    "recovery",
-    "signing_in",
-    "site",
+    "recover",
+    "search",
+    "sign_in",
 ]

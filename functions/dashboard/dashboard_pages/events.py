@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from dashboard_pages import filtering, health, logs, paging, ways_back
-from dashboard_pages.rendering import delivery_path, refresh_seconds, tenant_path
-from dashboard_pages.site import TENANT, page, plain_text, redirect
-from dashboard_pages.visits import Visit
+from dashboard_pages.sections import health, list_filter, live_lists
+from dashboard_pages.site import back_links, paging
+from dashboard_pages.site.rendering import delivery_path, refresh_seconds, tenant_path
+from dashboard_pages.site.routing import TENANT, page, plain_text, redirect
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import endpoint_actions, history, misses, resending, search
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId, TenantId
@@ -19,8 +20,8 @@ EVENT = TENANT + "/events/{event}"
 
 @page(TENANT + "/events")
 def list_events(visit: Visit) -> Response:
-    wanted, errors = filtering.wanted(visit)
-    view = logs.view(visit, _events(visit.tenant, wanted))
+    wanted, errors = list_filter.wanted(visit)
+    view = live_lists.view(visit, _events(visit.tenant, wanted))
     endpoints = {endpoint.id: endpoint for endpoint in visit.endpoints}
     deliveries = history.deliveries_by_event(view.rows.items, list(endpoints))
     return visit.show(
@@ -37,11 +38,11 @@ def list_events(visit: Visit) -> Response:
     )
 
 
-def _events(tenant: TenantId, wanted: history.Filter) -> logs.Log[Event]:
+def _events(tenant: TenantId, wanted: history.Filter) -> live_lists.Log[Event]:
     def read(limit: int, after: str | None, backwards: bool) -> Page[Event]:
         return search.event_page(tenant, wanted, limit, after, oldest_first=backwards)
 
-    return logs.Log(
+    return live_lists.Log(
         paging.Source(read, event_store.log_order),
         time_at=event_store.time_at,
         load=lambda names: [e for e in history.events_named(names) if e.tenant == tenant],
@@ -73,7 +74,7 @@ def show_event(visit: Visit) -> Response:
         missed=missed,
         values=misses.values(missed, data),
         healths=health.of(others),
-        back=ways_back.to_list(visit, list_path, event_store.log_order(event)),
+        back=back_links.to_list(visit, list_path, event_store.log_order(event)),
         refresh=refresh_seconds(deliveries),
     )
 

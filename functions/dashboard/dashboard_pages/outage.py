@@ -2,10 +2,10 @@
 
 from urllib.parse import urlsplit
 
-from dashboard_pages import health, job_reports
-from dashboard_pages.rendering import MOST_COUNTED, endpoint_path, refresh_seconds
-from dashboard_pages.site import ENDPOINT, page, redirect
-from dashboard_pages.visits import Visit
+from dashboard_pages.sections import health, job_reports
+from dashboard_pages.site.rendering import MOST_COUNTED, endpoint_path, refresh_seconds
+from dashboard_pages.site.routing import ENDPOINT, page, redirect
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import access, mail_link_actions, undelivered
 from hookpost_core.model.access.credentials import Credential, Purpose
 from hookpost_core.model.job.replays import Include

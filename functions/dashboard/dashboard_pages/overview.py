@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dashboard_pages import paging
-from dashboard_pages.rendering import MOST_COUNTED, tenant_path
-from dashboard_pages.sessions import HOME
-from dashboard_pages.site import page, redirect
-from dashboard_pages.visits import Visit
+from dashboard_pages.site import paging
+from dashboard_pages.site.rendering import MOST_COUNTED, tenant_path
+from dashboard_pages.site.routing import page, redirect
+from dashboard_pages.site.sessions import HOME
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import undelivered
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import NotFound

@@ -6,20 +6,15 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec.structs import asdict
 
-from dashboard_pages import (
-    catalogue,
-    clashes,
-    filter_rows,
-    resuming,
-    template_field,
-    typed_endpoint,
-)
-from dashboard_pages.clashes import Clash
-from dashboard_pages.rendering import endpoint_path
-from dashboard_pages.sessions import HOME, Session
-from dashboard_pages.site import ENDPOINT, TENANT, page, redirect
-from dashboard_pages.typed_endpoint import Typed, as_typed, words
-from dashboard_pages.visits import Visit
+from dashboard_pages import event_types
+from dashboard_pages.endpoint_form import body_template, edit_conflicts, filter_rows, inputs
+from dashboard_pages.endpoint_form.edit_conflicts import Clash
+from dashboard_pages.endpoint_form.inputs import Typed, as_typed, words
+from dashboard_pages.site import form_tickets
+from dashboard_pages.site.rendering import endpoint_path
+from dashboard_pages.site.routing import ENDPOINT, TENANT, page, redirect
+from dashboard_pages.site.sessions import HOME, Session
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import endpoint_actions, endpoint_fields, trials
 from hookpost_core.manage.endpoint_fields import NewEndpoint
 from hookpost_core.model import ids
@@ -49,18 +44,18 @@ class Form:
     def sent(cls, visit: Visit) -> "Form":
         prefixed = (name for name in visit.form if name.startswith("shown."))
         shown = {name.removeprefix("shown."): visit.form[name] for name in prefixed}
-        return cls(typed_endpoint.as_sent(visit.form), shown and typed_endpoint.as_sent(shown))
+        return cls(inputs.as_sent(visit.form), shown and inputs.as_sent(shown))
 
 
 def _retyped(visit: Visit, refusal: Refusal) -> Response:
     cure, save_as = "Your typing is kept here.", []
     ticket = visit.form.get("resume")
     if isinstance(refusal, Unauthorized):
-        if (ticket := resuming.ticket_after_the_end(visit)) is None:
+        if (ticket := form_tickets.ticket_after_the_end(visit)) is None:
             cure = "This form can no longer be saved. Your typing is kept here, for you to copy."
         else:
             cure += " Sign in again in another tab, then come back and save."
-            save_as = resuming.candidates(visit)
+            save_as = form_tickets.candidates(visit)
     form = replace(Form.sent(visit), errors={"form": f"{refusal.detail} {cure}"}, save_as=save_as)
     # After a fault the save may have taken effect. The same token makes the next one a repeat.
     tokens = {"csrf": visit.form.get("csrf", ""), "resume": ticket or ""}
@@ -83,12 +78,12 @@ def create(visit: Visit) -> Response:
         form = _checked(visit, form, blank)
         if question := _question(visit, form, blank):
             return question
-        fields = NewEndpoint(**asdict(typed_endpoint.fields(form.typed)))
+        fields = NewEndpoint(**asdict(inputs.fields(form.typed)))
         # By what it asks for: a form that came back after a fault has other inputs for the same.
         caller = visit.key.caller(visit.request_token(msgspec.json.encode(fields).decode()))
         endpoint, _ = endpoint_actions.create(visit.tenant, caller, fields)
     except (Invalid, Forbidden) as refusal:
-        return _show(visit, replace(form, errors=typed_endpoint.placed(refusal)), refusal.status)
+        return _show(visit, replace(form, errors=inputs.placed(refusal)), refusal.status)
     return redirect(endpoint_path(endpoint), done="added")
 
 
@@ -109,26 +104,26 @@ def update(visit: Visit) -> Response:
             form = _checked(visit, form, endpoint)
             if question := _question(visit, form, endpoint):
                 return question
-            changes = clashes.settled(typed_endpoint.changes(form.shown, form.typed), form.clashes)
+            changes = edit_conflicts.settled(inputs.changes(form.shown, form.typed), form.clashes)
             endpoint_actions.update(endpoint, visit.caller, changes)
     except (Invalid, Forbidden) as refusal:
-        return _show(visit, replace(form, errors=typed_endpoint.placed(refusal)), refusal.status)
+        return _show(visit, replace(form, errors=inputs.placed(refusal)), refusal.status)
     return redirect(endpoint_path(endpoint), done="saved")
 
 
 def _checked(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
     """The form with its mistakes, and with the questions that must be answered to save it."""
-    found = clashes.find(form.shown, form.typed, endpoint) if form.shown else []
-    given_up = {clash.name for clash in found if clash.answer == clashes.THEIRS}
-    mistakes = typed_endpoint.mistakes(form.shown, form.typed, endpoint)
+    found = edit_conflicts.find(form.shown, form.typed, endpoint) if form.shown else []
+    given_up = {clash.name for clash in found if clash.answer == edit_conflicts.THEIRS}
+    mistakes = inputs.mistakes(form.shown, form.typed, endpoint)
     errors = {name: text for name, text in mistakes.items() if _field_of(name) not in given_up}
-    errors |= clashes.secrets_to_retype(found, form.typed)
+    errors |= edit_conflicts.secrets_to_retype(found, form.typed)
     new_patterns = [
         p for p in words(form.typed["eventTypes"]) if p not in endpoint.config.event_types
     ]
     # The operator's own events are not in the catalogue.
     to_check = new_patterns and visit.tenant != ids.OPERATOR and "eventTypes" not in given_up
-    unmatched = catalogue.unmatched(new_patterns) if to_check else []
+    unmatched = event_types.unmatched(new_patterns) if to_check else []
     return replace(
         form,
         errors=errors,
@@ -146,7 +141,7 @@ def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
     """The form once more, with a trial or its problems, if it is not to be saved yet."""
     routing_is_sound = {"eventTypes", "channels", "filter"}.isdisjoint(map(_field_of, form.errors))
     if "trial" in visit.form and routing_is_sound:
-        routing = typed_endpoint.routing(form.typed)
+        routing = inputs.routing(form.typed)
         tried = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
         trial = trials.would_take(tried)
         # Trying one part does not complain of the others.
@@ -159,22 +154,22 @@ def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
 
 
 def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
-    form = replace(form, typed=template_field.after_pressing(visit.form["preview"], form.typed))
+    form = replace(form, typed=body_template.after_pressing(visit.form["preview"], form.typed))
     try:
-        fields = typed_endpoint.routing(form.typed, "body_template")
+        fields = inputs.routing(form.typed, "body_template")
         tried = endpoint_fields.edited(endpoint, fields, settings().constraints, 0)
         return _show(visit, replace(form, preview=trials.preview(tried)))
     except Invalid as refusal:
-        return _show(visit, replace(form, errors=typed_endpoint.placed(refusal)), 422)
+        return _show(visit, replace(form, errors=inputs.placed(refusal)), 422)
     except Conflict as refusal:
         return _show(visit, replace(form, errors={"bodyTemplate": refusal.detail}), 422)
 
 
 def _show(visit: Visit, form: Form, status: int = 200) -> Response:
-    known = [] if visit.tenant == ids.OPERATOR else catalogue.summaries()
+    known = [] if visit.tenant == ids.OPERATOR else event_types.summaries()
     ticked = words(form.typed["eventTypes"])
-    groups = catalogue.grouped(one for one in known if not one.deprecated or one.name in ticked)
-    tokens = {"csrf": visit.csrf_token, "resume": resuming.ticket(visit)}
+    groups = event_types.grouped(one for one in known if not one.deprecated or one.name in ticked)
+    tokens = {"csrf": visit.csrf_token, "resume": form_tickets.ticket(visit)}
     return _page(visit, form, status, tokens=tokens, groups=groups)
 
 
@@ -195,9 +190,9 @@ def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
         operators=filter_rows.OPERATORS,
         policies=POLICIES,
         mask=MASK,
-        theirs=clashes.THEIRS,
+        theirs=edit_conflicts.THEIRS,
         sign_in_path=f"{HOME}/sign-in?{urlencode({'tenant': visit.path['tenant']})}",
-        replaced_templates=template_field.replaced(form.typed),
-        starters=template_field.STARTERS,
+        replaced_templates=body_template.replaced(form.typed),
+        starters=body_template.STARTERS,
         **context,
     )

@@ -10,7 +10,8 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup, escape
 
-from dashboard_pages import change_words, filter_rows
+from dashboard_pages.endpoint_form import filter_rows
+from dashboard_pages.sections import change_descriptions
 from hookpost_core.model import times
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint.endpoints import Endpoint
@@ -20,9 +21,11 @@ from hookpost_core.model.times import DAY, HOUR, MINUTE, SECOND, Millis
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.settings import settings
 
-_HERE = Path(__file__).parent
+_PACKAGE_FOLDER = Path(__file__).parent.parent
 
-_FILES = {path.name: path.read_text(encoding="utf-8") for path in (_HERE / "assets").iterdir()}
+_FILES = {
+    path.name: path.read_text(encoding="utf-8") for path in (_PACKAGE_FOLDER / "assets").iterdir()
+}
 # Escaping can make a body five times as long, and Lambda's reply stops at 6 MB.
 SHOWN_BODY_BYTES = 200_000
 # Counting reads what it counts, so a page stops here and says "1,000+".
@@ -126,7 +129,7 @@ def _short(count: int) -> str:
 
 
 _templates = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(_HERE / "templates"),
+    loader=jinja2.FileSystemLoader(_PACKAGE_FOLDER / "templates"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -153,7 +156,7 @@ _templates.filters.update(
 _templates.globals.update(
     asset=_asset,
     logo=_logo,
-    change_words=change_words,
+    change_words=change_descriptions,
     settings=settings,
     SHOWN_BODY_BYTES=SHOWN_BODY_BYTES,
 )

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Raw, to_builtins
 from msgspec.structs import asdict
 
-from dashboard_pages import filter_rows, template_field
+from dashboard_pages.endpoint_form import body_template, filter_rows
 from hookpost_core.manage import endpoint_fields
 from hookpost_core.manage.endpoint_fields import MAX_RATE_LIMIT, EndpointFields
 from hookpost_core.model.attempt.retries import POLICIES, Policy
@@ -126,7 +126,7 @@ def as_typed(endpoint: Endpoint | None) -> dict[str, str]:
         "email": endpoint.config.email or "",
         "headers": "\n".join(f"{name}: {MASK}" for name in endpoint.config.headers),
         "signing": endpoint.config.signing or "",
-        "bodyTemplate": template_field.as_typed(endpoint.config.body_template),
+        "bodyTemplate": body_template.as_typed(endpoint.config.body_template),
         "rateLimit": str(endpoint.config.rate_limit or ""),
         "ordered": "on" if endpoint.config.ordered else "",
     }
@@ -239,7 +239,7 @@ _READERS: dict[str, Callable[[Typed], Any]] = {
     "headers": lambda typed: _headers(typed["headers"]),
     "signing": lambda typed: "ed25519" if typed["signing"] == "ed25519" else None,
     "oauth2": _oauth2,
-    "body_template": lambda typed: template_field.as_json(typed["bodyTemplate"]),
+    "body_template": lambda typed: body_template.as_json(typed["bodyTemplate"]),
     "rate_limit": lambda typed: _rate_limit(typed["rateLimit"]),
     "ordered": lambda typed: bool(typed.get("ordered")),
     "retry_policy": _policy,

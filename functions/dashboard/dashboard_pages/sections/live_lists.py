@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from dashboard_pages import paging
-from dashboard_pages.paging import Rows, Source
-from dashboard_pages.site import Moved
-from dashboard_pages.visits import Visit
+from dashboard_pages.site import paging
+from dashboard_pages.site.paging import Rows, Source
+from dashboard_pages.site.routing import Moved
+from dashboard_pages.site.visits import Visit
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.times import Millis

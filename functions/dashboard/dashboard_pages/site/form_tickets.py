@@ -8,9 +8,9 @@ any other only if the visitor chooses it.
 import hmac
 from typing import NamedTuple
 
-from dashboard_pages import sessions
-from dashboard_pages.sessions import Session
-from dashboard_pages.visits import Visit
+from dashboard_pages.site import sessions
+from dashboard_pages.site.sessions import Session
+from dashboard_pages.site.visits import Visit
 from hookpost_core.model import ids
 from hookpost_core.model.times import END_OF_TIME, Millis
 from hookpost_core.runtime import clock

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode, urlsplit
 
-from dashboard_pages import resuming, sessions, ways_back
-from dashboard_pages.sessions import HOME, SignedOut
-from dashboard_pages.visits import Visit
+from dashboard_pages.site import back_links, form_tickets, sessions
+from dashboard_pages.site.sessions import HOME, SignedOut
+from dashboard_pages.site.visits import Visit
 from hookpost_core.model.refusals import Forbidden, Refusal, TooLarge, TryAgain, Unauthorized
 from hookpost_core.runtime.observability import logger
 from hookpost_core.runtime.settings import settings
@@ -126,7 +126,7 @@ def _with_session(visit: Visit, found: Page) -> Visit:
     try:
         visit = replace(visit, session=sessions.find(visit.request, visit.tab))
     except Unauthorized:
-        if found.retyper and (successor := resuming.successor(visit)):
+        if found.retyper and (successor := form_tickets.successor(visit)):
             return replace(visit, tab=successor.tab, session=successor)
         raise
     if visit.request.method == "POST":
@@ -147,7 +147,7 @@ def _refused(visit: Visit, refusal: Refusal, retyper: Retyper | None) -> Respons
     if isinstance(refusal, SignedOut):
         return _entrance(visit)
     if not isinstance(refusal, Unauthorized):
-        back = ways_back.from_refusal(visit, refusal)
+        back = back_links.from_refusal(visit, refusal)
         return visit.show("refusal", refusal.status, refusal=refusal, back=back, tenant=None)
     visit = replace(visit, session=None)
     return signed_out(visit, 401, wanted=_wanted(visit), message=refusal.detail)

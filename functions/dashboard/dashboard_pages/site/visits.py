@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import parse_qsl, quote, urlencode
 
-from dashboard_pages import rendering, sessions
-from dashboard_pages.sessions import Session
+from dashboard_pages.site import rendering, sessions
+from dashboard_pages.site.sessions import Session
 from hookpost_core.manage import endpoint_actions, search
 from hookpost_core.model import ids
 from hookpost_core.model.access.callers import Caller

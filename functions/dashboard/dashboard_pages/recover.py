@@ -4,10 +4,10 @@ from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
-from dashboard_pages import filtering
-from dashboard_pages.rendering import MOST_COUNTED, endpoint_path
-from dashboard_pages.site import ENDPOINT, page, redirect
-from dashboard_pages.visits import Visit
+from dashboard_pages.sections import list_filter
+from dashboard_pages.site.rendering import MOST_COUNTED, endpoint_path
+from dashboard_pages.site.routing import ENDPOINT, page, redirect
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import endpoint_actions, recoverable, request_limits
 from hookpost_core.model import times
 from hookpost_core.model.job import replays
@@ -23,7 +23,7 @@ _FOR_STATUS = {
     "exhausted": Include.EXHAUSTED,
     "pending": Include.PENDING,
     "succeeded": Include.ALL,
-    filtering.RESEND_FAILED: Include.RESEND_FAILED,
+    list_filter.RESEND_FAILED: Include.RESEND_FAILED,
 }
 _FILTER_FIELDS = ("type", "since", "until")
 
@@ -32,7 +32,7 @@ _FILTER_FIELDS = ("type", "since", "until")
 def confirm(visit: Visit) -> Response:
     endpoint = visit.endpoint()
     request_limits.require_unlocked(endpoint, visit.caller)
-    wanted, errors = filtering.wanted(visit)
+    wanted, errors = list_filter.wanted(visit)
     # It ends now, so that the job sends what was counted, however long the page stays open.
     span = replace(wanted.span, until=max(min(wanted.span.until, clock.now()), wanted.span.since))
     try:

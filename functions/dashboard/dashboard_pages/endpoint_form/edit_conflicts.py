@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import UNSET, Raw, structs
 
-from dashboard_pages import change_words, typed_endpoint
-from dashboard_pages.typed_endpoint import CHANGED_AT, Typed
+from dashboard_pages.endpoint_form import inputs
+from dashboard_pages.endpoint_form.inputs import CHANGED_AT, Typed
+from dashboard_pages.sections import change_descriptions
 from hookpost_core.manage import endpoint_fields
 from hookpost_core.manage.endpoint_fields import EndpointFields
 from hookpost_core.model.endpoint.endpoints import Endpoint
@@ -38,11 +39,11 @@ class Clash(NamedTuple):
 
 
 def find(shown: Typed, typed: Typed, endpoint: Endpoint) -> list[Clash]:
-    saved = typed_endpoint.as_typed(endpoint)
+    saved = inputs.as_typed(endpoint)
     if shown.get(CHANGED_AT) == saved[CHANGED_AT]:
         return []
     try:
-        mine, theirs = typed_endpoint.changes(shown, typed), typed_endpoint.changes(shown, saved)
+        mine, theirs = inputs.changes(shown, typed), inputs.changes(shown, saved)
     except Invalid:  # the form reports that first
         return []
     replaced = _replaced_since(shown.get(CHANGED_AT, ""), endpoint)
@@ -91,12 +92,15 @@ def _fields(
         if name == "headers" or my_value is UNSET or _is_saved(endpoint, field.name, my_value):
             continue
         if getattr(theirs, field.name) is not UNSET:
-            value = change_words.value(name, Raw(msgspec.json.encode(getattr(masked, field.name))))
-            yield name, f"Someone else has changed “{change_words.label(name)}” to: {value}"
+            value = change_descriptions.value(
+                name, Raw(msgspec.json.encode(getattr(masked, field.name)))
+            )
+            yield name, f"Someone else has changed “{change_descriptions.label(name)}” to: {value}"
         elif name in replaced:
             yield (
                 name,
-                f"Someone else has replaced the credentials in “{change_words.label(name)}”.",
+                "Someone else has replaced the credentials in "
+                f"“{change_descriptions.label(name)}”.",
             )
 
 

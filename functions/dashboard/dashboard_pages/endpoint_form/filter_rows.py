@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from dashboard_pages import filter_cells
-from dashboard_pages.filter_cells import Unclear
+from dashboard_pages.endpoint_form import filter_cells
+from dashboard_pages.endpoint_form.filter_cells import Unclear
 from hookpost_core.model.filtering import filter_mistakes
 from hookpost_core.model.filtering.filter_patterns import LITERAL
 from hookpost_core.model.refusals import Invalid

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from dashboard_pages.filtering import RESEND_FAILED
+from dashboard_pages.sections.list_filter import RESEND_FAILED
 from hookpost_core.jobs.recovering import STOP_AFTER_FAILURES
 from hookpost_core.manage import history
 from hookpost_core.model.delivery.deliveries import Delivery, Status

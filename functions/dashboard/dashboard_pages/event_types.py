@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from dashboard_pages import paging
-from dashboard_pages.site import TENANT, page
-from dashboard_pages.visits import Visit
+from dashboard_pages.site import paging
+from dashboard_pages.site.routing import TENANT, page
+from dashboard_pages.site.visits import Visit
 from hookpost_core.model.event.event_types import Summary
 from hookpost_core.model.filtering import type_patterns
 from hookpost_core.model.refusals import NotFound

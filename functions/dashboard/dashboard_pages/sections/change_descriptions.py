@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
-from dashboard_pages import filter_rows
+from dashboard_pages.endpoint_form import filter_rows
 from hookpost_core.model import times
 from hookpost_core.model.history.changes import Action, Change, Difference
 from hookpost_core.model.request.headers import MASK

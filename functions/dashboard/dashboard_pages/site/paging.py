@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from dashboard_pages.site import Moved
-from dashboard_pages.visits import Visit
+from dashboard_pages.site.routing import Moved
+from dashboard_pages.site.visits import Visit
 from hookpost_core.model.times import SECOND
 from hookpost_core.runtime import clock
 from hookpost_core.store.table import CURSOR, Page

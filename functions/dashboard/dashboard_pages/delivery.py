@@ -3,15 +3,15 @@
 import re
 import shlex
 
-from dashboard_pages import paging, ways_back
-from dashboard_pages.rendering import (
+from dashboard_pages.site import back_links, paging
+from dashboard_pages.site.rendering import (
     SHOWN_BODY_BYTES,
     delivery_path,
     endpoint_path,
     refresh_seconds,
 )
-from dashboard_pages.site import DELIVERY, page, plain_text, redirect
-from dashboard_pages.visits import Visit
+from dashboard_pages.site.routing import DELIVERY, page, plain_text, redirect
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import history, resending
 from hookpost_core.model.attempt.attempts import Attempt
 from hookpost_core.model.delivery import signed_requests
@@ -46,7 +46,7 @@ def show_delivery(visit: Visit) -> Response:
         endpoint=endpoint,
         delivery=delivery,
         attempts=_paged(visit, attempts, delivery),
-        back=ways_back.to_list(visit, endpoint_path(endpoint), delivery.id),
+        back=back_links.to_list(visit, endpoint_path(endpoint), delivery.id),
         to_fill_in=list(signed_requests.private_headers(endpoint)),
         body=body,
         rendered=rendered,

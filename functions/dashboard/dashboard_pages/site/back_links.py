@@ -8,9 +8,9 @@ import re
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
-from dashboard_pages.rendering import tenant_path
-from dashboard_pages.sessions import HOME
-from dashboard_pages.visits import Visit
+from dashboard_pages.site.rendering import tenant_path
+from dashboard_pages.site.sessions import HOME
+from dashboard_pages.site.visits import Visit
 from hookpost_core.model.refusals import NotFound, Refusal
 
 _QUERY = r"(\?[\w.~%+&=*-]*)?"

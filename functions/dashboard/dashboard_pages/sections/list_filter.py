@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from dashboard_pages.visits import Visit
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage.history import Filter
 from hookpost_core.model import times
 from hookpost_core.model.delivery.deliveries import Status

@@ -7,17 +7,19 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from dashboard_pages import events, filtering, paging
-from dashboard_pages.rendering import (
+from dashboard_pages import events
+from dashboard_pages.sections import list_filter
+from dashboard_pages.site import paging
+from dashboard_pages.site.rendering import (
     delivery_path,
     endpoint_path,
     event_path,
     refresh_seconds,
     tenant_path,
 )
-from dashboard_pages.sessions import HOME
-from dashboard_pages.site import TENANT, Moved, page, redirect
-from dashboard_pages.visits import Visit
+from dashboard_pages.site.routing import TENANT, Moved, page, redirect
+from dashboard_pages.site.sessions import HOME
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import history, search, stack_search
 from hookpost_core.manage.history import Filter
 from hookpost_core.manage.stack_search import Progress, TenantName
@@ -48,7 +50,7 @@ class _Search(Value, frozen=True):
 
 @page(TENANT + "/search")
 def in_tenant(visit: Visit) -> Response:
-    sought, events_path = filtering.wanted(visit)[0].text, f"{tenant_path(visit.tenant)}/events"
+    sought, events_path = list_filter.wanted(visit)[0].text, f"{tenant_path(visit.tenant)}/events"
     if sought and (hit := search.by_id(visit.tenant, sought)):
         by_key = isinstance(hit, Event) and hit.idempotency_key == sought
         results = f"{events_path.removeprefix(HOME)}?{visit.query_with()}"
@@ -60,7 +62,7 @@ def in_tenant(visit: Visit) -> Response:
 def everywhere(visit: Visit) -> Response:
     """Each request searches for a few seconds, and its page then asks for the next by itself."""
     visit.key.require_admin()
-    wanted, errors = filtering.wanted(visit)
+    wanted, errors = list_filter.wanted(visit)
     if not (sought := wanted.text):
         return redirect(HOME)
     if (owner := search.owner_of(sought.lower())) and (hit := search.by_id(owner, sought)):

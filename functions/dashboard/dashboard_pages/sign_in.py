@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from urllib.parse import quote
 
-from dashboard_pages import rendering, sessions
-from dashboard_pages.sessions import HOME
-from dashboard_pages.site import page, redirect, signed_out
-from dashboard_pages.visits import Visit
+from dashboard_pages.site import rendering, sessions
+from dashboard_pages.site.routing import page, redirect, signed_out
+from dashboard_pages.site.sessions import HOME
+from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import access
 from hookpost_core.model.access.credentials import Credential, Purpose
 from hookpost_core.model.refusals import Forbidden, NotFound, Unauthorized

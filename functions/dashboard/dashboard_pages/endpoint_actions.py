@@ -1,0 +1,101 @@
+"""The actions on an endpoint's page: test, disable, enable, drop, rotate the secret and delete.
+
+An action that first needs a choice or a confirmation has a small page of its own.
+"""
+
+from contextlib import suppress
+
+from dashboard_pages import event_types
+from dashboard_pages.site.rendering import (
+    MOST_COUNTED,
+    delivery_path,
+    endpoint_path,
+    tenant_path,
+)
+from dashboard_pages.site.routing import ENDPOINT, page, redirect
+from dashboard_pages.site.visits import Visit
+from hookpost_core.manage import endpoint_actions, request_limits, resending, undelivered
+from hookpost_core.model import times
+from hookpost_core.model.refusals import NotFound
+from hookpost_core.model.times import Span
+from hookpost_core.runtime import clock
+from hookpost_core.web.gateway import Response
+
+OVERLAPS = {"86400": "in 24 hours", "3600": "in 1 hour", "604800": "in 7 days", "0": "now"}
+
+
+@page(ENDPOINT + "/test", full_access=True)
+def choose_test(visit: Visit) -> Response:
+    examples = [summary for summary in event_types.summaries() if summary.example_bytes]
+    return visit.show("test", endpoint=visit.endpoint(), groups=event_types.grouped(examples))
+
+
+@page(ENDPOINT + "/test", "POST")
+def send_test(visit: Visit) -> Response:
+    delivery = resending.send_test(visit.endpoint(), visit.caller, visit.form.get("type") or None)
+    return redirect(delivery_path(delivery), done="tested")
+
+
+@page(ENDPOINT + "/disable", "POST")
+def disable(visit: Visit) -> Response:
+    return redirect(endpoint_path(endpoint_actions.disable(visit.endpoint(), visit.caller)))
+
+
+@page(ENDPOINT + "/enable", "POST")
+def enable(visit: Visit) -> Response:
+    recover = "recover" in visit.form
+    endpoint = endpoint_actions.enable(visit.endpoint(), visit.caller, drop=None, recover=recover)
+    return redirect(endpoint_path(endpoint), done="enabled")
+
+
+@page(ENDPOINT + "/drop", full_access=True)
+def confirm_drop(visit: Visit) -> Response:
+    endpoint, now = visit.endpoint(), clock.now()
+    if endpoint.enabled:
+        return redirect(endpoint_path(endpoint))
+    request_limits.require_unlocked(endpoint, visit.caller)
+    counting = endpoint.backlog is not None and endpoint.backlog.running
+    return visit.show(
+        "drop",
+        endpoint=endpoint,
+        counting=counting,
+        held=undelivered.count_waiting(endpoint, MOST_COUNTED),
+        until=now,
+        refresh=1 if counting else None,
+    )
+
+
+@page(ENDPOINT + "/drop", "POST")
+def drop(visit: Visit) -> Response:
+    """Only what the page counted is dropped, however long it has been open."""
+    shown = Span(until=times.parse("until", visit.form.get("until", "")))
+    endpoint = endpoint_actions.enable(visit.endpoint(), visit.caller, drop=shown, recover=False)
+    return redirect(endpoint_path(endpoint), done="enabled")
+
+
+@page(ENDPOINT + "/secret", full_access=True)
+def show_secret(visit: Visit) -> Response:
+    endpoint = visit.endpoint()
+    secret = endpoint_actions.read_secret(endpoint, visit.caller)
+    return visit.show("secret", endpoint=endpoint, secret=secret, overlaps=OVERLAPS)
+
+
+@page(ENDPOINT + "/secret", "POST")
+def rotate_secret(visit: Visit) -> Response:
+    chosen = visit.form.get("overlap", "")
+    overlap = int(chosen) if chosen in OVERLAPS else endpoint_actions.DEFAULT_OVERLAP_SECONDS
+    endpoint = endpoint_actions.rotate_secret(visit.endpoint(), visit.caller, None, overlap)
+    return redirect(endpoint_path(endpoint) + "/secret", done="rotated")
+
+
+@page(ENDPOINT + "/delete", full_access=True)
+def confirm_deletion(visit: Visit) -> Response:
+    return visit.show("delete", endpoint=visit.endpoint())
+
+
+@page(ENDPOINT + "/delete", "POST")
+def delete(visit: Visit) -> Response:
+    endpoint = visit.endpoint(or_deleted=True)
+    with suppress(NotFound):  # it is deleted already
+        endpoint_actions.delete(endpoint, visit.caller)
+    return redirect(tenant_path(visit.tenant), done="deleted")

@@ -1,0 +1,22 @@
+"""The History page: the change history (audit log) of a tenant, or of one of its endpoints."""
+
+from dashboard_pages.site import paging
+from dashboard_pages.site.routing import TENANT, page
+from dashboard_pages.site.visits import Visit
+from hookpost_core.manage import history
+from hookpost_core.model.history.changes import Change
+from hookpost_core.store import change_store
+from hookpost_core.store.table import Page
+from hookpost_core.web.gateway import Response
+
+
+@page(TENANT + "/history")
+def list_changes(visit: Visit) -> Response:
+    def read(limit: int, after: str | None, backwards: bool) -> Page[Change]:
+        only = visit.query.get("endpoint")
+        return history.change_page(
+            visit.tenant, visit.caller, only, limit, after, oldest_first=backwards
+        )
+
+    changes = paging.filled(visit, paging.Source(read, change_store.order))
+    return visit.show("history", changes=changes, endpoints={e.id: e for e in visit.endpoints})
