@@ -1,4 +1,4 @@
-"""Developers → Webhooks, rendered on the server."""
+"""The Lambda function that serves the dashboard, whose pages are rendered on the server."""
 
 from typing import Any
 

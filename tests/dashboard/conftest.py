@@ -10,5 +10,6 @@ def browser(world):
 
 @pytest.fixture
 def tenant_browser(browser):
+    """A browser that has signed in as the tenant acme, through a portal link."""
     browser.enter()
     return browser

@@ -1,4 +1,4 @@
-"""Two people edit one endpoint."""
+"""What happens when two people edit one endpoint at the same time."""
 
 import re
 
@@ -8,7 +8,7 @@ from tests.dashboard.visitor import filter_rows, page_of, problems
 
 
 def choose(browser, whose):
-    """Save with this answer to every question."""
+    """Save the edit form, answering every question about a conflict in favour of `whose` change."""
     choices = re.findall(rf'name="(clash\.[^"]+)" value="({whose}[^"]*)"', browser.page)
     return browser.shown_form("/edit").send(**dict(choices))
 

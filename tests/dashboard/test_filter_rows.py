@@ -10,7 +10,7 @@ from tests.world import earlier_release
 
 @pytest.fixture
 def save(world, tenant_browser):
-    """Gives the saved filter, and what the form says is wrong."""
+    """A function that submits filter rows, and returns the saved filter and the form's errors."""
     endpoint = world.endpoint()
 
     def saved(*rows):

@@ -1,4 +1,4 @@
-"""What changed?"""
+"""How the dashboard describes the entries of the change history."""
 
 import re
 
@@ -12,7 +12,7 @@ TYPES = [f"type.number{number}" for number in range(40)]
 
 
 def panel(browser, endpoint):
-    """The words of each entry on the endpoint's page."""
+    """Return the text of each entry of the change history on the endpoint's page."""
     page = browser.get(page_of(endpoint)).text.partition('id="history"')[2]
     cells = re.findall(r'(?s)<td class="lead">(.*?)</td>', page)
     return [words_in(cell) for cell in cells]
@@ -101,4 +101,5 @@ def test_a_long_value_with_several_changes_can_be_seen_whole(world, tenant_brows
     endpoint = world.endpoint(description=f"a{LONG}before{LONG}a")
     endpoint.patch(description=f"b{LONG}after{LONG}b")
     assert re.search("xbeforex.*xafterx", panel(tenant_browser, endpoint)[0])
-    assert '<details id="change-' in tenant_browser.page  # by which a refresh keeps it open
+    # The element needs an id, so that a refresh of the page can keep it open.
+    assert '<details id="change-' in tenant_browser.page

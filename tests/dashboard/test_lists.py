@@ -18,7 +18,7 @@ def small_pages(monkeypatch):
 
 
 def scrolled_to(browser):
-    """The event in the row that the address's fragment names."""
+    """Return the id of the event in the row that the page scrolls to."""
     fragment = browser.location.partition("#")[2]
     return re.search(rf'(?s)<tr id="{fragment}">.*?<code>(evt_\w+)', browser.page)[1]
 
@@ -62,7 +62,7 @@ def test_a_lagging_index_makes_no_empty_page_and_no_wrong_row(world, tenant_brow
         if ids.index(delivery["eventId"]) % 4:
             endpoint.resend(delivery["id"])
     world.run()
-    # The entries of the index stay as they were, although the records have moved on.
+    # Put the old index keys back, to simulate an index that lags behind the changed records.
     for item in world.items():
         if old := stale.get(item["sk"]["S"]):
             entry = {name: old[name] for name in ("list", "order")}

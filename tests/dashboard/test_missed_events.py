@@ -1,4 +1,4 @@
-"""Why did this endpoint not get this event?"""
+"""How an event's page explains why an endpoint did not get the event."""
 
 import re
 

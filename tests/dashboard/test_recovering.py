@@ -1,4 +1,4 @@
-"""The Recover page, and what an endpoint's page says of a job."""
+"""The Recover page, and how an endpoint's page reports on a job."""
 
 import re
 

@@ -13,8 +13,8 @@ from tests.world.stack import MINUTE, SECOND
 
 
 @pytest.fixture
-def guarded(world, path_values):
-    """Every page that needs a session, with a path to real things of the tenant acme."""
+def guarded_routes(world, path_values):
+    """Every route that needs a session, with a path that names real records of the tenant acme."""
     ids = path_values | {"state": "failing"}
     pages = [
         (m, path.format(**ids))
@@ -26,23 +26,27 @@ def guarded(world, path_values):
     return pages
 
 
-def test_no_page_opens_without_a_session(browser, guarded):
-    assert {browser.send(method, path).status for method, path in guarded} == {401}
+def test_no_page_opens_without_a_session(browser, guarded_routes):
+    assert {browser.send(method, path).status for method, path in guarded_routes} == {401}
 
 
-def test_no_page_opens_to_another_tenant(world, browser, guarded):
+def test_no_page_opens_to_another_tenant(world, browser, guarded_routes):
     browser.enter("other")
     before = world.items()
-    theirs = [page for page in guarded if page[1] != "/dashboard"]
+    theirs = [page for page in guarded_routes if page[1] != "/dashboard"]
     assert {
         browser.send(method, path, {"csrf": browser.csrf}).status for method, path in theirs
     } == {403}
     assert world.items() == before
 
 
-def test_no_form_works_without_its_token_or_from_another_site(world, tenant_browser, guarded):
-    forms, before = [path for method, path in guarded if method == "POST"], world.items()
-    forms.append("/dashboard/sign-out")  # it is public, so that it works after a session's end
+def test_no_form_works_without_its_token_or_from_another_site(
+    world, tenant_browser, guarded_routes
+):
+    forms, before = [path for method, path in guarded_routes if method == "POST"], world.items()
+    # Signing out is a public route, so that it works after a session has ended. It still needs its
+    # CSRF token.
+    forms.append("/dashboard/sign-out")
     assert {tenant_browser.post(path, csrf="é").status for path in forms} == {403}
     for path in [*forms, "/dashboard/sign-in"]:
         form = {"csrf": tenant_browser.csrf, "key": world.key}
@@ -50,9 +54,11 @@ def test_no_form_works_without_its_token_or_from_another_site(world, tenant_brow
     assert world.items() == before
 
 
-def test_every_page_has_a_strict_policy_and_loads_only_its_own_assets(world, browser, guarded):
+def test_every_page_has_a_strict_policy_and_loads_only_its_own_assets(
+    world, browser, guarded_routes
+):
     browser.sign_in(world.key)
-    for path in (path for method, path in guarded if method == "GET"):
+    for path in (path for method, path in guarded_routes if method == "GET"):
         answer = browser.get(path)
         assert (answer.status, answer.headers["cache-control"]) == (200, "no-store"), path
         assert answer.headers["content-security-policy"].startswith("default-src 'none'")
@@ -60,15 +66,17 @@ def test_every_page_has_a_strict_policy_and_loads_only_its_own_assets(world, bro
             assert browser.get(asset).status == 200
 
 
-def test_a_read_only_link_is_offered_only_what_it_may_do(world, browser, guarded):
+def test_a_read_only_link_is_offered_only_what_it_may_do(world, browser, guarded_routes):
     browser.enter(readOnly=True)
     before = world.items()
-    for method, path in (page for page in guarded if "/tenants/" in page[1]):
+    for method, path in (page for page in guarded_routes if "/tenants/" in page[1]):
         answer = browser.send(method, path, {"csrf": browser.csrf})
         if answer.status == 200:
             assert method == "GET"
             assert not re.search(r"whsec_\w|curl -i", answer.text)
-            assert answer.text.count('method="post"') <= 1  # Sign out
+            assert (
+                answer.text.count('method="post"') <= 1
+            )  # the one form that is allowed is Sign out
             for link in set(re.findall(r'<a [^>]*href="(/[^"#?]*)', answer.text)):
                 assert browser.get(link).status == 200, link
         else:
@@ -76,11 +84,11 @@ def test_a_read_only_link_is_offered_only_what_it_may_do(world, browser, guarded
     assert world.items() == before
 
 
-def test_a_customer_sees_only_the_operators_brand(world, browser, guarded):
+def test_a_customer_sees_only_the_operators_brand(world, browser, guarded_routes):
     logo = "https://cdn.example/logo.png"
     world.configure(Brand="Northwind", BrandLogoUrl=logo, BrandColor="#ffe000")
     browser.enter()
-    pages = [browser.get(path) for method, path in guarded if method == "GET"]
+    pages = [browser.get(path) for method, path in guarded_routes if method == "GET"]
     pages += [Browser(world).get(ACME), browser.get("/dashboard/assets/style.css")]
     for answer in pages:
         assert "hookpost" not in answer.text.lower()
@@ -164,7 +172,8 @@ def test_markup_stays_text_on_every_page(world, browser):
         f"{ACME}/events/{event['id']}",
     ):
         text = browser.get(path).text
-        assert ("&lt;img" in text, text.count("<img")) == (True, 1), path  # the one is the logo
+        # The only image on a page is the logo.
+        assert ("&lt;img" in text, text.count("<img")) == (True, 1), path
 
 
 @pytest.mark.parametrize("shell", ["bash", "sh"])

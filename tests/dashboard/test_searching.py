@@ -1,4 +1,4 @@
-"""The search box, within one tenant and across all."""
+"""The search box, within one tenant and across all tenants."""
 
 import re
 
@@ -13,7 +13,7 @@ from tests.world.stack import DAY, HOUR
 
 @pytest.fixture
 def small_steps(monkeypatch):
-    """A request looks at four events of each of two tenants."""
+    """Make a search take many requests: each looks at four events of each of two tenants."""
     monkeypatch.setattr(history, "FILTER_WINDOW", 4)
     monkeypatch.setattr(paging, "MOST_READS", 1)
     monkeypatch.setattr("hookpost_core.manage.stack_search.TENANTS", 2)
@@ -149,7 +149,7 @@ def test_the_operator_finds_a_delivery_of_any_tenant(world, small_steps):
     assert browser.path.endswith(f"/deliveries/{delivery['id']}")
 
 
-# Not JSON, an empty object, and one with a time that is out of range.
+# The damaged states are text that is not JSON, an empty object, and a time that is out of range.
 @pytest.mark.parametrize(
     "progress", ["x", "e30", "eyJwcm9ncmVzcyI6eyJzaW5jZSI6LTEsInVudGlsIjowfX0"]
 )

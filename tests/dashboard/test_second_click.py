@@ -12,8 +12,11 @@ ONCE = {"delays": [], "maxAttempts": 1}
 
 
 def records(world, action):
-    """All but the count of the tenant's requests, and the readings of the secret. A repeated skip
-    also wakes the line again, in case the first broke off."""
+    """Return the table's items, without those that a repeated form is allowed to change.
+
+    Those are the count of the tenant's requests and the history of who read the secret. A repeated
+    Skip also wakes the ordered endpoint's line again, in case the first request broke off.
+    """
     ignored = "info#load|secret.read" + ("|'sk': {'S': 'line'}" if action == "/skip" else "")
     return [item for item in world.items() if not re.search(ignored, str(item))]
 
@@ -92,7 +95,7 @@ def test_a_second_recover_goes_on_counting(world, tenant_browser):
         world.run(1500)
     world.settle()
     assert endpoint.get()["job"] == finished("recover", 8)
-    assert len(endpoint.requests) == 8 + 8 + 1  # what the first had failed is tried again
+    assert len(endpoint.requests) == 8 + 8 + 1  # the second recovery resends the one that failed
 
 
 def test_saving_an_old_edit_form_keeps_what_a_colleague_changed(world, tenant_browser):

@@ -1,4 +1,4 @@
-"""Whether an endpoint works, and which buttons a visitor is told of."""
+"""How pages show whether an endpoint works, and which buttons each visitor is offered."""
 
 import re
 
@@ -12,7 +12,7 @@ ONCE = {"delays": [], "maxAttempts": 1}
 
 
 def badges(browser, endpoint):
-    """The endpoint's state on the list, and on its own page."""
+    """Return the endpoint's state as the list shows it, and as its own page shows it."""
     pages = (browser.get(path).text for path in (ACME, page_of(endpoint)))
     return {re.search(r'class="badge \w+">([^<]+)', page)[1] for page in pages}
 
@@ -56,7 +56,7 @@ def test_an_endpoint_that_failed_and_went_quiet_is_not_green(world, tenant_brows
 
 
 def test_the_overview_counts_failing_and_disabled_endpoints(world, browser, monkeypatch):
-    monkeypatch.setattr(overview, "TROUBLE_SHOWN", 1)
+    monkeypatch.setattr(overview, "ENDPOINTS_SHOWN_PER_STATE", 1)
     receiver = world.receiver(500)
     for disabled in (False, False, False, True, True):
         world.endpoint(receiver, disabled=disabled)

@@ -1,4 +1,4 @@
-"""A tab is one session. When that ends, the tab says so, and no other session stands in for it."""
+"""Each browser tab keeps to one session. When that ends, no other session silently replaces it."""
 
 import html
 import re
@@ -77,18 +77,19 @@ def test_an_address_from_elsewhere_asks_which_session_unless_only_one_can_be_mea
 
 
 def test_no_mix_of_cookies_gives_a_tab_more_than_its_own_sessions_rights(world, browser):
-    """Each tab tries four things, with each of the five cookies absent, live or ended."""
+    """Each tab tries four requests, with each of the five session cookies absent, live or ended."""
     path = page_of(world.endpoint())
-    deeds = {
+    actions_to_try = {
         "read": ("GET", ACME + "/history"),
-        "change": ("POST", path + "/enable"),  # it is enabled, so this stores nothing
+        # The endpoint is already enabled, so this request stores nothing.
+        "change": ("POST", path + "/enable"),
         "read beta": ("GET", "/dashboard/tenants/beta/history"),
         "operate": ("GET", "/dashboard/endpoints/failing"),
     }
     reader = admin_key(world, readOnly=True)["key"]
     people = [
-        (lambda tab: tab.sign_in(world.key), set(deeds)),
-        (lambda tab: tab.sign_in(reader), set(deeds) - {"change"}),
+        (lambda tab: tab.sign_in(world.key), set(actions_to_try)),
+        (lambda tab: tab.sign_in(reader), set(actions_to_try) - {"change"}),
         (lambda tab: tab.enter(), {"read", "change"}),
         (lambda tab: tab.enter(readOnly=True), {"read"}),
         (lambda tab: tab.enter("beta"), {"read beta"}),
@@ -103,8 +104,8 @@ def test_no_mix_of_cookies_gives_a_tab_more_than_its_own_sessions_rights(world, 
     def allowed(tab, tokens):
         browser.tab = tab
         return {
-            deed
-            for deed, (method, target) in deeds.items()
+            action
+            for action, (method, target) in actions_to_try.items()
             for token in (tokens if method == "POST" else tokens[:1])
             if browser.send(method, target, {"csrf": token}).status == 200
         }
@@ -121,7 +122,7 @@ def test_no_mix_of_cookies_gives_a_tab_more_than_its_own_sessions_rights(world, 
 
 @pytest.fixture
 def typed(world, browser):
-    """Ann's edit form, filled in, whose link expires in a minute."""
+    """An edit form that Ann has filled in. Her portal link expires in a minute."""
     endpoint = world.endpoint()
     browser.enter(expiresInSeconds=60, actor="ann")
     return endpoint, browser.form(page_of(endpoint) + "/edit", "/edit", description="Mine")

@@ -1,4 +1,4 @@
-"""A browser without scripts, for the dashboard on moto."""
+"""A simulated browser that runs no scripts, with which tests use the dashboard."""
 
 import html
 import re
@@ -10,6 +10,7 @@ from hookpost.local import gateway
 from tests.world.stack import Answer
 
 ACME = "/dashboard/tenants/acme"
+# The part of a dashboard address that names one of the browser's sessions.
 TAB = re.compile(r"(?<=/dashboard)/s-\w{14}")
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -26,7 +27,8 @@ class Form:
 
 
 class _Forms(HTMLParser):
-    """The forms of a page, each with what a browser would send."""
+    """A parser that collects the forms of a page, each with the fields that a browser would
+    send."""
 
     def __init__(self, browser):
         super().__init__()
@@ -55,13 +57,17 @@ class _Forms(HTMLParser):
 
 
 class Browser:
-    """One tab. `send`, `get` and `post` put a path into the tab's session, as its pages' links do.
-    `request` and `open` take an address as it is."""
+    """One tab of a browser, which keeps cookies and follows redirects.
+
+    `send`, `get` and `post` add the name of the current session to a path, as the links on its
+    pages do. `request` and `open` use an address exactly as it is given.
+    """
 
     def __init__(self, world):
         self.world, self.jar, self.csrf, self.tab = world, {}, "", ""
 
     def new_tab(self):
+        """Return another tab of this browser, which shares its cookies."""
         tab = Browser(self.world)
         tab.jar = self.jar
         return tab
@@ -92,7 +98,7 @@ class Browser:
         if answer["statusCode"] == 303:
             self.location = answer["headers"]["location"]
             return self.open(self.location)
-        # `path` is the address without its tab.
+        # `self.path` is the address without the part that names the session.
         self.address, self.path = path, TAB.sub("", path)
         self.tab = "".join(TAB.findall(path)[:1])
         self.page = answer["body"]
@@ -103,7 +109,7 @@ class Browser:
         return self.send("GET", path)
 
     def read(self, path):
-        """The page's words."""
+        """Open a page, check that its status is 200, and return its text without markup."""
         answer = self.get(path)
         assert answer.status == 200
         return words(answer)
@@ -112,7 +118,8 @@ class Browser:
         return self.send("POST", path, {"csrf": self.csrf} | form)
 
     def form(self, page, action, **typed):
-        """Open the page, and fill in its form whose action ends so."""
+        """Open a page, and return its form whose action ends with `action`, with `typed` filled
+        in."""
         self.get(page)
         form = self.shown_form(action)
         form.fields |= typed
@@ -122,24 +129,28 @@ class Browser:
         return [form for form in _Forms(self).found if form.method == "post"]
 
     def shown_form(self, action):
+        """Return the current page's form whose action ends with `action`."""
         (form,) = (form for form in self.forms() if form.action.partition("?")[0].endswith(action))
         return form
 
     def wait(self):
-        """Follow a page that goes on by itself. Gives the words of each page on the way."""
+        """Follow a page that loads the next by itself, such as a search.
+
+        Return the text of each.
+        """
         seen = [words_in(self.page)]
         while onward := re.search(r'http-equiv="refresh" content="\d+; url=([^"]+)"', self.page):
             seen.append(words(self.open(html.unescape(onward[1]))))
         return seen
 
     def refresh(self):
-        """What the page's script would fetch to bring it up to date."""
+        """Fetch what the page's script would fetch to bring the page up to date."""
         assert "data-refresh=" in self.page
         source = re.search(r'data-refresh-from="([^"]+)"', self.page)
         return self.new_tab().open(html.unescape(source[1]) if source else self.address)
 
     def follow(self, text):
-        """Click the first link whose words start so."""
+        """Click the first link whose label starts with `text`."""
         href = re.search(rf'<a [^>]*href="([^"]*)"[^>]*>(<code>)?{re.escape(text)}', self.page)[1]
         self.location = html.unescape(href)
         return self.open(self.location)
@@ -148,12 +159,14 @@ class Browser:
         return self.request("POST", "/dashboard/sign-in", {"key": key} | more)
 
     def enter(self, tenant="acme", **body):
+        """Create a portal link for a tenant, sign in with it, and return the link."""
         link = self.world.post(f"/v1/tenants/{tenant}/portal-links", body)
         self.get(link["url"])
         return link
 
 
 def words(answer):
+    """Return the text of a response, without markup and with white space collapsed."""
     return words_in(answer.text)
 
 
@@ -162,21 +175,21 @@ def words_in(markup):
 
 
 def listed(browser):
-    """The ids of the events in the page's rows."""
+    """Return the ids of the events in the current page's rows."""
     return re.findall(r"<code>(evt_\w+)", browser.page)
 
 
 def problems(answer):
-    """The words in the box at the top of a form."""
+    """Return the text of the box that lists the problems at the top of the endpoint form."""
     return words_in("".join(re.findall(r'(?s)<section class="problems.*?</section>', answer.text)))
 
 
-def filter_rows(*these):
-    """The fields of the endpoint form for these rows of field, operator and value."""
+def filter_rows(*rows):
+    """Return the endpoint form's inputs for filter rows of field, operator and value."""
     parts = ("field", "operator", "value")
     return {
         f"filter.{number}.{part}": text
-        for number, row in enumerate(these)
+        for number, row in enumerate(rows)
         for part, text in zip(parts, row, strict=True)
     }
 

@@ -1,4 +1,8 @@
-"""One delivery: its attempts, its body, Resend, and the same request as a curl line."""
+"""The page of one delivery, with its attempts and its body, and the actions on a delivery.
+
+Two of those actions, Try now and Skip, are offered on an ordered endpoint's page, for the first
+delivery in its line (its queue of waiting deliveries).
+"""
 
 import re
 import shlex
@@ -25,8 +29,10 @@ from hookpost_core.runtime.settings import settings
 from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response
 
+# Stands in the curl command for a secret header value, which the visitor must fill in.
 FILL_IN = "FILL_IN"
-# The second half of a double click can hit the page that the first half loaded, whose form is new.
+# A resend this soon after another is ignored. The second click of a double click can hit the page
+# that the first click loaded. That page has a new form, so it is not recognised as a repeat.
 SAME_RESEND_WITHIN = 2 * SECOND
 
 
@@ -35,31 +41,39 @@ def show_delivery(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
     delivery = history.delivery(endpoint, visit.path["delivery"])
     attempts = history.attempts(delivery, visit.caller, paging.cursor(visit))
-    body, rendered, overgrown = history.body_if_kept(delivery), None, None
+    body, rendered, template_error = history.body_if_kept(delivery), None, None
     if body is not None and endpoint.config.body_template:
         try:
             rendered = history.body_to_send(endpoint, delivery)
         except Conflict as refusal:
-            overgrown = refusal.detail
+            template_error = refusal.detail
     return visit.show(
         "delivery",
         endpoint=endpoint,
         delivery=delivery,
-        attempts=_paged(visit, attempts, delivery),
+        attempts=_with_page_links(visit, attempts, delivery),
         back=back_links.to_list(visit, endpoint_path(endpoint), delivery.id),
         to_fill_in=list(signed_requests.private_headers(endpoint)),
         body=body,
         rendered=rendered,
-        overgrown=overgrown,
+        overgrown=template_error,
         refresh=refresh_seconds([delivery]),
     )
 
 
-def _paged(visit: Visit, attempts: Page[Attempt], delivery: Delivery) -> paging.Rows[Attempt]:
-    """The cursor of attempts is the number above a page's newest, so it can be counted back."""
+def _with_page_links(
+    visit: Visit, attempts: Page[Attempt], delivery: Delivery
+) -> paging.Rows[Attempt]:
+    """Add the links to the previous and the next page to a page of attempts.
+
+    Attempts are listed newest first, and a page holds those whose number is below its cursor. So
+    the previous page's cursor can be calculated, with no need to read backwards.
+    """
     newest = attempts.items[0].number if attempts.items else 0
-    above = newest + 1 + history.LATEST_ATTEMPTS
-    previous = visit.link(after=str(above) if above <= delivery.attempt_count else None)
+    previous_cursor = newest + 1 + history.LATEST_ATTEMPTS
+    previous = visit.link(
+        after=str(previous_cursor) if previous_cursor <= delivery.attempt_count else None
+    )
     return paging.Rows(
         attempts.items,
         previous=previous if paging.cursor(visit) else None,
@@ -76,7 +90,10 @@ def resend(visit: Visit) -> Response:
 
 
 def _resend_once(visit: Visit, endpoint: Endpoint, delivery: Delivery) -> str | None:
-    """Returns the message to show, if there is one."""
+    """Resend the delivery, unless another form has resent it a moment ago.
+
+    Return the name of the message for the next page to show, if there is one.
+    """
     same_form = visit.caller.request in delivery.requests
     if not same_form and delivery.resent_since(clock.now() - SAME_RESEND_WITHIN):
         return "just-resent"
@@ -101,18 +118,21 @@ def try_now(visit: Visit) -> Response:
 
 @page(DELIVERY + "/skip", "POST")
 def skip(visit: Visit) -> Response:
-    """It names the delivery, so the same form does not skip the next one."""
+    """Cancel the delivery that blocks a line, so that the next delivery can be sent.
+
+    The path names the delivery, so a form that is sent twice does not skip the next one too.
+    """
     endpoint = visit.endpoint()
     try:
         resending.cancel(history.delivery(endpoint, visit.path["delivery"]))
-    except Conflict:  # it has left the line by itself
+    except Conflict:  # the delivery has already ended, and so has left the line
         return redirect(endpoint_path(endpoint))
     return redirect(endpoint_path(endpoint), done="skipped")
 
 
 @page(DELIVERY + "/body")
 def raw_body(visit: Visit) -> Response:
-    """As an attempt would send it now."""
+    """Return the body as an attempt would send it now, with the endpoint's present template."""
     endpoint = visit.endpoint(or_deleted=True)
     delivery = history.delivery(endpoint, visit.path["delivery"])
     return plain_text(history.body_to_send(endpoint, delivery).decode())
@@ -120,6 +140,7 @@ def raw_body(visit: Visit) -> Response:
 
 @page(DELIVERY + "/curl", full_access=True)
 def curl(visit: Visit) -> Response:
+    """Return a curl command that sends the delivery's request, signed with the present time."""
     endpoint = visit.endpoint()
     delivery = history.delivery(endpoint, visit.path["delivery"])
     request = signed_requests.build(
@@ -132,16 +153,17 @@ def curl(visit: Visit) -> Response:
     )
     headers = signed_requests.shown_headers(endpoint, request)
     options = [
-        f"-H {shlex.quote(f'{k}: {FILL_IN if v == MASK else v}')}"
-        for k, v in headers.items()
-        if k not in ("host", "content-length")
+        f"-H {shlex.quote(f'{name}: {FILL_IN if value == MASK else value}')}"
+        for name, value in headers.items()
+        if name not in ("host", "content-length")
     ]
     command = " \\\n  ".join(
         [f"curl -i --globoff --path-as-is {shlex.quote(request.url)}", *options]
     )
     if len(request.body) > SHOWN_BODY_BYTES:
         return plain_text(f"{command} \\\n  --data-binary @body.json")
-    # Escapes, because a terminal would not pass a pasted tab or carriage return on unchanged.
+    # Control characters are written as escapes for printf, because a terminal would not pass a
+    # pasted tab or carriage return on unchanged.
     escaped = re.sub(
         r"[\\\x00-\x1f\x7f]", lambda match: f"\\0{ord(match[0]):03o}", request.body.decode()
     )

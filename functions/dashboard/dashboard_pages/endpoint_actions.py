@@ -21,11 +21,13 @@ from hookpost_core.model.times import Span
 from hookpost_core.runtime import clock
 from hookpost_core.web.gateway import Response
 
-OVERLAPS = {"86400": "in 24 hours", "3600": "in 1 hour", "604800": "in 7 days", "0": "now"}
+# The choices for when the old secret stops signing after a rotation: seconds, and their label.
+SECRET_OVERLAPS = {"86400": "in 24 hours", "3600": "in 1 hour", "604800": "in 7 days", "0": "now"}
 
 
 @page(ENDPOINT + "/test", full_access=True)
 def choose_test(visit: Visit) -> Response:
+    """Show the form that sends a test event, offering the event types that have an example."""
     examples = [summary for summary in event_types.summaries() if summary.example_bytes]
     return visit.show("test", endpoint=visit.endpoint(), groups=event_types.grouped(examples))
 
@@ -50,6 +52,10 @@ def enable(visit: Visit) -> Response:
 
 @page(ENDPOINT + "/drop", full_access=True)
 def confirm_drop(visit: Visit) -> Response:
+    """Ask whether to drop a disabled endpoint's held deliveries and enable it.
+
+    While a job is still holding deliveries, the page refreshes its count every second.
+    """
     endpoint, now = visit.endpoint(), clock.now()
     if endpoint.enabled:
         return redirect(endpoint_path(endpoint))
@@ -67,9 +73,15 @@ def confirm_drop(visit: Visit) -> Response:
 
 @page(ENDPOINT + "/drop", "POST")
 def drop(visit: Visit) -> Response:
-    """Only what the page counted is dropped, however long it has been open."""
-    shown = Span(until=times.parse("until", visit.form.get("until", "")))
-    endpoint = endpoint_actions.enable(visit.endpoint(), visit.caller, drop=shown, recover=False)
+    """Cancel the endpoint's held deliveries, and enable it.
+
+    The form carries the time at which its page counted them. Deliveries created after that time are
+    kept, however long the page has been open.
+    """
+    counted_span = Span(until=times.parse("until", visit.form.get("until", "")))
+    endpoint = endpoint_actions.enable(
+        visit.endpoint(), visit.caller, drop=counted_span, recover=False
+    )
     return redirect(endpoint_path(endpoint), done="enabled")
 
 
@@ -77,13 +89,13 @@ def drop(visit: Visit) -> Response:
 def show_secret(visit: Visit) -> Response:
     endpoint = visit.endpoint()
     secret = endpoint_actions.read_secret(endpoint, visit.caller)
-    return visit.show("secret", endpoint=endpoint, secret=secret, overlaps=OVERLAPS)
+    return visit.show("secret", endpoint=endpoint, secret=secret, overlaps=SECRET_OVERLAPS)
 
 
 @page(ENDPOINT + "/secret", "POST")
 def rotate_secret(visit: Visit) -> Response:
     chosen = visit.form.get("overlap", "")
-    overlap = int(chosen) if chosen in OVERLAPS else endpoint_actions.DEFAULT_OVERLAP_SECONDS
+    overlap = int(chosen) if chosen in SECRET_OVERLAPS else endpoint_actions.DEFAULT_OVERLAP_SECONDS
     endpoint = endpoint_actions.rotate_secret(visit.endpoint(), visit.caller, None, overlap)
     return redirect(endpoint_path(endpoint) + "/secret", done="rotated")
 
@@ -96,6 +108,6 @@ def confirm_deletion(visit: Visit) -> Response:
 @page(ENDPOINT + "/delete", "POST")
 def delete(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
-    with suppress(NotFound):  # it is deleted already
+    with suppress(NotFound):  # the endpoint has been deleted already
         endpoint_actions.delete(endpoint, visit.caller)
     return redirect(tenant_path(visit.tenant), done="deleted")

@@ -20,7 +20,7 @@ from hookpost_core.store import event_scans
 from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response
 
-LATEST_CHANGES = 5
+CHANGES_SHOWN = 5
 
 
 @page(TENANT)
@@ -28,20 +28,22 @@ def list_endpoints(visit: Visit) -> Response:
     healths = health.of(visit.endpoints)
 
     def works(endpoint: Endpoint) -> bool:
-        return endpoint.enabled and not endpoint.streak.since and healths[endpoint.id].sound
+        return endpoint.enabled and not endpoint.streak.since and healths[endpoint.id].healthy
 
-    troubled_first = sorted(visit.endpoints, key=works)
+    broken_first = sorted(visit.endpoints, key=works)
     return visit.show(
-        "endpoints", endpoints=troubled_first, healths=healths, refresh=refresh_seconds()
+        "endpoints", endpoints=broken_first, healths=healths, refresh=refresh_seconds()
     )
 
 
 @page(ENDPOINT)
 def show_endpoint(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
-    wanted, errors = list_filter.wanted(visit)
-    view = live_lists.view(visit, _deliveries(endpoint, wanted))
-    troubled = not endpoint.enabled or endpoint.streak.since or endpoint.past_streaks.ignored_before
+    row_filter, errors = list_filter.from_query(visit)
+    view = live_lists.view(visit, _delivery_list(endpoint, row_filter))
+    may_have_backlog = (
+        not endpoint.enabled or endpoint.streak.since or endpoint.past_streaks.ignored_before
+    )
     return visit.show(
         "endpoint",
         endpoint=endpoint,
@@ -53,21 +55,21 @@ def show_endpoint(visit: Visit) -> Response:
         errors=errors,
         statuses=list_filter.STATUSES,
         exhausted=undelivered.count_exhausted(endpoint, MOST_COUNTED),
-        waiting=undelivered.count_waiting(endpoint, MOST_COUNTED) if troubled else 0,
+        waiting=undelivered.count_waiting(endpoint, MOST_COUNTED) if may_have_backlog else 0,
         line=summaries.of(endpoint) if endpoint.config.ordered else None,
         expiry=undelivered.first_expiry(endpoint),
         recovery=job_reports.recovery(endpoint),
         backlog=job_reports.backlog(endpoint),
-        changes=history.latest_changes(endpoint, visit.caller, LATEST_CHANGES),
+        changes=history.latest_changes(endpoint, visit.caller, CHANGES_SHOWN),
         refresh=refresh_seconds(view.rows.items, endpoint),
     )
 
 
-def _deliveries(endpoint: Endpoint, wanted: history.Filter) -> live_lists.Log[Delivery]:
+def _delivery_list(endpoint: Endpoint, row_filter: history.Filter) -> live_lists.LiveList[Delivery]:
     def read(limit: int, after: str | None, backwards: bool) -> Page[Delivery]:
-        return history.delivery_page(endpoint, wanted, limit, after, oldest_first=backwards)
+        return history.delivery_page(endpoint, row_filter, limit, after, oldest_first=backwards)
 
-    return live_lists.Log(
+    return live_lists.LiveList(
         paging.Source(read, lambda delivery: delivery.id),
         time_at=lambda cursor: ids.delivery_time(DeliveryId(cursor)),
         load=partial(history.deliveries_named, endpoint),

@@ -1,4 +1,7 @@
-"""The event types: their pages, and the groups in which forms offer them."""
+"""The pages that list and show event types, and the groups in which forms offer those types.
+
+The "catalogue" is the set of event types that the operator has described.
+"""
 
 import re
 from collections.abc import Iterable
@@ -12,8 +15,8 @@ from hookpost_core.model.refusals import NotFound
 from hookpost_core.store import event_type_store
 from hookpost_core.web.gateway import Response
 
-PAGE = 500
-# A form offers no more than this. Others can still be typed.
+TYPES_PER_PAGE = 500
+# A form offers at most this many types to choose from. Other types can still be typed in.
 MOST_OFFERED = 1000
 
 
@@ -23,35 +26,44 @@ def list_types(visit: Visit) -> Response:
         lambda limit, after, back: event_type_store.summaries(limit, after, backwards=back),
         lambda summary: summary.name,
     )
-    rows = paging.filled(visit, source, PAGE)
+    rows = paging.read_page(visit, source, TYPES_PER_PAGE)
     return visit.show("event_types", rows=rows, groups=grouped(rows.items))
 
 
 @page(TENANT + "/event-types/{name+}")
 def show_type(visit: Visit) -> Response:
-    if (found := event_type_store.get(visit.path["name"])) is None:
+    if (event_type := event_type_store.get(visit.path["name"])) is None:
         raise NotFound("There is no event type of that name.")
-    return visit.show("event_type", event_type=found)
+    return visit.show("event_type", event_type=event_type)
 
 
 def summaries() -> list[Summary]:
+    """Return the event types that a form can offer, without their schemas and examples."""
     return event_type_store.summaries(MOST_OFFERED, None).items
 
 
-def grouped(these: Iterable[Summary]) -> dict[str, list[Summary]]:
-    """By the start of the name, such as `invoice.`. Names of one word are under ""."""
+def grouped(types: Iterable[Summary]) -> dict[str, list[Summary]]:
+    """Group types by the first part of their names, such as `invoice.`.
+
+    Types whose name has only one part are grouped under the empty string.
+    """
     groups: dict[str, list[Summary]] = {}
-    for summary in these:
-        start = re.match(r"[^.:/]+[.:/]", summary.name)
-        groups.setdefault(start[0] if start else "", []).append(summary)
+    for summary in types:
+        prefix = re.match(r"[^.:/]+[.:/]", summary.name)
+        groups.setdefault(prefix[0] if prefix else "", []).append(summary)
     return groups
 
 
 def unmatched(patterns: Iterable[str]) -> list[str]:
-    """Those that match no type. None do if there is no catalogue, or too large a one to read."""
-    found = event_type_store.summaries(MOST_OFFERED, None)
-    if not found.items or found.cursor:
+    """Return the type patterns that match no type in the catalogue, and so may be misspelt.
+
+    Return no patterns if the catalogue is empty, or too large to read in one page.
+    """
+    catalogue = event_type_store.summaries(MOST_OFFERED, None)
+    if not catalogue.items or catalogue.cursor:
         return []
     return [
-        p for p in patterns if not any(type_patterns.matches((p,), s.name) for s in found.items)
+        pattern
+        for pattern in patterns
+        if not any(type_patterns.matches((pattern,), summary.name) for summary in catalogue.items)
     ]

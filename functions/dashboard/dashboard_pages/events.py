@@ -1,4 +1,7 @@
-"""A tenant's events, why an endpoint missed one, and sending it there after all."""
+"""The list of a tenant's events, and the page of one event.
+
+An event's page also says why an endpoint did not get the event, and can send it there after all.
+"""
 
 from collections.abc import Sequence
 
@@ -20,8 +23,8 @@ EVENT = TENANT + "/events/{event}"
 
 @page(TENANT + "/events")
 def list_events(visit: Visit) -> Response:
-    wanted, errors = list_filter.wanted(visit)
-    view = live_lists.view(visit, _events(visit.tenant, wanted))
+    row_filter, errors = list_filter.from_query(visit)
+    view = live_lists.view(visit, _event_list(visit.tenant, row_filter))
     endpoints = {endpoint.id: endpoint for endpoint in visit.endpoints}
     deliveries = history.deliveries_by_event(view.rows.items, list(endpoints))
     return visit.show(
@@ -29,31 +32,33 @@ def list_events(visit: Visit) -> Response:
         view=view,
         goes_on_at=view.goes_on_at,
         refresh_from=view.refresh_from,
-        glimpses=glimpses(view.rows.items, wanted.text),
+        glimpses=data_previews(view.rows.items, row_filter.text),
         deliveries=deliveries,
         endpoints=endpoints,
         may_test=any(map(visit.may_send, visit.endpoints)),
         errors=errors,
-        refresh=refresh_seconds(delivery for some in deliveries.values() for delivery in some),
+        refresh=refresh_seconds(
+            delivery for of_event in deliveries.values() for delivery in of_event
+        ),
     )
 
 
-def _events(tenant: TenantId, wanted: history.Filter) -> live_lists.Log[Event]:
+def _event_list(tenant: TenantId, row_filter: history.Filter) -> live_lists.LiveList[Event]:
     def read(limit: int, after: str | None, backwards: bool) -> Page[Event]:
-        return search.event_page(tenant, wanted, limit, after, oldest_first=backwards)
+        return search.event_page(tenant, row_filter, limit, after, oldest_first=backwards)
 
-    return live_lists.Log(
+    return live_lists.LiveList(
         paging.Source(read, event_store.log_order),
         time_at=event_store.time_at,
         load=lambda names: [e for e in history.events_named(names) if e.tenant == tenant],
-        costly=wanted.text is not None,
+        costly=row_filter.text is not None,
     )
 
 
-def glimpses(these: Sequence[Event], sought: str | None) -> dict[EventId, str | Excerpt]:
-    """What each row shows of its event's data: the text around the match, or else its start."""
-    excerpts = search.excerpts(these, sought) if sought else {}
-    return {**event_scans.glimpses(e.id for e in these if e.id not in excerpts), **excerpts}
+def data_previews(events: Sequence[Event], search_text: str | None) -> dict[EventId, str | Excerpt]:
+    """Return the part of each event's data that its row shows: around a match, or the start."""
+    excerpts = search.excerpts(events, search_text) if search_text else {}
+    return {**event_scans.glimpses(e.id for e in events if e.id not in excerpts), **excerpts}
 
 
 @page(EVENT)
@@ -61,9 +66,11 @@ def show_event(visit: Visit) -> Response:
     event = history.event(visit.tenant, visit.path["event"])
     data, deliveries = data_store.data_if_kept(event), history.deliveries_of(event)
     reached = {delivery.endpoint for delivery in deliveries}
-    # A test goes to one endpoint, so no other has missed it.
-    others = [] if event.test else [e for e in visit.endpoints if e.id not in reached]
-    missed = misses.of(event, data, others)
+    # A test event is meant for one endpoint only, so no other endpoint has missed it.
+    endpoints_not_reached = (
+        [] if event.test else [e for e in visit.endpoints if e.id not in reached]
+    )
+    missed = misses.of(event, data, endpoints_not_reached)
     list_path = f"{tenant_path(visit.tenant)}/events"
     return visit.show(
         "event",
@@ -73,7 +80,7 @@ def show_event(visit: Visit) -> Response:
         endpoints={endpoint.id: endpoint for endpoint in visit.endpoints},
         missed=missed,
         values=misses.values(missed, data),
-        healths=health.of(others),
+        healths=health.of(endpoints_not_reached),
         back=back_links.to_list(visit, list_path, event_store.log_order(event)),
         refresh=refresh_seconds(deliveries),
     )
@@ -86,6 +93,7 @@ def raw_data(visit: Visit) -> Response:
 
 @page(EVENT + "/send", "POST")
 def send(visit: Visit) -> Response:
+    """Send the event to an endpoint that did not get it."""
     endpoint = endpoint_actions.get(visit.tenant, visit.form.get("endpoint", ""))
     delivery = resending.send_event(endpoint, visit.caller, visit.path["event"])
     return redirect(visit.carrying_back(delivery_path(delivery)))

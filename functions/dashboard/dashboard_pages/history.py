@@ -13,10 +13,10 @@ from hookpost_core.web.gateway import Response
 @page(TENANT + "/history")
 def list_changes(visit: Visit) -> Response:
     def read(limit: int, after: str | None, backwards: bool) -> Page[Change]:
-        only = visit.query.get("endpoint")
+        endpoint_id = visit.query.get("endpoint")
         return history.change_page(
-            visit.tenant, visit.caller, only, limit, after, oldest_first=backwards
+            visit.tenant, visit.caller, endpoint_id, limit, after, oldest_first=backwards
         )
 
-    changes = paging.filled(visit, paging.Source(read, change_store.order))
+    changes = paging.read_page(visit, paging.Source(read, change_store.order))
     return visit.show("history", changes=changes, endpoints={e.id: e for e in visit.endpoints})

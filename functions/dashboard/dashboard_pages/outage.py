@@ -1,4 +1,8 @@
-"""The page behind an email's link. It needs no session, so it shows only counts and states."""
+"""The page that an email about a failing or disabled endpoint links to.
+
+The token in the link stands in for a session. Anyone who has the email can open the page, so it
+shows only counts and states.
+"""
 
 from urllib.parse import urlsplit
 
@@ -13,21 +17,24 @@ from hookpost_core.model.mail import emails
 from hookpost_core.model.refusals import Forbidden
 from hookpost_core.web.gateway import Response
 
-# By the form's `action`. Any other enables the endpoint.
+# Which deliveries to recover, by the form's `action`. Any other action enables the endpoint.
 _RECOVERIES = {"recover": Include.EXHAUSTED, "retry": Include.PENDING}
 
 
 @page(ENDPOINT + "/outage", public=True)
 def show(visit: Visit) -> Response:
-    """It changes nothing, because mail scanners open links."""
-    link, endpoint = _link(visit), visit.endpoint()
-    state = health.of([endpoint])[endpoint.id]
+    """Show the state of the endpoint.
+
+    This must change nothing, because mail scanners open links.
+    """
+    link, endpoint = _authenticate_link(visit), visit.endpoint()
+    endpoint_health = health.of([endpoint])[endpoint.id]
     return visit.show(
         "outage",
         endpoint=endpoint,
-        health=state,
+        health=endpoint_health,
         host=urlsplit(endpoint.config.url).hostname,  # the rest of a URL may be a secret
-        last_error=emails.error_kind(state.counters.last_error or ""),
+        last_error=emails.error_kind(endpoint_health.counters.last_error or ""),
         exhausted=undelivered.count_exhausted(endpoint, MOST_COUNTED),
         waiting=undelivered.count_waiting(endpoint, MOST_COUNTED),
         recovery=job_reports.recovery(endpoint),
@@ -39,7 +46,8 @@ def show(visit: Visit) -> Response:
 
 @page(ENDPOINT + "/outage", "POST", public=True)
 def get_what_was_missed(visit: Visit) -> Response:
-    caller, endpoint = _link(visit).caller(visit.request_token()), visit.endpoint()
+    """Start a recovery or enable the endpoint, according to the button that was pressed."""
+    caller, endpoint = _authenticate_link(visit).caller(visit.request_token()), visit.endpoint()
     if include := _RECOVERIES.get(visit.form.get("action", "")):
         mail_link_actions.recover(endpoint, caller, include)
         done = None
@@ -48,7 +56,8 @@ def get_what_was_missed(visit: Visit) -> Response:
     return redirect(endpoint_path(endpoint) + "/outage", token=visit.query["token"], done=done)
 
 
-def _link(visit: Visit) -> Credential:
+def _authenticate_link(visit: Visit) -> Credential:
+    """Return the credential of the email's link, which must be for the endpoint in the path."""
     link = access.authenticate(visit.query.get("token", ""), Purpose.MAIL)
     if (link.tenant, link.endpoint) != (visit.path["tenant"], visit.path["endpoint"]):
         raise Forbidden("This link is for another endpoint.")

@@ -18,23 +18,31 @@ from hookpost_core.store.endpoint_store import State
 from hookpost_core.store.table import Page
 from hookpost_core.web.gateway import Response
 
-TROUBLE_SHOWN = 10
+ENDPOINTS_SHOWN_PER_STATE = 10
 _STATES: tuple[State, ...] = ("failing", "disabled")
 
 
 @dataclass(frozen=True)
-class Trouble:
+class ProblemDetails:
+    """What the row of a failing or disabled endpoint shows besides the endpoint's own fields."""
+
     tenant_name: str
     last_error: str | None
-    waiting: int
+    waiting: int  # the number of deliveries that are waiting to be sent
 
 
 @page(HOME)
 def overview(visit: Visit) -> Response:
+    """Show the operator the failing and disabled endpoints, and the list of tenants.
+
+    The endpoints appear only above the first page of tenants. A tenant is sent to its own pages.
+    """
     if visit.key.tenant is not None:
         return redirect(tenant_path(visit.key.tenant))
     states = () if paging.cursor(visit) else _STATES
-    by_state = {state: endpoint_store.in_state(state, TROUBLE_SHOWN, None) for state in states}
+    by_state = {
+        state: endpoint_store.in_state(state, ENDPOINTS_SHOWN_PER_STATE, None) for state in states
+    }
     tenants = paging.Source[Tenant](
         lambda limit, after, backwards: tenant_store.page(limit, after, oldest_first=backwards),
         tenant_store.list_order,
@@ -42,18 +50,26 @@ def overview(visit: Visit) -> Response:
     return visit.show(
         "overview",
         by_state=by_state,
-        counts={state: _count(state, found) for state, found in by_state.items()},
-        troubles=_troubles([endpoint for found in by_state.values() for endpoint in found.items]),
-        tenants=paging.filled(visit, tenants),
+        counts={state: _count(state, first_page) for state, first_page in by_state.items()},
+        troubles=_problem_details(
+            [endpoint for first_page in by_state.values() for endpoint in first_page.items]
+        ),
+        tenants=paging.read_page(visit, tenants),
     )
 
 
-def _count(state: State, first: Page[Endpoint]) -> int:
-    return endpoint_store.count_in_state(state, MOST_COUNTED) if first.cursor else len(first.items)
+def _count(state: State, first_page: Page[Endpoint]) -> int:
+    """Count the endpoints in a state, reading further only if the first page is not the last."""
+    return (
+        endpoint_store.count_in_state(state, MOST_COUNTED)
+        if first_page.cursor
+        else len(first_page.items)
+    )
 
 
 @page(HOME + "/endpoints/{state}")
 def in_state(visit: Visit) -> Response:
+    """List all the failing endpoints, or all the disabled ones, for the operator."""
     visit.key.require_admin()
     state = next((state for state in _STATES if state == visit.path["state"]), None)
     if state is None:
@@ -62,15 +78,15 @@ def in_state(visit: Visit) -> Response:
     def read(limit: int, after: str | None, backwards: bool) -> Page[Endpoint]:
         return endpoint_store.in_state(state, limit, after, oldest_first=backwards)
 
-    found = paging.filled(visit, paging.Source(read, lambda endpoint: endpoint.id))
-    return visit.show("in_state", state=state, found=found, troubles=_troubles(found.items))
+    rows = paging.read_page(visit, paging.Source(read, lambda endpoint: endpoint.id))
+    return visit.show("in_state", state=state, found=rows, troubles=_problem_details(rows.items))
 
 
-def _troubles(endpoints: Sequence[Endpoint]) -> dict[str, Trouble]:
+def _problem_details(endpoints: Sequence[Endpoint]) -> dict[str, ProblemDetails]:
     counters = counter_store.of_endpoints(endpoints)
     tenants = tenant_store.get_many(endpoint.tenant for endpoint in endpoints)
     waiting = map_concurrently(lambda e: undelivered.count_waiting(e, MOST_COUNTED), endpoints)
     return {
-        e.id: Trouble(tenants[e.tenant].name or e.tenant, counters[e.id].last_error, count)
+        e.id: ProblemDetails(tenants[e.tenant].name or e.tenant, counters[e.id].last_error, count)
         for e, count in zip(endpoints, waiting, strict=True)
     }

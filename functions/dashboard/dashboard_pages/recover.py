@@ -1,4 +1,8 @@
-"""Recover: first what it would send, then the job, which can be stopped."""
+"""The Recover page, which sends an endpoint's deliveries again in bulk.
+
+The page first counts what each choice would send. Its form then starts a recovery job, which can be
+stopped from the endpoint's page.
+"""
 
 from urllib.parse import urlencode
 
@@ -16,10 +20,10 @@ from hookpost_core.model.refusals import Invalid
 from hookpost_core.runtime import clock
 from hookpost_core.web.gateway import Response
 
-# In the order in which the page offers them.
+# The choices of what to send, in the order in which the page offers them.
 _CHOICES = (Include.EXHAUSTED, Include.RESEND_FAILED, Include.MISSED, Include.PENDING, Include.ALL)
-# What is meant by someone who comes from a list that is filtered by this status.
-_FOR_STATUS = {
+# The choice to preselect for a visitor who comes from a list that is filtered by this status.
+_CHOICE_FOR_STATUS = {
     "exhausted": Include.EXHAUSTED,
     "pending": Include.PENDING,
     "succeeded": Include.ALL,
@@ -30,13 +34,17 @@ _FILTER_FIELDS = ("type", "since", "until")
 
 @page(ENDPOINT + "/recover", full_access=True)
 def confirm(visit: Visit) -> Response:
+    """Show the Recover page, with the number of deliveries that each choice would send."""
     endpoint = visit.endpoint()
     request_limits.require_unlocked(endpoint, visit.caller)
-    wanted, errors = list_filter.wanted(visit)
-    # It ends now, so that the job sends what was counted, however long the page stays open.
-    span = replace(wanted.span, until=max(min(wanted.span.until, clock.now()), wanted.span.since))
+    row_filter, errors = list_filter.from_query(visit)
+    # The time span ends now at the latest, so that the job sends only what was counted, however
+    # long the page stays open.
+    span = replace(
+        row_filter.span, until=max(min(row_filter.span.until, clock.now()), row_filter.span.since)
+    )
     try:
-        replay = replays.checked(span, wanted.type, Include.EXHAUSTED)
+        replay = replays.checked(span, row_filter.type, Include.EXHAUSTED)
     except Invalid as refusal:
         replay, errors = Replay(), errors | {"type": f"The type {refusal.cure}"}
     counts = {
@@ -49,33 +57,40 @@ def confirm(visit: Visit) -> Response:
         replay=replay,
         counts=counts,
         counted=urlencode(_typed_filter(visit.query)),
-        chosen=_chosen(visit, counts),
+        chosen=_preselected_choice(visit, counts),
         errors=errors,
     )
 
 
-def _chosen(visit: Visit, counts: dict[Include, tuple[int, bool]]) -> str | None:
-    """What the visitor has chosen, or else the first that has something to send, but never all."""
-    given = visit.query.get("include") or _FOR_STATUS.get(visit.query.get("status", ""))
-    found = (include for include, (count, _) in counts.items() if count)
-    return given or next((include for include in found if include is not Include.ALL), None)
+def _preselected_choice(visit: Visit, counts: dict[Include, tuple[int, bool]]) -> str | None:
+    """Return the choice that is selected when the page opens.
+
+    That is the visitor's own choice, or the one for the list that they came from. Otherwise it is
+    the first choice that has something to send, but never `Include.ALL`.
+    """
+    given = visit.query.get("include") or _CHOICE_FOR_STATUS.get(visit.query.get("status", ""))
+    not_empty = (include for include, (count, _) in counts.items() if count)
+    return given or next((include for include in not_empty if include is not Include.ALL), None)
 
 
 @page(ENDPOINT + "/recover", "POST")
 def recover(visit: Visit) -> Response:
-    """It starts only what the page has counted. If the filter has been changed, it counts again."""
+    """Start a recovery of what the page has counted.
+
+    If the visitor has changed the type or the times since, go back to the page to count again.
+    """
     endpoint, form = visit.endpoint(), visit.form
     typed, include = _typed_filter(form), form.get("include", "")
-    again = endpoint_path(endpoint) + "/recover"
+    recover_path = endpoint_path(endpoint) + "/recover"
     if "count" in form:
-        return redirect(again, **typed, include=include)
+        return redirect(recover_path, **typed, include=include)
     if urlencode(typed) != form.get("counted"):
-        return redirect(again, **typed, include=include, done="counted-again")
+        return redirect(recover_path, **typed, include=include, done="counted-again")
     if include not in _CHOICES:
-        return redirect(again, **typed, done="nothing-chosen")
+        return redirect(recover_path, **typed, done="nothing-chosen")
     span = times.span(form.get("countedSince") or None, form.get("countedUntil") or None)
-    asked = replays.checked(span, typed.get("type"), Include(include))
-    return redirect(endpoint_path(endpoint_actions.recover(endpoint, visit.caller, [asked])))
+    replay = replays.checked(span, typed.get("type"), Include(include))
+    return redirect(endpoint_path(endpoint_actions.recover(endpoint, visit.caller, [replay])))
 
 
 def _typed_filter(fields: dict[str, str]) -> dict[str, str]:
@@ -84,7 +99,10 @@ def _typed_filter(fields: dict[str, str]) -> dict[str, str]:
 
 @page(ENDPOINT + "/stop", "POST")
 def stop(visit: Visit) -> Response:
-    """It names the job, so an old page does not stop a later one."""
+    """Stop a recovery.
+
+    The query names the job, so that an old page cannot stop a later recovery.
+    """
     job_id = visit.query.get("job", "")
     return redirect(
         endpoint_path(endpoint_actions.stop_recovery(visit.endpoint(), visit.caller, job_id))

@@ -1,4 +1,4 @@
-"""The search box, within one tenant and across all."""
+"""The search box, which searches one tenant's events or, for the operator, those of all tenants."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import Annotated
@@ -36,104 +36,132 @@ from hookpost_core.store import tenant_store
 from hookpost_core.web.gateway import Response
 
 # How far back a search of all tenants goes, unless the operator says otherwise.
-USUAL_SPAN = 30 * DAY
+DEFAULT_SPAN = 30 * DAY
 TENANTS_SHOWN = 10
 
 
-class _Search(Value, frozen=True):
-    """A search of all tenants, as it travels from one address to the next."""
+class _SearchState(Value, frozen=True):
+    """The state of a search of all tenants, which is passed on in the query value `progress`."""
 
     progress: Progress
-    tenants: Annotated[tuple[TenantName, ...], Meta(max_length=TENANTS_SHOWN)] = ()  # by name
+    # The ids of the tenants whose own id, name or email matches the search text.
+    tenants: Annotated[tuple[TenantName, ...], Meta(max_length=TENANTS_SHOWN)] = ()
     more_tenants: bool = False
 
 
 @page(TENANT + "/search")
 def in_tenant(visit: Visit) -> Response:
-    sought, events_path = list_filter.wanted(visit)[0].text, f"{tenant_path(visit.tenant)}/events"
-    if sought and (hit := search.by_id(visit.tenant, sought)):
-        by_key = isinstance(hit, Event) and hit.idempotency_key == sought
+    """Redirect to whatever has this id or idempotency key, or else to the events that match."""
+    search_text, events_path = (
+        list_filter.from_query(visit)[0].text,
+        f"{tenant_path(visit.tenant)}/events",
+    )
+    if search_text and (hit := search.by_id(visit.tenant, search_text)):
+        by_key = isinstance(hit, Event) and hit.idempotency_key == search_text
         results = f"{events_path.removeprefix(HOME)}?{visit.query_with()}"
-        return redirect(_path(hit), back=results if by_key else None)
-    return redirect(events_path, q=sought)
+        return redirect(_path_of(hit), back=results if by_key else None)
+    return redirect(events_path, q=search_text)
 
 
 @page(HOME + "/search")
 def everywhere(visit: Visit) -> Response:
-    """Each request searches for a few seconds, and its page then asks for the next by itself."""
+    """Search all tenants, for the operator.
+
+    Each request searches for a few seconds. Its page then loads the next request by itself, until
+    the search is done, the page of results is full, or the operator presses Stop.
+    """
     visit.key.require_admin()
-    wanted, errors = list_filter.wanted(visit)
-    if not (sought := wanted.text):
+    row_filter, errors = list_filter.from_query(visit)
+    if not (search_text := row_filter.text):
         return redirect(HOME)
-    if (owner := search.owner_of(sought.lower())) and (hit := search.by_id(owner, sought)):
-        return redirect(_path(hit))
+    if (owner := search.owner_of(search_text.lower())) and (
+        hit := search.by_id(owner, search_text)
+    ):
+        return redirect(_path_of(hit))
     if errors:
         return visit.show("search", 422, errors=errors, search=None)
-    state = _decoded(visit.query.get("progress", "")) or _started(visit, wanted, sought)
+    state = _decoded(visit.query.get("progress", "")) or _new_search(visit, row_filter, search_text)
     if "stopped" not in visit.query:
-        state = replace(state, progress=_advanced(state.progress, wanted))
-    return _results(visit, state, sought)
+        state = replace(state, progress=_search_further(state.progress, row_filter))
+    return _show_results(visit, state, search_text)
 
 
-def _results(visit: Visit, state: _Search, sought: str) -> Response:
+def _show_results(visit: Visit, state: _SearchState, search_text: str) -> Response:
     progress = state.progress
-    at_rest = "stopped" in visit.query or progress.done or progress.full
-    rest = _Search(replace(progress, found=(), paused=True)) if progress.full else state
-    onward = visit.link(progress=_encoded(rest), stopped=None)
-    # This address shows the same results again without searching.
-    as_it_is = {"progress": _encoded(state), "stopped": "1"}
-    found = sorted(history.events_named(progress.found), key=lambda event: -event.created_at)
+    halted = "stopped" in visit.query or progress.done or progress.full
+    next_state = _SearchState(replace(progress, found=(), paused=True)) if progress.full else state
+    next_address = visit.link(progress=_encoded(next_state), stopped=None)
+    # With these query values, the page shows the same results again without searching further.
+    same_results_query = {"progress": _encoded(state), "stopped": "1"}
+    found_events = sorted(history.events_named(progress.found), key=lambda event: -event.created_at)
     return visit.show(
         "search",
         errors={},
         search=state,
-        tenants=tenant_store.get_many([*map(TenantId, state.tenants), *(e.tenant for e in found)]),
-        events=found,
-        glimpses=events.glimpses(found, sought),
-        onward=onward,
-        goes_on_at=None if at_rest else onward,
-        as_it_is=as_it_is,
-        refresh_from=visit.link(**as_it_is),
+        tenants=tenant_store.get_many(
+            [*map(TenantId, state.tenants), *(e.tenant for e in found_events)]
+        ),
+        events=found_events,
+        glimpses=events.data_previews(found_events, search_text),
+        onward=next_address,
+        goes_on_at=None if halted else next_address,
+        as_it_is=same_results_query,
+        refresh_from=visit.link(**same_results_query),
         refresh=refresh_seconds(),
     )
 
 
-def _started(visit: Visit, wanted: Filter, sought: str) -> _Search:
-    since, until = wanted.span.since, min(wanted.span.until, clock.now())
-    if not {"since", "until"} & dict(visit.request.query).keys():  # an empty one means no limit
-        since = (until - USUAL_SPAN) // MINUTE * MINUTE
-    named = paging.Source[Tenant](
-        lambda limit, after, _: search.tenant_page(sought, limit, after), tenant_store.list_order
+def _new_search(visit: Visit, row_filter: Filter, search_text: str) -> _SearchState:
+    """Start a search of all tenants: set its time span, and find tenants that match the text."""
+    since, until = row_filter.span.since, min(row_filter.span.until, clock.now())
+    # The default span applies only if the query has neither field. A field that is present but
+    # empty means "no limit", and `visit.query` would leave it out.
+    if not {"since", "until"} & dict(visit.request.query).keys():
+        since = (until - DEFAULT_SPAN) // MINUTE * MINUTE
+    matching_tenants = paging.Source[Tenant](
+        lambda limit, after, _: search.tenant_page(search_text, limit, after),
+        tenant_store.list_order,
     )
-    rows = paging.filled(visit, named, TENANTS_SHOWN - 1)
-    exact = ids.is_tenant_id(sought) and search.is_known(tenant_store.get(TenantId(sought)))
-    tenants = dict.fromkeys([*([sought] if exact else []), *(tenant.id for tenant in rows.items)])
-    return _Search(Progress(since=min(since, until), until=until), tuple(tenants), bool(rows.next))
+    rows = paging.read_page(visit, matching_tenants, TENANTS_SHOWN - 1)
+    is_known_tenant_id = ids.is_tenant_id(search_text) and search.is_known(
+        tenant_store.get(TenantId(search_text))
+    )
+    tenants = dict.fromkeys(
+        [*([search_text] if is_known_tenant_id else []), *(tenant.id for tenant in rows.items)]
+    )
+    return _SearchState(
+        Progress(since=min(since, until), until=until), tuple(tenants), bool(rows.next)
+    )
 
 
-def _advanced(progress: Progress, wanted: Filter) -> Progress:
+def _search_further(progress: Progress, row_filter: Filter) -> Progress:
+    """Search for as long as one request may. Raise `Moved` if the text is a delivery's id."""
     stop_at = clock.now() + paging.MOST_TIME
     for _ in range(paging.MOST_READS):
         if progress.done or progress.full or clock.now() >= stop_at:
             break
-        if isinstance(result := stack_search.step(progress, wanted), Delivery):
+        if isinstance(result := stack_search.step(progress, row_filter), Delivery):
             raise Moved(delivery_path(result))
         progress = result
     return progress
 
 
-def _encoded(state: _Search) -> str:
+def _encoded(state: _SearchState) -> str:
     return urlsafe_b64encode(msgspec.json.encode(state)).decode().rstrip("=")
 
 
-def _decoded(text: str) -> _Search | None:
+def _decoded(text: str) -> _SearchState | None:
+    """Decode the state of a search from its query value.
+
+    Return None if it is missing or damaged.
+    """
     try:
-        return msgspec.json.decode(urlsafe_b64decode(f"{text}=="), type=_Search)
+        return msgspec.json.decode(urlsafe_b64decode(f"{text}=="), type=_SearchState)
     except (ValueError, msgspec.DecodeError):
         return None
 
 
-def _path(hit: Event | Endpoint | Delivery) -> str:
+def _path_of(hit: Event | Endpoint | Delivery) -> str:
     if isinstance(hit, Event):
         return event_path(hit.tenant, hit.id)
     return endpoint_path(hit) if isinstance(hit, Endpoint) else delivery_path(hit)

@@ -1,4 +1,4 @@
-"""Getting in and out, and the assets, which need no session."""
+"""The routes for signing in and out, and those of the assets. None of them needs a session."""
 
 import mimetypes
 import re
@@ -6,7 +6,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from dashboard_pages.site import rendering, sessions
-from dashboard_pages.site.routing import page, redirect, signed_out
+from dashboard_pages.site.routing import page, redirect, sign_in_page
 from dashboard_pages.site.sessions import HOME
 from dashboard_pages.site.visits import Visit
 from hookpost_core.manage import access
@@ -26,47 +26,62 @@ def asset(visit: Visit) -> Response:
         raise NotFound("There is no such file.")
     headers = {
         "content-type": f"{mimetypes.guess_type(name)[0]}; charset=utf-8",
-        "cache-control": "public, max-age=31536000, immutable",  # its address holds its checksum
+        # An asset's address holds its checksum, so a changed asset gets a new address.
+        "cache-control": "public, max-age=31536000, immutable",
     }
     return Response(200, text, headers)
 
 
 @page(HOME + "/enter", public=True)
 def enter(visit: Visit) -> Response:
+    """Sign in with the token of a portal link."""
     link = access.authenticate(visit.query.get("token", ""), Purpose.LINK)
-    return _signed_in(visit, link, visit.query.get("next", ""))
+    return _start_session(visit, link, visit.query.get("next", ""))
 
 
 @page(HOME + "/sign-in", public=True)
 def sign_in_form(visit: Visit) -> Response:
-    return signed_out(visit, 200, wanted=HOME)
+    return sign_in_page(visit, 200, next_address=HOME)
 
 
 @page(HOME + "/sign-in", "POST", public=True)
 def sign_in(visit: Visit) -> Response:
-    wanted = visit.form.get("next", "")
+    next_address = visit.form.get("next", "")
     try:
-        return _signed_in(visit, access.authenticate(visit.form.get("key", "").strip()), wanted)
+        return _start_session(
+            visit, access.authenticate(visit.form.get("key", "").strip()), next_address
+        )
     except (Unauthorized, Forbidden) as refusal:
-        return signed_out(visit, refusal.status, wanted=wanted, error=refusal.detail)
+        return sign_in_page(visit, refusal.status, next_address=next_address, error=refusal.detail)
 
 
 @page(HOME + "/sign-out", "POST", public=True)
 def sign_out(visit: Visit) -> Response:
-    """It also works in a tab whose own session has ended, because other tabs may still be open."""
-    visit.require_own_token()
+    """End every session that this browser has of the same tenant, or of the operator.
+
+    The route is public so that it also works on a page whose own session has ended, because other
+    sessions may still be open.
+    """
+    visit.require_csrf_token()
     sessions.end(visit.request, visit.tab)
     return redirect(HOME + "/signed-out", tenant=visit.query.get("tenant"))
 
 
 @page(HOME + "/signed-out", public=True)
 def after_signing_out(visit: Visit) -> Response:
-    return signed_out(visit, 200, wanted=HOME, message="You have signed out.")
+    return sign_in_page(visit, 200, next_address=HOME, message="You have signed out.")
 
 
-def _signed_in(visit: Visit, opener: Credential, wanted: str) -> Response:
+def _start_session(visit: Visit, opener: Credential, next_address: str) -> Response:
+    """Open a session with a key or a link, and redirect to `next_address` in that session.
+
+    An address outside the dashboard is replaced with the front page.
+    """
     tab, cookies = sessions.start(visit.request, opener)
-    # A `next` in a link has been decoded once, so the tenant id in it may need its escapes again.
-    _, path = sessions.split(quote(wanted, safe="/%?=&+*:@#"))
-    ours = re.fullmatch(rf"{HOME}(?!/s-)(/[^/?#]+)*/?([?#].*)?", path)
-    return replace(redirect(sessions.in_tab(tab, path if ours else HOME)), cookies=cookies)
+    # The `next` value of a link has been percent-decoded once, so the tenant id in it may need to
+    # be escaped again.
+    _, path = sessions.split_tab(quote(next_address, safe="/%?=&+*:@#"))
+    is_dashboard_path = re.fullmatch(rf"{HOME}(?!/s-)(/[^/?#]+)*/?([?#].*)?", path)
+    return replace(
+        redirect(sessions.in_tab(tab, path if is_dashboard_path else HOME)), cookies=cookies
+    )

@@ -1,6 +1,8 @@
-"""Settings that the edit form, and someone else since it was opened, changed in different ways.
+"""Edit conflicts: settings that the visitor changed, and that someone else changed meanwhile.
 
-The form asks about each, and saves only once every question has an answer.
+The form asks about each conflict, and saves only once every question has an answer. "Mine" is the
+visitor's change, and "theirs" is the other person's. `shown` holds the form's inputs as it first
+showed them, and `typed` holds them as they were submitted.
 """
 
 import re
@@ -21,75 +23,108 @@ from hookpost_core.model.request.headers import MASK
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import change_store
 
+# The answer that keeps the other person's change.
 THEIRS = "theirs"
 
 
-class Clash(NamedTuple):
-    name: str  # of the field, or like `headers.authorization`
+class EditConflict(NamedTuple):
+    """One setting that both people have changed, with the question about it and any answer."""
+
+    name: str  # the field's name in the API, or a header's, like `headers.authorization`
     question: str
-    # The answer that replaces their change. It names the endpoint's version, so that it does not
-    # also replace a change that came after the question.
+    # The answer that replaces their change with the visitor's. It includes the time of the
+    # endpoint's last change, so that it does not also replace a change that is made after the
+    # question was asked.
     mine: str
     answer: str | None
-    has_their_secret: bool  # their change has also set a masked value
+    has_their_secret: bool  # their change has also set a secret, which the form masks
 
     @property
     def answered(self) -> bool:
         return self.answer in (self.mine, THEIRS)
 
 
-def find(shown: Typed, typed: Typed, endpoint: Endpoint) -> list[Clash]:
+def find(shown: Typed, typed: Typed, endpoint: Endpoint) -> list[EditConflict]:
+    """Return the conflicts between the submitted form and the endpoint as it is saved now."""
     saved = inputs.as_typed(endpoint)
     if shown.get(CHANGED_AT) == saved[CHANGED_AT]:
         return []
     try:
         mine, theirs = inputs.changes(shown, typed), inputs.changes(shown, saved)
-    except Invalid:  # the form reports that first
+    except Invalid:  # the form reports invalid inputs before it asks about conflicts
         return []
-    replaced = _replaced_since(shown.get(CHANGED_AT, ""), endpoint)
-    questions = (*_fields(mine, theirs, replaced, endpoint), *_headers(mine, theirs, replaced))
-    replacing = f"mine.{saved[CHANGED_AT]}"
+    replaced = _secrets_replaced_since(shown.get(CHANGED_AT, ""), endpoint)
+    questions = (
+        *_field_questions(mine, theirs, replaced, endpoint),
+        *_header_questions(mine, theirs, replaced),
+    )
+    keep_mine = f"mine.{saved[CHANGED_AT]}"
     return [
-        Clash(name, text, replacing, typed.get(f"clash.{name}"), name in replaced)
+        EditConflict(name, text, keep_mine, typed.get(f"clash.{name}"), name in replaced)
         for name, text in questions
     ]
 
 
-def secrets_to_retype(clashes: Sequence[Clash], typed: Typed) -> dict[str, str]:
-    """Errors by input. A mask keeps the saved secret, and that now belongs with their change."""
-    mine = {c.name for c in clashes if c.has_their_secret and c.answer == c.mine}
+def secrets_to_retype(conflicts: Sequence[EditConflict], typed: Typed) -> dict[str, str]:
+    """Return an error for each input in which the visitor must type their secret again.
+
+    Submitting a mask keeps the saved secret. If the other person has replaced that secret, it
+    belongs to their URL or OAuth 2 client, and must not be saved with the visitor's.
+    """
+    overridden = {
+        conflict.name
+        for conflict in conflicts
+        if conflict.has_their_secret and conflict.answer == conflict.mine
+    }
     return {
         input_name: f"The saved secret is now theirs. Type yours in place of {MASK}."
         for name, input_name in (("url", "url"), ("oauth2", "oauth2.clientSecret"))
-        if name in mine and MASK in typed[input_name]
+        if name in overridden and MASK in typed[input_name]
     }
 
 
-def settled(mine: EndpointFields, clashes: Sequence[Clash]) -> EndpointFields:
-    """The form's changes, without those for which the other person's were chosen."""
-    kept = {clash.name for clash in clashes if clash.answer == THEIRS}
-    dropped = {f.name: UNSET for f in structs.fields(EndpointFields) if f.encode_name in kept}
+def resolved(mine: EndpointFields, conflicts: Sequence[EditConflict]) -> EndpointFields:
+    """Return the visitor's changes, leaving out each one whose conflict was answered `THEIRS`."""
+    left_to_them = {conflict.name for conflict in conflicts if conflict.answer == THEIRS}
+    dropped = {
+        f.name: UNSET for f in structs.fields(EndpointFields) if f.encode_name in left_to_them
+    }
     if isinstance(mine.headers, dict):
-        headers = {k: v for k, v in mine.headers.items() if f"headers.{k.lower()}" not in kept}
+        headers = {
+            k: v for k, v in mine.headers.items() if f"headers.{k.lower()}" not in left_to_them
+        }
         mine = structs.replace(mine, headers=headers)
     return structs.replace(mine, **dropped)
 
 
-def _replaced_since(changed_at: str, endpoint: Endpoint) -> set[str]:
-    """The form shows masks, so only the history can tell that a masked value has been replaced."""
+def _secrets_replaced_since(changed_at: str, endpoint: Endpoint) -> set[str]:
+    """Return the names, in lower case, of the endpoint's secrets that were set after `changed_at`.
+
+    The form shows the same mask for any secret, so only the change history can tell.
+    """
     if not re.fullmatch("[0-9]{1,13}", changed_at):
         return set()
     later = change_store.later_than(endpoint.tenant, int(changed_at))
-    return {name.lower() for c in later if c.endpoint == endpoint.id for name in c.new_secrets}
+    return {
+        name.lower()
+        for change in later
+        if change.endpoint == endpoint.id
+        for name in change.new_secrets
+    }
 
 
-def _fields(
+def _field_questions(
     mine: EndpointFields, theirs: EndpointFields, replaced: set[str], endpoint: Endpoint
 ) -> Iterator[tuple[str, str]]:
+    """Yield the name and the question for each conflicting field other than the headers."""
     masked = endpoint_fields.shown(endpoint, "")
     for field in structs.fields(EndpointFields):
         name, my_value = field.encode_name, getattr(mine, field.name)
-        if name == "headers" or my_value is UNSET or _is_saved(endpoint, field.name, my_value):
+        if (
+            name == "headers"
+            or my_value is UNSET
+            or _is_already_saved(endpoint, field.name, my_value)
+        ):
             continue
         if getattr(theirs, field.name) is not UNSET:
             value = change_descriptions.value(
@@ -104,8 +139,8 @@ def _fields(
             )
 
 
-def _is_saved(endpoint: Endpoint, name: str, value: Any) -> bool:
-    """Whether the endpoint has this value already, however it was spelt."""
+def _is_already_saved(endpoint: Endpoint, name: str, value: Any) -> bool:
+    """Return whether the endpoint already has this value, even if it was written differently."""
     try:
         fields = EndpointFields(**{name: value})
         return endpoint_fields.edited(endpoint, fields, settings().constraints, 0) == endpoint
@@ -113,10 +148,13 @@ def _is_saved(endpoint: Endpoint, name: str, value: Any) -> bool:
         return False
 
 
-def _headers(
+def _header_questions(
     mine: EndpointFields, theirs: EndpointFields, replaced: set[str]
 ) -> Iterator[tuple[str, str]]:
-    """Headers merge by name, so each can clash by itself."""
+    """Yield the name and the question for each conflicting header.
+
+    Saving merges headers by name, so changes to different headers do not conflict.
+    """
     their_values = {name.lower(): value for name, value in (theirs.headers or {}).items()}
     for name, my_value in (mine.headers or {}).items():
         key = f"headers.{name.lower()}"

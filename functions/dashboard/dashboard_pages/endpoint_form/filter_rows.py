@@ -1,4 +1,8 @@
-"""A filter as rows of field, operator and value. What rows cannot say is typed as JSON."""
+"""Converting between an endpoint's filter and the form's rows of field, operator and value.
+
+A filter is stored as an EventBridge pattern in JSON. A filter that rows cannot express is shown and
+typed as JSON instead. `typed` holds the text of each of the form's inputs, by the input's name.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -11,11 +15,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dashboard_pages.endpoint_form import filter_cells
-from dashboard_pages.endpoint_form.filter_cells import Unclear
+from dashboard_pages.endpoint_form.filter_cells import UnclearRow
 from hookpost_core.model.filtering import filter_mistakes
 from hookpost_core.model.filtering.filter_patterns import LITERAL
 from hookpost_core.model.refusals import Invalid
 
+# The operators that a row offers, each with its label.
 OPERATORS = {
     "is": "is",
     "anything-but": "is not",
@@ -41,105 +46,131 @@ class Row(NamedTuple):
 
 
 def rows(typed: Mapping[str, str]) -> list[Row]:
-    """Those that are not blank."""
-    found = (
+    """Return the form's filter rows, leaving out those that are blank."""
+    all_rows = (
         Row(*(typed.get(f"filter.{number}.{part}", "").strip() for part in Row._fields))
         for number in range(MOST_ROWS)
     )
-    return [row for row in found if row.field or row.value]
+    return [row for row in all_rows if row.field or row.value]
 
 
 def as_json(typed: Mapping[str, str]) -> bytes:
-    given, text = rows(typed), typed["filter"].strip()
-    if given and text:
+    """Return the form's filter as JSON, from either its rows or its JSON input."""
+    typed_rows, text = rows(typed), typed["filter"].strip()
+    if typed_rows and text:
         raise Invalid("filter", "has both rows and JSON. Keep one of the two.")
     try:
-        return _encode(_with_literals(_pattern(given))) if given else (text or "null").encode()
+        return (
+            _encode(_with_literals(_pattern(typed_rows)))
+            if typed_rows
+            else (text or "null").encode()
+        )
     except UnicodeEncodeError:
         raise Invalid("filter", "holds half of a surrogate pair. Remove it.") from None
 
 
 def as_typed(filter: str | None) -> dict[str, str]:
-    if (found := _as_rows(filter or "{}")) is None:
+    """Return the inputs that show a saved filter: rows if possible, and otherwise JSON."""
+    if (saved_rows := _as_rows(filter or "{}")) is None:
         return {"filter": filter or ""}
     return {
         f"filter.{number}.{part}": text
-        for number, row in enumerate(found)
+        for number, row in enumerate(saved_rows)
         for part, text in row._asdict().items()
     }
 
 
 def in_words(filter: str) -> str:
-    """Such as `data.total is more than 5, and type is a or is b`, or else the JSON."""
+    """Describe a filter in words, such as `data.total is more than 5, and type is a or is b`.
+
+    A filter that rows cannot express is returned as its JSON.
+    """
     fields = []
-    for field, some in groupby(_as_rows(filter) or (), lambda row: row.field):
-        alike = list(some)
-        joint = " and " if alike[0].operator in ("anything-but", *_COMPARISONS) else " or "
-        tests = (f"{OPERATORS[row.operator]} {row.value}".strip() for row in alike)
-        fields.append(f"{field} {joint.join(tests)}")
+    for field, group in groupby(_as_rows(filter) or (), lambda row: row.field):
+        field_rows = list(group)
+        conjunction = (
+            " and " if field_rows[0].operator in ("anything-but", *_COMPARISONS) else " or "
+        )
+        tests = (f"{OPERATORS[row.operator]} {row.value}".strip() for row in field_rows)
+        fields.append(f"{field} {conjunction.join(tests)}")
     return ", and ".join(fields) or filter
 
 
 def _as_rows(filter: str) -> list[Row] | None:
-    """None unless rows would give the very same filter."""
+    """Convert a filter to rows. Return None unless those rows convert back to the same filter."""
     try:
         pattern = json.loads(filter, parse_float=Decimal)
         pattern.pop(LITERAL, None)
-        found = list(_rows_of(pattern, ""))
-        return found if len(found) <= MOST_ROWS and _pattern(found) == pattern else None
+        candidate_rows = list(_rows_of_pattern(pattern, ""))
+        return (
+            candidate_rows
+            if len(candidate_rows) <= MOST_ROWS and _pattern(candidate_rows) == pattern
+            else None
+        )
     except (Invalid, ArithmeticError, ValueError):
         return None
 
 
-def _pattern(given: list[Row]) -> dict[str, Any]:
-    """A refusal names the first row that does not go with those above it."""
+def _pattern(filter_rows: list[Row]) -> dict[str, Any]:
+    """Build the pattern that the rows stand for.
+
+    Raise `Invalid` for the first row that is unclear, or that does not fit with the rows above it.
+    """
     by_field: dict[str, list[Row]] = {}
     pattern: dict[str, Any] = {}
-    for number, row in enumerate(given):
+    for number, row in enumerate(filter_rows):
         try:
             field = filter_cells.field(row.field)
             if any(field.startswith(f"{f}.") or f.startswith(f"{field}.") for f in by_field):
-                raise Unclear("and an earlier one name a field and a field within it. Keep one.")
+                raise UnclearRow("and an earlier one name a field and a field within it. Keep one.")
             by_field.setdefault(field, []).append(row)
             *parents, name = field.split(".")
             node = reduce(lambda outer, key: outer.setdefault(key, {}), parents, pattern)
             node[name] = _conditions(by_field[field])
             if field == "type":
                 _require_possible_types(node[name])
-        except Unclear as unclear:
+        except UnclearRow as unclear:
             raise Invalid(f"filter.{number}", f"row {number + 1} {unclear}") from None
     return pattern
 
 
 def _require_possible_types(conditions: list[Any]) -> None:
+    """Refuse conditions on the event's type that look like a mistake, such as `invoice.*`."""
     for mistake in filter_mistakes.find({"type": conditions}):
-        raise Unclear(
+        raise UnclearRow(
             f"{mistake.fault} For types like invoice.*, use “starts with”. "
             "For a field of the data, write data.type."
         )
 
 
 def _with_literals(pattern: dict[str, Any]) -> dict[str, Any]:
-    """Rows refuse what is in doubt, so a key like `prefix` or a quoted `*` is meant as it is."""
+    """List, under `$literal`, the pattern's keys and texts that would be taken for mistakes.
+
+    Ambiguous rows have been refused by now, so a key like `prefix` or a quoted `*` is meant exactly
+    as it is written. The list keeps the check of new filters from refusing them.
+    """
     literals = filter_mistakes.literals(pattern)
     return pattern | {LITERAL: literals} if literals else pattern
 
 
-def _conditions(some: list[Row]) -> list[Any]:
-    """Several rows for one field: any of some values, none of them, or a range."""
-    operators = {row.operator for row in some}
+def _conditions(field_rows: list[Row]) -> list[Any]:
+    """Combine all the rows for one field into that field's list of conditions.
+
+    The rows can ask for any of some values, for none of some values, or for a numeric range.
+    """
+    operators = {row.operator for row in field_rows}
     if operators == {"anything-but"}:
-        return [{"anything-but": _excluded(some)}]
+        return [{"anything-but": _excluded_values(field_rows)}]
     if operators <= _COMPARISONS:
-        return [{"numeric": _range(some)}]
+        return [{"numeric": _numeric_range(field_rows)}]
     if operators >= {"prefix", "suffix"}:
-        raise Unclear(
+        raise UnclearRow(
             "would let through what either starts or ends so: a filter cannot require both of one "
             "field. Keep one of the two rows, or write the filter as JSON if you do mean either."
         )
     if operators == {"exists"} or operators <= {"is", "prefix", "suffix", "missing"}:
-        return list(map(_condition, some))
-    raise Unclear("does not go with the other rows for its field. Write the filter as JSON.")
+        return list(map(_condition, field_rows))
+    raise UnclearRow("does not go with the other rows for its field. Write the filter as JSON.")
 
 
 def _condition(row: Row) -> Any:
@@ -148,59 +179,67 @@ def _condition(row: Row) -> Any:
     if row.operator in ("prefix", "suffix"):
         return {row.operator: filter_cells.text(row.value)}
     if row.value.lower() not in ("", "true", "yes"):
-        raise Unclear("takes no value. Choose “is there” or “is missing”, and leave it empty.")
+        raise UnclearRow("takes no value. Choose “is there” or “is missing”, and leave it empty.")
     return {"exists": row.operator == "exists"}
 
 
-def _excluded(some: list[Row]) -> Any:
-    values = [filter_cells.value(row.value) for row in some]
+def _excluded_values(field_rows: list[Row]) -> Any:
+    values = [filter_cells.value(row.value) for row in field_rows]
     if values[-1] is None or isinstance(values[-1], bool):
-        raise Unclear(
+        raise UnclearRow(
             "uses “is not”, which takes only texts and numbers. Say what the field must be, such "
             "as “is” false. A further row “is missing” also lets through events without it."
         )
     if len({isinstance(value, str) for value in values}) > 1:
-        raise Unclear("mixes kinds: the “is not” rows of a field take only texts or only numbers.")
+        raise UnclearRow(
+            "mixes kinds: the “is not” rows of a field take only texts or only numbers."
+        )
     return values if len(values) > 1 else values[0]
 
 
-def _range(some: list[Row]) -> list[Any]:
-    if len({row.operator[0] for row in some}) < len(some):
-        raise Unclear("repeats a bound. A field can have one lower and one upper bound.")
-    lower_first = sorted(some, key=lambda row: row.operator.startswith("<"))
+def _numeric_range(field_rows: list[Row]) -> list[Any]:
+    if len({row.operator[0] for row in field_rows}) < len(field_rows):
+        raise UnclearRow("repeats a bound. A field can have one lower and one upper bound.")
+    lower_first = sorted(field_rows, key=lambda row: row.operator.startswith("<"))
     bounds = [(row.operator, filter_cells.number(row.value)) for row in lower_first]
     if len(bounds) == 2:
         (above, low), (below, high) = bounds
         if low > high or (low == high and (above, below) != (">=", "<=")):
-            raise Unclear("contradicts the field's other bound. No number lies between the two.")
+            raise UnclearRow("contradicts the field's other bound. No number lies between the two.")
     return [part for bound in bounds for part in bound]
 
 
-def _rows_of(node: dict[str, Any], prefix: str) -> Iterator[Row]:
+def _rows_of_pattern(node: dict[str, Any], prefix: str) -> Iterator[Row]:
     for name, inner in node.items():
         if isinstance(inner, dict):
-            yield from _rows_of(inner, f"{prefix}{name}.")
+            yield from _rows_of_pattern(inner, f"{prefix}{name}.")
         else:
-            pairs = (pair for condition in inner for pair in _operations(condition))
+            pairs = (pair for condition in inner for pair in _operators_and_values(condition))
             yield from (Row((prefix + name).strip(), operator, text) for operator, text in pairs)
 
 
-def _operations(condition: Any) -> list[tuple[str, str]]:
+def _operators_and_values(condition: Any) -> list[tuple[str, str]]:
     if not isinstance(condition, dict):
-        return [("is", _text(condition))]
+        return [("is", _value_as_typed(condition))]
     operator, operand = next(iter(condition.items()))
     if operator == "exists":
         return [("exists" if operand else "missing", "")]
     operands = operand if isinstance(operand, list) else [operand]
     if operator == "numeric":
-        return list(zip(map(str, operands[::2]), map(_text, operands[1::2]), strict=False))
-    return [(operator, _text(one)) for one in operands]
+        return list(
+            zip(map(str, operands[::2]), map(_value_as_typed, operands[1::2]), strict=False)
+        )
+    return [(operator, _value_as_typed(value)) for value in operands]
 
 
-def _text(value: Any) -> str:
-    """A text without quotes if it would be read back the same, and anything else as JSON."""
+def _value_as_typed(value: Any) -> str:
+    """Return a value as the text for a row's input.
+
+    A string is left without quotes if it would be parsed back the same. All else is written as
+    JSON.
+    """
     if isinstance(value, str) and value.isprintable() and value.strip() == value:
-        with suppress(Unclear):
+        with suppress(UnclearRow):
             if filter_cells.value(value) == value:
                 return value
     return _encode(value).decode()

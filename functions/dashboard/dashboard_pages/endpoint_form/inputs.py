@@ -1,4 +1,8 @@
-"""Between what is typed into the endpoint form and the endpoint's fields."""
+"""Converting between the text in the endpoint form's inputs and the fields of an endpoint.
+
+Throughout, `typed` holds the inputs as the visitor has submitted them, and `shown` holds them as
+the form first showed them. `shown` is empty for a new endpoint.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -18,12 +22,14 @@ from hookpost_core.model.request.headers import MASK
 from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.runtime.settings import settings
 
+# The text of each input, by the input's name.
 Typed = Mapping[str, str]
 Headers = dict[str, str | None]
 
-# When the endpoint was last changed. The form carries it along with what it first showed.
+# The name under which the form carries, in `shown`, the time of the endpoint's last change.
 CHANGED_AT = "changedAt"
-# The inputs have the API's field names, so that a refusal finds its place.
+# What an error message calls each input. The inputs are named after the API's fields, so that a
+# refusal of a field can be shown at its input.
 LABELS = {
     "url": "The URL",
     "description": "The description",
@@ -50,17 +56,20 @@ LABELS = {
 }
 
 
-def placed(refusal: Refusal) -> dict[str, str]:
-    """The refusal in the form's words, by the input that it should stand at."""
+def errors_by_input(refusal: Refusal) -> dict[str, str]:
+    """Reword a refusal for the form, keyed by the name of the input at which to show it.
+
+    The key "form" is for an error that belongs to no input.
+    """
     field = refusal.field or ""
     input_name, _, part = field.partition(".")
     if not isinstance(refusal, Invalid) or input_name not in LABELS:
         return {field if field in LABELS else "form": refusal.detail}
-    if refusal.code == "rate_out_of_range":  # the API's words speak of null
+    if refusal.code == "rate_out_of_range":  # the API's message says "null" for "empty"
         return {field: f"{LABELS[field]} must be from 1 to {MAX_RATE_LIMIT:,} a second, or empty."}
     if input_name == "headers" and part:
         return {"headers": f"{part} {refusal.cure}"}
-    if input_name == "filter" and part:  # the number of a row
+    if input_name == "filter" and part:  # here `part` is the number of a filter row
         return {field: f"Filter {refusal.cure}"}
     if field.startswith("oauth2.params."):
         return {"oauth2.params": f"{field.removeprefix('oauth2.params.')} {refusal.cure}"}
@@ -69,9 +78,9 @@ def placed(refusal: Refusal) -> dict[str, str]:
     return {field: f"{LABELS[field]} {refusal.cure}"}
 
 
-def mistakes(shown: Typed, typed: Typed, endpoint: Endpoint) -> dict[str, str]:
-    """What is wrong with each input that was changed, by itself."""
-    found: dict[str, str] = {}
+def errors_in_changed_inputs(shown: Typed, typed: Typed, endpoint: Endpoint) -> dict[str, str]:
+    """Check each changed field by itself, so that the form can show all its errors at once."""
+    errors: dict[str, str] = {}
     for name, read in _READERS.items():
         try:
             value = read(typed)
@@ -80,28 +89,40 @@ def mistakes(shown: Typed, typed: Typed, endpoint: Endpoint) -> dict[str, str]:
                     value = _header_changes(read(shown), value)
                 fields = EndpointFields(**{name: value})
                 endpoint_fields.edited(
-                    _without_rivals(endpoint, name), fields, settings().constraints, 0
+                    _without_competing_authorization(endpoint, name),
+                    fields,
+                    settings().constraints,
+                    0,
                 )
         except Invalid as refusal:
-            found |= placed(refusal)
-    return found
+            errors |= errors_by_input(refusal)
+    return errors
 
 
-def _without_rivals(endpoint: Endpoint, name: str) -> Endpoint:
-    """One save may swap an Authorization header for OAuth 2, or back. Saving checks the whole."""
+def _without_competing_authorization(endpoint: Endpoint, name: str) -> Endpoint:
+    """Return the endpoint without the settings that compete with this field for Authorization.
+
+    OAuth 2 cannot be combined with an Authorization header or with credentials in the URL, but one
+    save may swap one for the other. So a single field is checked without the others, and the
+    combination is checked on saving.
+    """
     if name == "oauth2":
         return endpoint.with_config(url="", headers={})
     return endpoint.with_config(oauth2=None)
 
 
-def as_sent(form: Typed) -> dict[str, str]:
-    """With the ticked types and the typed ones in one list."""
+def from_submitted_form(form: Typed) -> dict[str, str]:
+    """Return the inputs of a submitted form, with any that are missing as empty text.
+
+    The event types that were ticked and those that were typed are joined in `eventTypes`.
+    """
     ticked = [name.removeprefix("type.") for name in form if name.startswith("type.")]
-    types = dict.fromkeys([*ticked, *words(form.get("eventTypes", ""))])
+    types = dict.fromkeys([*ticked, *split_list(form.get("eventTypes", ""))])
     return {**dict.fromkeys(LABELS, ""), **form, "eventTypes": ", ".join(types)}
 
 
 def as_typed(endpoint: Endpoint | None) -> dict[str, str]:
+    """Return the inputs that show an endpoint, with its secrets masked. None gives a new form."""
     choice = endpoint and endpoint.config.retry_policy
     policy = settings().policy(endpoint) if endpoint else POLICIES[settings().default_policy_name]
     typed = dict.fromkeys(LABELS, "") | {
@@ -133,21 +154,25 @@ def as_typed(endpoint: Endpoint | None) -> dict[str, str]:
 
 
 def fields(typed: Typed) -> EndpointFields:
+    """Parse all the inputs into an endpoint's fields."""
     return EndpointFields(**{name: read(typed) for name, read in _READERS.items()})
 
 
-def routing(typed: Typed, *more: str) -> EndpointFields:
-    names = ("event_types", "channels", "filter", *more)
+def routing_fields(typed: Typed, *extra_names: str) -> EndpointFields:
+    """Parse the fields that decide which events an endpoint gets, plus any in `extra_names`."""
+    names = ("event_types", "channels", "filter", *extra_names)
     return EndpointFields(**{name: _READERS[name](typed) for name in names})
 
 
 def changes(shown: Typed, typed: Typed) -> EndpointFields:
-    """Only what differs from what the form showed, so that saving it undoes nobody's change."""
+    """Return only the fields that differ from what the form first showed.
+
+    Saving only those does not undo what someone else has changed in other fields meanwhile.
+    """
     before, after = asdict(fields(shown)), asdict(fields(typed))
     changed = {name: value for name, value in after.items() if value != before[name]}
-    if set(after["event_types"]) == set(
-        before["event_types"]
-    ):  # ticking puts them in another order
+    # The checkboxes can put the same types in another order, which is not a change.
+    if set(after["event_types"]) == set(before["event_types"]):
         changed.pop("event_types", None)
     if "headers" in changed:
         changed["headers"] = _header_changes(before["headers"], after["headers"])
@@ -155,6 +180,7 @@ def changes(shown: Typed, typed: Typed) -> EndpointFields:
 
 
 def _header_changes(before: Headers, after: Headers) -> Headers:
+    """Return the headers that were added or changed, and None for each header that was removed."""
     kept = {name.lower() for name in after}
     removed: Headers = {name: None for name in before if name.lower() not in kept}
     return removed | {name: value for name, value in after.items() if value != before.get(name)}
@@ -164,21 +190,25 @@ def _headers(text: str) -> Headers:
     return {**_named_lines("headers", text, ":", "has no colon in line {}. Write Name: value.")}
 
 
-def _named_lines(field: str, text: str, separator: str, cure: str) -> dict[str, str]:
-    """Read lines that each hold a name and a value. `cure` gets the number of one that does not."""
-    found: dict[str, str] = {}
+def _named_lines(field: str, text: str, separator: str, message: str) -> dict[str, str]:
+    """Parse lines that each hold a name, the separator and a value.
+
+    `message` is the error for a line without the separator, with `{}` for the line's number.
+    """
+    values: dict[str, str] = {}
     for number, line in enumerate(text.splitlines(), 1):
         name, separated, value = (part.strip() for part in line.partition(separator))
-        if name in found:
+        if name in values:
             raise Invalid(field, f"has {name} twice.")
         if separated:
-            found[name] = value
+            values[name] = value
         elif name:
-            raise Invalid(field, cure.format(number))
-    return found
+            raise Invalid(field, message.format(number))
+    return values
 
 
 def _oauth2(typed: Typed) -> OAuth2 | None:
+    """Parse the OAuth 2 inputs. Return None if they hold nothing but the mask of a saved secret."""
     values = [typed[f"oauth2.{name}"].strip() for name in OAuth2.__struct_encode_fields__]
     if not set(values) - {"", MASK}:
         return None
@@ -187,24 +217,30 @@ def _oauth2(typed: Typed) -> OAuth2 | None:
     return OAuth2(token_url, client_id, client_secret, scope, audience, named)
 
 
-def _policy(typed: Typed) -> str | Policy | None:
+def _retry_policy(typed: Typed) -> str | Policy | None:
     if typed["retryPolicy"] != "custom":
         return typed["retryPolicy"] or None
     return Policy(
         delays=_delays(typed["retryPolicy.delays"]),
-        max_attempts=_whole("retryPolicy.maxAttempts", typed["retryPolicy.maxAttempts"]),
-        timeout_seconds=_whole("retryPolicy.timeoutSeconds", typed["retryPolicy.timeoutSeconds"]),
+        max_attempts=_whole_number("retryPolicy.maxAttempts", typed["retryPolicy.maxAttempts"]),
+        timeout_seconds=_whole_number(
+            "retryPolicy.timeoutSeconds", typed["retryPolicy.timeoutSeconds"]
+        ),
         respect_retry_after=bool(typed.get("retryPolicy.respectRetryAfter")),
     )
 
 
 def _delays(text: str) -> tuple[int, ...]:
-    """In `3,600` or `3 600` the mark may group thousands. In `30,120,600` it plainly does not."""
-    delays = tuple(_whole("retryPolicy.delays", word) for word in words(text))
-    marks = set(re.findall(r"(?<=\d)\D+(?=\d)", text))
-    plain_list = len(delays) > 2 and len(marks) == 1 and list(delays) == sorted(delays)
+    """Parse a list of retry delays, and refuse a list that can be read in two ways.
+
+    `3,600` or `3 600` could be one delay or two. `30,120,600` is accepted as three, because it has
+    more than two numbers, in ascending order, with the same separator between them.
+    """
+    delays = tuple(_whole_number("retryPolicy.delays", word) for word in split_list(text))
+    separators = set(re.findall(r"(?<=\d)\D+(?=\d)", text))
+    plain_list = len(delays) > 2 and len(separators) == 1 and list(delays) == sorted(delays)
     if not plain_list and (grouped := re.search(r"(?<!\d)\d{1,3}[,\s]\d{3}(?!\d)", text)):
-        first, second = words(grouped[0])
+        first, second = split_list(grouped[0])
         raise Invalid(
             "retryPolicy.delays",
             f"hold {grouped[0]}. Write {first}{second} for one, or {first}, {second} for two.",
@@ -212,11 +248,12 @@ def _delays(text: str) -> tuple[int, ...]:
     return delays
 
 
-def words(text: str) -> list[str]:
+def split_list(text: str) -> list[str]:
+    """Split a typed list at white space, commas and semicolons."""
     return re.findall(r"[^\s,;]+", text)
 
 
-def _whole(field: str, text: str) -> int:
+def _whole_number(field: str, text: str) -> int:
     if not re.fullmatch(r"0|[1-9][0-9]{0,9}", text.strip()):
         if field == "retryPolicy.delays":
             raise Invalid(field, "must be plain whole numbers, like 30 or 3600.")
@@ -225,14 +262,14 @@ def _whole(field: str, text: str) -> int:
 
 
 def _rate_limit(text: str) -> int | None:
-    return _whole("rateLimit", text) if text.strip() else None
+    return _whole_number("rateLimit", text) if text.strip() else None
 
 
-# By the name of the endpoint's field.
+# For each field of an endpoint, the function that parses its value from the form's inputs.
 _READERS: dict[str, Callable[[Typed], Any]] = {
     "url": lambda typed: typed["url"].strip(),
     "description": lambda typed: typed["description"].strip(),
-    "event_types": lambda typed: words(typed["eventTypes"]),
+    "event_types": lambda typed: split_list(typed["eventTypes"]),
     "channels": lambda typed: re.findall(r"[^\s,]+", typed["channels"]),
     "filter": lambda typed: Raw(filter_rows.as_json(typed)),
     "email": lambda typed: typed["email"].strip(),
@@ -242,5 +279,5 @@ _READERS: dict[str, Callable[[Typed], Any]] = {
     "body_template": lambda typed: body_template.as_json(typed["bodyTemplate"]),
     "rate_limit": lambda typed: _rate_limit(typed["rateLimit"]),
     "ordered": lambda typed: bool(typed.get("ordered")),
-    "retry_policy": _policy,
+    "retry_policy": _retry_policy,
 }

@@ -1,4 +1,8 @@
-"""The pages that add and edit an endpoint."""
+"""The pages that add and edit an endpoint.
+
+Besides saving, the form can try its event types, channels and filter on recent events (a "trial"),
+and preview its body template. Both show the form again and save nothing.
+"""
 
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
@@ -8,8 +12,8 @@ from msgspec.structs import asdict
 
 from dashboard_pages import event_types
 from dashboard_pages.endpoint_form import body_template, edit_conflicts, filter_rows, inputs
-from dashboard_pages.endpoint_form.edit_conflicts import Clash
-from dashboard_pages.endpoint_form.inputs import Typed, as_typed, words
+from dashboard_pages.endpoint_form.edit_conflicts import EditConflict
+from dashboard_pages.endpoint_form.inputs import Typed, as_typed, split_list
 from dashboard_pages.site import form_tickets
 from dashboard_pages.site.rendering import endpoint_path
 from dashboard_pages.site.routing import ENDPOINT, TENANT, page, redirect
@@ -30,37 +34,52 @@ from hookpost_core.web.gateway import Response
 
 @dataclass(frozen=True)
 class Form:
-    typed: Typed
-    shown: Typed  # the endpoint as the form first showed it; the form carries that along
+    """The form's inputs, and the errors, questions and results to show with them."""
+
+    typed: Typed  # the inputs as they are now
+    # The inputs as the form first showed them, which it carries along in hidden inputs. Only what
+    # differs from these is saved. Empty for a new endpoint.
+    shown: Typed
     errors: dict[str, str] = field(default_factory=dict)
-    unmatched: list[str] = field(default_factory=list)  # patterns that match no known type
-    unmatched_kept: bool = False  # the visitor has said to keep those
-    clashes: list[Clash] = field(default_factory=list)
-    save_as: list[Session] = field(default_factory=list)  # if its own session has ended
-    trial: tuple[int, int] | None = None
+    unmatched: list[str] = field(default_factory=list)  # type patterns that match no known type
+    unmatched_kept: bool = False  # the visitor has confirmed that those patterns are right
+    clashes: list[EditConflict] = field(default_factory=list)
+    # The other sessions that could save the form, if its own session has ended.
+    save_as: list[Session] = field(default_factory=list)
+    trial: tuple[int, int] | None = None  # how many recent events would match, and out of how many
     preview: trials.Preview | None = None
 
     @classmethod
-    def sent(cls, visit: Visit) -> "Form":
+    def submitted(cls, visit: Visit) -> "Form":
         prefixed = (name for name in visit.form if name.startswith("shown."))
         shown = {name.removeprefix("shown."): visit.form[name] for name in prefixed}
-        return cls(inputs.as_sent(visit.form), shown and inputs.as_sent(shown))
+        return cls(
+            inputs.from_submitted_form(visit.form), shown and inputs.from_submitted_form(shown)
+        )
 
 
-def _retyped(visit: Visit, refusal: Refusal) -> Response:
-    cure, save_as = "Your typing is kept here.", []
+def _redisplay_form(visit: Visit, refusal: Refusal) -> Response:
+    """Show the submitted form again, after an internal error or after its session has ended.
+
+    This reads neither the tenant nor the event types, because the store may be down or the visitor
+    signed out.
+    """
+    advice, save_as = "Your typing is kept here.", []
     ticket = visit.form.get("resume")
     if isinstance(refusal, Unauthorized):
-        if (ticket := form_tickets.ticket_after_the_end(visit)) is None:
-            cure = "This form can no longer be saved. Your typing is kept here, for you to copy."
+        if (ticket := form_tickets.ticket_after_session_ended(visit)) is None:
+            advice = "This form can no longer be saved. Your typing is kept here, for you to copy."
         else:
-            cure += " Sign in again in another tab, then come back and save."
+            advice += " Sign in again in another tab, then come back and save."
             save_as = form_tickets.candidates(visit)
-    form = replace(Form.sent(visit), errors={"form": f"{refusal.detail} {cure}"}, save_as=save_as)
-    # After a fault the save may have taken effect. The same token makes the next one a repeat.
+    form = replace(
+        Form.submitted(visit), errors={"form": f"{refusal.detail} {advice}"}, save_as=save_as
+    )
+    # After an internal error, the save may have taken effect all the same. The form keeps its CSRF
+    # token, so that saving again is recognised as a repeat and does not act twice.
     tokens = {"csrf": visit.form.get("csrf", ""), "resume": ticket or ""}
     tenant = Tenant(id=ids.TenantId(visit.path["tenant"]))
-    return _page(visit, form, refusal.status, tokens=tokens, groups={}, tenant=tenant)
+    return _render(visit, form, refusal.status, tokens=tokens, groups={}, tenant=tenant)
 
 
 @page(TENANT + "/new-endpoint", full_access=True)
@@ -68,22 +87,24 @@ def new(visit: Visit) -> Response:
     return _show(visit, Form(as_typed(None), {}))
 
 
-@page(TENANT + "/new-endpoint", "POST", retyper=_retyped)
+@page(TENANT + "/new-endpoint", "POST", redisplay_form=_redisplay_form)
 def create(visit: Visit) -> Response:
-    form = replace(Form.sent(visit), shown={})
+    form = replace(Form.submitted(visit), shown={})
     blank = endpoints.blank(visit.tenant)
     if "preview" in visit.form:
         return _preview(visit, form, blank)
     try:
-        form = _checked(visit, form, blank)
-        if question := _question(visit, form, blank):
-            return question
+        form = _with_problems(visit, form, blank)
+        if form_page := _form_unless_ready_to_save(visit, form, blank):
+            return form_page
         fields = NewEndpoint(**asdict(inputs.fields(form.typed)))
-        # By what it asks for: a form that came back after a fault has other inputs for the same.
+        # A repeat is recognised by the endpoint's fields, not by the form's inputs. A form that is
+        # shown again after an internal error has no checkboxes for event types, so it submits the
+        # same endpoint through different inputs.
         caller = visit.key.caller(visit.request_token(msgspec.json.encode(fields).decode()))
         endpoint, _ = endpoint_actions.create(visit.tenant, caller, fields)
     except (Invalid, Forbidden) as refusal:
-        return _show(visit, replace(form, errors=inputs.placed(refusal)), refusal.status)
+        return _show(visit, replace(form, errors=inputs.errors_by_input(refusal)), refusal.status)
     return redirect(endpoint_path(endpoint), done="added")
 
 
@@ -93,58 +114,70 @@ def edit(visit: Visit) -> Response:
     return _show(visit, Form(saved, saved))
 
 
-@page(ENDPOINT + "/edit", "POST", retyper=_retyped)
+@page(ENDPOINT + "/edit", "POST", redisplay_form=_redisplay_form)
 def update(visit: Visit) -> Response:
-    endpoint, form = visit.endpoint(), Form.sent(visit)
+    endpoint, form = visit.endpoint(), Form.submitted(visit)
     form = replace(form, shown=form.shown or as_typed(endpoint))
     if "preview" in visit.form:
         return _preview(visit, form, endpoint)
     try:
+        # A form that has already been saved is not checked or saved a second time.
         if visit.caller.request not in endpoint.requests:
-            form = _checked(visit, form, endpoint)
-            if question := _question(visit, form, endpoint):
-                return question
-            changes = edit_conflicts.settled(inputs.changes(form.shown, form.typed), form.clashes)
+            form = _with_problems(visit, form, endpoint)
+            if form_page := _form_unless_ready_to_save(visit, form, endpoint):
+                return form_page
+            changes = edit_conflicts.resolved(inputs.changes(form.shown, form.typed), form.clashes)
             endpoint_actions.update(endpoint, visit.caller, changes)
     except (Invalid, Forbidden) as refusal:
-        return _show(visit, replace(form, errors=inputs.placed(refusal)), refusal.status)
+        return _show(visit, replace(form, errors=inputs.errors_by_input(refusal)), refusal.status)
     return redirect(endpoint_path(endpoint), done="saved")
 
 
-def _checked(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
-    """The form with its mistakes, and with the questions that must be answered to save it."""
-    found = edit_conflicts.find(form.shown, form.typed, endpoint) if form.shown else []
-    given_up = {clash.name for clash in found if clash.answer == edit_conflicts.THEIRS}
-    mistakes = inputs.mistakes(form.shown, form.typed, endpoint)
-    errors = {name: text for name, text in mistakes.items() if _field_of(name) not in given_up}
-    errors |= edit_conflicts.secrets_to_retype(found, form.typed)
+def _with_problems(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
+    """Return the form with its errors, and with the questions to be answered before it is saved.
+
+    There is a question for each conflict with someone else's edit, and one about unknown event
+    types. A field for which the visitor has chosen to keep the other person's change is not
+    checked.
+    """
+    conflicts = edit_conflicts.find(form.shown, form.typed, endpoint) if form.shown else []
+    left_to_them = {clash.name for clash in conflicts if clash.answer == edit_conflicts.THEIRS}
+    mistakes = inputs.errors_in_changed_inputs(form.shown, form.typed, endpoint)
+    errors = {name: text for name, text in mistakes.items() if _field_of(name) not in left_to_them}
+    errors |= edit_conflicts.secrets_to_retype(conflicts, form.typed)
     new_patterns = [
-        p for p in words(form.typed["eventTypes"]) if p not in endpoint.config.event_types
+        pattern
+        for pattern in split_list(form.typed["eventTypes"])
+        if pattern not in endpoint.config.event_types
     ]
-    # The operator's own events are not in the catalogue.
-    to_check = new_patterns and visit.tenant != ids.OPERATOR and "eventTypes" not in given_up
+    # The events that the stack sends to the operator are not in the catalogue of event types.
+    to_check = new_patterns and visit.tenant != ids.OPERATOR and "eventTypes" not in left_to_them
     unmatched = event_types.unmatched(new_patterns) if to_check else []
     return replace(
         form,
         errors=errors,
         unmatched=unmatched,
-        unmatched_kept=set(unmatched) <= set(words(visit.form.get("unmatched", ""))),
-        clashes=found,
+        unmatched_kept=set(unmatched) <= set(split_list(visit.form.get("unmatched", ""))),
+        clashes=conflicts,
     )
 
 
 def _field_of(input_name: str) -> str:
+    """Return the field that an input belongs to, such as `oauth2` for `oauth2.clientId`."""
     return input_name.partition(".")[0]
 
 
-def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
-    """The form once more, with a trial or its problems, if it is not to be saved yet."""
-    routing_is_sound = {"eventTypes", "channels", "filter"}.isdisjoint(map(_field_of, form.errors))
-    if "trial" in visit.form and routing_is_sound:
-        routing = inputs.routing(form.typed)
-        tried = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
-        trial = trials.would_take(tried)
-        # Trying one part does not complain of the others.
+def _form_unless_ready_to_save(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
+    """Show the form again if it asks for a trial, has errors, or has unanswered questions.
+
+    Return None if the form can be saved.
+    """
+    routing_is_valid = {"eventTypes", "channels", "filter"}.isdisjoint(map(_field_of, form.errors))
+    if "trial" in visit.form and routing_is_valid:
+        routing = inputs.routing_fields(form.typed)
+        trial_endpoint = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
+        trial = trials.would_take(trial_endpoint)
+        # A trial concerns only which events match, so errors in other inputs are not shown.
         return _show(visit, Form(form.typed, form.shown, unmatched=form.unmatched, trial=trial))
     if form.errors:
         return _show(visit, form, 422)
@@ -154,38 +187,47 @@ def _question(visit: Visit, form: Form, endpoint: Endpoint) -> Response | None:
 
 
 def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
+    """Show the form with a preview of its body template.
+
+    If the button that was pressed chooses a ready-made template or undoes that choice, the template
+    is replaced first.
+    """
     form = replace(form, typed=body_template.after_pressing(visit.form["preview"], form.typed))
     try:
-        fields = inputs.routing(form.typed, "body_template")
-        tried = endpoint_fields.edited(endpoint, fields, settings().constraints, 0)
-        return _show(visit, replace(form, preview=trials.preview(tried)))
+        fields = inputs.routing_fields(form.typed, "body_template")
+        trial_endpoint = endpoint_fields.edited(endpoint, fields, settings().constraints, 0)
+        return _show(visit, replace(form, preview=trials.preview(trial_endpoint)))
     except Invalid as refusal:
-        return _show(visit, replace(form, errors=inputs.placed(refusal)), 422)
+        return _show(visit, replace(form, errors=inputs.errors_by_input(refusal)), 422)
     except Conflict as refusal:
         return _show(visit, replace(form, errors={"bodyTemplate": refusal.detail}), 422)
 
 
 def _show(visit: Visit, form: Form, status: int = 200) -> Response:
+    """Show the form in a live session, with new tokens and the event types to choose from."""
     known = [] if visit.tenant == ids.OPERATOR else event_types.summaries()
-    ticked = words(form.typed["eventTypes"])
-    groups = event_types.grouped(one for one in known if not one.deprecated or one.name in ticked)
+    ticked = split_list(form.typed["eventTypes"])
+    groups = event_types.grouped(
+        summary for summary in known if not summary.deprecated or summary.name in ticked
+    )
     tokens = {"csrf": visit.csrf_token, "resume": form_tickets.ticket(visit)}
-    return _page(visit, form, status, tokens=tokens, groups=groups)
+    return _render(visit, form, status, tokens=tokens, groups=groups)
 
 
-def _page(visit: Visit, form: Form, status: int, **context: object) -> Response:
+def _render(visit: Visit, form: Form, status: int, **context: object) -> Response:
     rows = [*filter_rows.rows(form.typed), filter_rows.Row(), filter_rows.Row()]
-    if form.typed["oauth2.clientSecret"] not in ("", MASK):  # no page holds a secret
-        again = {
+    # A secret is never written into a page, so a newly typed one must be typed again.
+    if form.typed["oauth2.clientSecret"] not in ("", MASK):
+        secret_error = {
             "oauth2.clientSecret": "Enter the client secret again. It is never sent back to a page."
         }
         typed = {**form.typed, "oauth2.clientSecret": ""}
-        form = replace(form, typed=typed, errors=again | form.errors)
+        form = replace(form, typed=typed, errors=secret_error | form.errors)
     return visit.show(
         "endpoint_form",
         status,
         form=form,
-        patterns=words(form.typed["eventTypes"]),
+        patterns=split_list(form.typed["eventTypes"]),
         rows=rows[: filter_rows.MOST_ROWS],
         operators=filter_rows.OPERATORS,
         policies=POLICIES,

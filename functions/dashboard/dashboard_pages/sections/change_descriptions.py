@@ -1,4 +1,7 @@
-"""An entry of the history in the words of the endpoint form, so that the difference can be seen."""
+"""Describing an entry of the change history (the audit log) in the words of the endpoint form.
+
+A setting is shown with its old and its new value, shortened so that the difference can be seen.
+"""
 
 from collections.abc import Callable
 from itertools import takewhile
@@ -14,10 +17,12 @@ from hookpost_core.model.history.changes import Action, Change, Difference
 from hookpost_core.model.request.headers import MASK
 from hookpost_core.runtime.settings import settings
 
-# A long value is shown by the part that differs, with this many characters on each side.
-CONTEXT = 40
-LONGEST = 300
-# A page has up to 25 entries, and Lambda's reply stops at 6 MB.
+# A value of more than `LONGEST_VALUE` characters is cut down to the part that differs, with
+# `CONTEXT_CHARACTERS` on each side.
+CONTEXT_CHARACTERS = 40
+LONGEST_VALUE = 300
+# The limit for a value under "Show more of both". A page has up to 25 entries, and a Lambda
+# function's response is limited to 6 MB.
 LONGEST_UNFOLDED = 5000
 
 TITLES = {
@@ -33,7 +38,7 @@ TITLES = {
     Action.DATA_ERASED: "Erased an event's data",
     Action.REPLY_ERASED: "Erased the reply to an attempt",
 }
-_INCLUDES = {
+_RECOVERY_CHOICES = {
     "exhausted": "exhausted deliveries",
     "missed": "missed events",
     "all": "all events",
@@ -43,19 +48,24 @@ _INCLUDES = {
 
 
 class Line(NamedTuple):
+    """One line of an entry: a setting that was changed, or a detail of an action."""
+
     label: str
-    old: str | None
+    old: str | None  # None if the line shows only `new`
     new: str
-    unfolded: tuple[str, str] | None = None  # more of both, if the line leaves out their middles
+    # Longer forms of `old` and `new`, if the line leaves out their middles.
+    unfolded: tuple[str, str] | None = None
 
 
 class _Field(NamedTuple):
+    """How one field is labelled, and how its value is put into words."""
+
     label: str
-    words: Callable[[Any], str] = str  # for a value that is set
-    unset: str = "none"
+    describe: Callable[[Any], str] = str  # describes a value that is set
+    unset: str = "none"  # shown for a value that is empty or missing
 
 
-def _policy(policy: str | dict[str, Any]) -> str:
+def _describe_retry_policy(policy: str | dict[str, Any]) -> str:
     if isinstance(policy, str):
         return policy
     attempts, delays = policy["maxAttempts"], ", ".join(map(times.duration, policy["delays"]))
@@ -68,7 +78,7 @@ def _policy(policy: str | dict[str, Any]) -> str:
     return f"{retries} a timeout of {policy['timeoutSeconds']} s{retry_after}"
 
 
-def _signature(scheme: str | dict[str, str]) -> str:
+def _describe_extra_signature(scheme: str | dict[str, str]) -> str:
     if isinstance(scheme, str):
         return f"{scheme.capitalize()}'s scheme"
     signed = "the body" if scheme["signs"] == "body" else "the time and the body"
@@ -78,26 +88,26 @@ def _signature(scheme: str | dict[str, str]) -> str:
     return f"an HMAC of {signed}, {place}{prefix}{time}"
 
 
-def _client(client: dict[str, Any]) -> str:
+def _describe_oauth2_client(client: dict[str, Any]) -> str:
     named = {name: client[name] for name in ("scope", "audience") if name in client}
     options = (f", {name} {text}" for name, text in (named | client.get("params", {})).items())
     return f"{client['clientId']} at {client['tokenUrl']}{''.join(options)}"
 
 
-def _pairs(pairs: dict[str, str]) -> str:
+def _describe_pairs(pairs: dict[str, str]) -> str:
     return ", ".join(f"{name}: {text}" for name, text in pairs.items())
 
 
-def _reason(reason: str) -> str:
+def _describe_disabled_reason(reason: str) -> str:
     reasons = {"failing": "it kept failing", "operator": f"locked by {settings().brand}"}
     return reasons.get(reason, "asked for from this account")
 
 
-def _time(text: str) -> str:
+def _describe_time(text: str) -> str:
     return times.readable(times.parse("time", text))
 
 
-# By the API's names: the fields of an endpoint, and then what an action was asked to do.
+# The settings of an endpoint, by their names in the API.
 _SETTINGS = {
     "url": _Field("URL"),
     "description": _Field("Description"),
@@ -109,86 +119,100 @@ _SETTINGS = {
     "headers": _Field("Headers", ", ".join),
     "rateLimit": _Field("Rate limit", "{} a second".format),
     "ordered": _Field("Deliver in order", lambda _: "on", "off"),
-    "retryPolicy": _Field("Retry policy", _policy, "default"),
+    "retryPolicy": _Field("Retry policy", _describe_retry_policy, "default"),
     "signing": _Field("Signature", lambda _: "public key", "shared secret"),
     "publicKey": _Field("Public key"),
-    "extraSignature": _Field("Extra signature", _signature),
-    "oauth2": _Field("OAuth 2", _client),
+    "extraSignature": _Field("Extra signature", _describe_extra_signature),
+    "oauth2": _Field("OAuth 2", _describe_oauth2_client),
     "bodyTemplate": _Field("Body template"),
-    "metadata": _Field("Metadata", _pairs),
+    "metadata": _Field("Metadata", _describe_pairs),
 }
+# The details of an action, such as the time span of a recovery, by their names in the API.
 _DETAILS = {
-    "disabledReason": _Field("Reason", _reason),
+    "disabledReason": _Field("Reason", _describe_disabled_reason),
     "disabledNote": _Field("Note"),
     "held": _Field("Held deliveries", lambda held: "sent" if held == "send" else "dropped"),
     "recover": _Field("Exhausted deliveries", lambda on: "recovered" if on else "not recovered"),
     "overlapSeconds": _Field("The old one stops signing after", times.duration),
-    "include": _Field("Sends", lambda include: _INCLUDES.get(include, include)),
+    "include": _Field("Sends", lambda include: _RECOVERY_CHOICES.get(include, include)),
     "type": _Field("Type"),
-    "since": _Field("From", _time),
-    "until": _Field("To", _time),
+    "since": _Field("From", _describe_time),
+    "until": _Field("To", _describe_time),
     "eventId": _Field("Event"),
     "attempt": _Field("Attempt"),
 }
-# These are shown as they are stored, because decoding would change their numbers.
-_JSON_TEXTS = ("filter", "bodyTemplate")
+# These settings are shown as the JSON text that is stored, because decoding could round their
+# numbers.
+_JSON_SETTINGS = ("filter", "bodyTemplate")
 
 
 def lines(change: Change) -> list[Line]:
+    """Return the lines that stand under the title of an entry."""
     if change.action in (Action.CREATED, Action.DELETED):
         url = change.changes.get("url")
         return (
             [Line("URL", None, _decoded("url", url.new) or _decoded("url", url.old))] if url else []
         )
     settings_lines = [
-        _setting(name, difference, change.new_secrets)
+        _setting_line(name, difference, change.new_secrets)
         for name, difference in change.changes.items()
         if name in _SETTINGS
     ]
-    # A note is the operator's own reason. The stored one may say that the tenant asked for it.
-    replaced = "disabledReason" if "disabledNote" in change.changes else None
-    details = ((name, change.changes.get(name)) for name in _DETAILS if name != replaced)
+    # A note is the operator's own reason for disabling, so it replaces the stored reason, which may
+    # say that the tenant asked for it.
+    omitted = "disabledReason" if "disabledNote" in change.changes else None
+    details = ((name, change.changes.get(name)) for name in _DETAILS if name != omitted)
     return settings_lines + [
-        Line(_DETAILS[name].label, None, _DETAILS[name].words(asked))
+        Line(_DETAILS[name].label, None, _DETAILS[name].describe(requested))
         for name, difference in details
-        if difference and (asked := _decoded(name, difference.new)) is not None
+        if difference and (requested := _decoded(name, difference.new)) is not None
     ]
 
 
 def label(name: str) -> str:
+    """Return the label of a setting, given its name in the API."""
     return _SETTINGS[name].label
 
 
 def value(name: str, json: Raw) -> str:
-    """A setting's value in words."""
+    """Describe a setting's value in words."""
     decoded = _decoded(name, json)
-    return _SETTINGS[name].words(decoded) if decoded else _SETTINGS[name].unset
+    return _SETTINGS[name].describe(decoded) if decoded else _SETTINGS[name].unset
 
 
 def _decoded(name: str, json: Raw) -> Any:
-    as_text = name in _JSON_TEXTS and bytes(json) != b"null"
+    as_text = name in _JSON_SETTINGS and bytes(json) != b"null"
     return bytes(json).decode() if as_text else msgspec.json.decode(json)
 
 
-def _setting(name: str, difference: Difference, new_secrets: tuple[str, ...]) -> Line:
+def _setting_line(name: str, difference: Difference, new_secrets: tuple[str, ...]) -> Line:
+    """Describe the change of one setting.
+
+    Secrets are masked in both values, so only `new_secrets` can tell that one has been replaced.
+    """
     before, after = _decoded(name, difference.old), _decoded(name, difference.new)
     if name == "headers" or (name in ("eventTypes", "channels") and before and after):
-        replaced = [one for one in before or () if f"{name}.{one}" in new_secrets]
+        replaced = [header for header in before or () if f"{name}.{header}" in new_secrets]
         words = _added_and_removed(list(before or ()), list(after or ()), replaced)
-        unseen = "a value was replaced" if name == "headers" else "put in another order"
-        return Line(label(name), None, words or unseen)
+        fallback = "a value was replaced" if name == "headers" else "put in another order"
+        return Line(label(name), None, words or fallback)
     old, new = value(name, difference.old), value(name, difference.new)
     if old == new and name in ("url", "oauth2"):
         return Line(label(name), None, "a hidden value was replaced")
     if name in new_secrets and MASK.encode() in bytes(difference.old):
         new += ", and a hidden value was replaced"
-    if max(len(old), len(new)) <= LONGEST:
+    if max(len(old), len(new)) <= LONGEST_VALUE:
         return Line(label(name), old, new)
     old, new = _differing_parts(old, new)
-    if max(len(old), len(new)) <= LONGEST:
+    if max(len(old), len(new)) <= LONGEST_VALUE:
         return Line(label(name), old, new)
-    unfolded = _ends(old, LONGEST_UNFOLDED), _ends(new, LONGEST_UNFOLDED)
-    return Line(label(name), _ends(old, LONGEST), _ends(new, LONGEST), unfolded)
+    unfolded = _without_middle(old, LONGEST_UNFOLDED), _without_middle(new, LONGEST_UNFOLDED)
+    return Line(
+        label(name),
+        _without_middle(old, LONGEST_VALUE),
+        _without_middle(new, LONGEST_VALUE),
+        unfolded,
+    )
 
 
 def _added_and_removed(before: list[str], after: list[str], replaced: list[str]) -> str:
@@ -201,10 +225,10 @@ def _added_and_removed(before: list[str], after: list[str], replaced: list[str])
 
 
 def _differing_parts(old: str, new: str) -> tuple[str, str]:
-    """Each from a little before the first difference to a little after the last."""
-    same_start = _same_length(old, new)
-    same_end = _same_length(old[same_start:][::-1], new[same_start:][::-1])
-    start, end = max(same_start - CONTEXT, 0), max(same_end - CONTEXT, 0)
+    """Cut both texts down to the part that differs, with a little context on each side."""
+    same_start = _common_prefix_length(old, new)
+    same_end = _common_prefix_length(old[same_start:][::-1], new[same_start:][::-1])
+    start, end = max(same_start - CONTEXT_CHARACTERS, 0), max(same_end - CONTEXT_CHARACTERS, 0)
 
     def part(text: str) -> str:
         return f"{'…' if start else ''}{text[start : len(text) - end]}{'…' if end else ''}"
@@ -212,10 +236,10 @@ def _differing_parts(old: str, new: str) -> tuple[str, str]:
     return part(old), part(new)
 
 
-def _ends(text: str, length: int) -> str:
+def _without_middle(text: str, length: int) -> str:
+    """Shorten a text to about `length` characters, by replacing its middle with an ellipsis."""
     return text if len(text) <= length else f"{text[: length // 2]}…{text[-length // 2 :]}"
 
 
-def _same_length(one: str, other: str) -> int:
-    """How many characters are the same at their starts."""
+def _common_prefix_length(one: str, other: str) -> int:
     return sum(takewhile(bool, map(eq, one, other)))

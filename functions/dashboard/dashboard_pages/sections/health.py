@@ -1,4 +1,4 @@
-"""Whether endpoints are working, beyond what their status says."""
+"""Whether endpoints are working. An enabled endpoint may be blocked, or have just failed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,11 +12,13 @@ from hookpost_core.store import counter_store
 
 
 class Health(NamedTuple):
+    """What an endpoint's record does not say about how its deliveries are going."""
+
     counters: Counters
-    blocked: bool  # it is ordered, and the first delivery in its line has failed
+    blocked: bool  # the endpoint is ordered, and the first delivery in its line has failed
 
     @property
-    def sound(self) -> bool:
+    def healthy(self) -> bool:
         return not self.blocked and not self.counters.last_attempt_failed
 
 

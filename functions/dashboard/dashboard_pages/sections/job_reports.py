@@ -1,4 +1,4 @@
-"""Which of an endpoint's jobs a page tells of, and what is left of their failures."""
+"""Which of an endpoint's jobs a page reports on, and what has become of their failed deliveries."""
 
 from typing import NamedTuple
 
@@ -16,15 +16,19 @@ SHOWN_FOR = DAY
 
 
 class Report(NamedTuple):
+    """A job, with the present state of the deliveries that failed in it."""
+
     job: Job
-    # Its failures, as they are now. None if the job has too many to name them.
+    # How many of the job's failed deliveries have been delivered since, and how many are still
+    # undelivered and can be resent. Both are None if the job had too many failures to keep their
+    # ids.
     delivered_since: int | None = None
     still_failed: int | None = None
-    lists: tuple[str, ...] = ()  # the filters on status that list those still failed
+    lists: tuple[str, ...] = ()  # the values of the status filter that list the remaining failures
 
     @property
     def kept_failing(self) -> bool:
-        """Whether it stopped by itself."""
+        """Whether the job stopped by itself, because too many of its attempts failed."""
         job = self.job
         failures = max(
             job.results.failures_in_a_row,
@@ -34,35 +38,46 @@ class Report(NamedTuple):
 
 
 def recovery(endpoint: Endpoint) -> Report | None:
+    """Report on the endpoint's recovery job, if it is running or has recent results."""
     job = endpoint.recovery
-    if job is None or not (job.running or _ended_lately(job)):
+    if job is None or not (job.running or _has_recent_results(job)):
         return None
-    # Enabling starts a recovery too, which is not worth a word if it has found nothing.
-    worth_telling = job.done or job.started_at != endpoint.enabled_at
-    return _report(endpoint, job) if worth_telling else None
+    # Enabling an endpoint can also start a recovery. That recovery is shown only once it has found
+    # something to send.
+    worth_showing = job.done or job.started_at != endpoint.enabled_at
+    return _report(endpoint, job) if worth_showing else None
 
 
 def backlog(endpoint: Endpoint) -> Report | None:
+    """Report on the job that holds, releases or cancels the endpoint's waiting deliveries.
+
+    Return None unless the job is running, or has recently sent something.
+    """
     job = endpoint.backlog
-    if job is None or not (job.running or (job.done and _ended_lately(job))):
+    if job is None or not (job.running or (job.done and _has_recent_results(job))):
         return None
     return _report(endpoint, job)
 
 
-def _ended_lately(job: Job) -> bool:
+def _has_recent_results(job: Job) -> bool:
     has_results = job.results.delivered is not None
     return has_results and (job.in_flight.changed_at or job.started_at) > clock.now() - SHOWN_FOR
 
 
 def _report(endpoint: Endpoint, job: Job) -> Report:
+    """Look up what has become of the job's failed deliveries."""
     if len(job.results.failed_ids) != job.results.failed:
         listed = history.delivery_page(endpoint, history.Filter(resend_failed=True), 1, None).items
         return Report(job, lists=(RESEND_FAILED,) if listed else ())
     failures = history.deliveries_named(endpoint, job.results.failed_ids)
-    unsent = [delivery for delivery in failures if not _delivered(delivery)]
-    sendable = [d for d in unsent if d.status is not Status.CANCELLED and not d.erased]
-    lists = {RESEND_FAILED if d.status is Status.SUCCEEDED else d.status.value for d in sendable}
-    return Report(job, len(failures) - len(unsent), len(sendable), tuple(sorted(lists)))
+    undelivered = [delivery for delivery in failures if not _delivered(delivery)]
+    sendable = [d for d in undelivered if d.status is not Status.CANCELLED and not d.erased]
+    status_filters = {
+        RESEND_FAILED if d.status is Status.SUCCEEDED else d.status.value for d in sendable
+    }
+    return Report(
+        job, len(failures) - len(undelivered), len(sendable), tuple(sorted(status_filters))
+    )
 
 
 def _delivered(delivery: Delivery) -> bool:

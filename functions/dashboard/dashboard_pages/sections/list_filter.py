@@ -1,4 +1,4 @@
-"""The filter above a list of deliveries or events."""
+"""The filter above a list of deliveries or events, read from the page's query."""
 
 import re
 
@@ -10,16 +10,20 @@ from hookpost_core.model import times
 from hookpost_core.model.delivery.deliveries import Status
 from hookpost_core.model.refusals import Invalid
 
+# A choice in the status filter that is not a status: the deliveries whose resend failed.
 RESEND_FAILED = "resendFailed"
-# What the filter on status offers.
+# The choices of the status filter, each with its label.
 STATUSES = {
     **{status.value: status.capitalize() for status in Status},
     RESEND_FAILED: "Resend failed",
 }
 
 
-def wanted(visit: Visit) -> tuple[Filter, dict[str, str]]:
-    """The filter, and what is wrong with it by field. A faulty part is left out."""
+def from_query(visit: Visit) -> tuple[Filter, dict[str, str]]:
+    """Return the filter that the query asks for, and an error message for each invalid field.
+
+    An invalid part is left out of the filter.
+    """
     query = visit.query
     status = Status(query["status"]) if query.get("status") in tuple(Status) else None
     chosen = Filter(
@@ -29,7 +33,9 @@ def wanted(visit: Visit) -> tuple[Filter, dict[str, str]]:
         text=query.get("q", "")[:256] or None,
     )
     try:
-        span = times.span(_time(query.get("since"), ":00"), _time(query.get("until"), ":59.999"))
+        span = times.span(
+            _as_rfc3339(query.get("since"), ":00"), _as_rfc3339(query.get("until"), ":59.999")
+        )
     except Invalid as refusal:
         reversed_span = refusal.code == "reversed_span"
         message = "Must come before the end." if reversed_span else "Give a date and a time."
@@ -37,7 +43,11 @@ def wanted(visit: Visit) -> tuple[Filter, dict[str, str]]:
     return replace(chosen, span=span), {}
 
 
-def _time(typed: str | None, seconds: str) -> str | None:
-    """Browsers send a minute with no zone. The form says that it is UTC."""
+def _as_rfc3339(typed: str | None, seconds: str) -> str | None:
+    """Complete the value of a `datetime-local` input with `seconds` and a time zone.
+
+    Browsers send only the minute, with no zone, and the form's labels say that times are in UTC.
+    Any other text is returned unchanged.
+    """
     minute = typed is not None and re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d", typed)
     return f"{typed}{seconds}Z" if minute else typed

@@ -1,7 +1,7 @@
-"""Where a page's link back leads.
+"""Where the link back at the top of a page leads.
 
-A row's link carries the address of its list in the query value `back`. The pages of events and
-deliveries pass it on to each other, so the way back leads to the list as it was left.
+The link in a list's row carries the list's address in the query value `back`. The pages of events
+and deliveries pass that value on to each other, so the link back leads to the list as it was left.
 """
 
 import re
@@ -14,47 +14,53 @@ from dashboard_pages.site.visits import Visit
 from hookpost_core.model.refusals import NotFound, Refusal
 
 _QUERY = r"(\?[\w.~%+&=*-]*)?"
-_LISTS = {
+# The addresses that `back` may hold, by the label of the link. Any other address is ignored,
+# because anyone can put a value into a query.
+_LIST_ADDRESSES = {
     "Search results": re.compile(f"/search{_QUERY}"),
     "Events": re.compile(rf"/tenants/[\w.~%-]+/events{_QUERY}"),
     "Deliveries": re.compile(rf"/tenants/[\w.~%-]+/endpoints/\w+{_QUERY}"),
 }
 
 
-class Way(NamedTuple):
+class BackLink(NamedTuple):
     label: str
     address: str
 
 
-def to_list(visit: Visit, path: str, row: str) -> Way:
-    """The list that the visitor came from, or else the one at that path with this row in view."""
-    usual = f"{path.removeprefix(HOME)}?{urlencode({'row': row})}"
+def to_list(visit: Visit, path: str, row: str) -> BackLink:
+    """Return a link to the list that the visitor came from.
+
+    If that list is unknown, link to the list at `path`, scrolled to the row whose cursor is `row`.
+    """
+    default_address = f"{path.removeprefix(HOME)}?{urlencode({'row': row})}"
     return next(
-        Way(label, f"{visit.own(HOME + address)}#place")
-        for address in (visit.query.get("back", ""), usual)
-        for label, pattern in _LISTS.items()
+        BackLink(label, f"{visit.in_tab(HOME + address)}#place")
+        for address in (visit.query.get("back", ""), default_address)
+        for label, pattern in _LIST_ADDRESSES.items()
         if pattern.fullmatch(address)
     )
 
 
-def from_refusal(visit: Visit, refusal: Refusal) -> Way:
-    """The nearest page above the refused one that the visitor can open."""
+def from_refusal(visit: Visit, refusal: Refusal) -> BackLink:
+    """Return a link from an error page to the nearest page above it that the visitor can open."""
     if visit.session is None and visit.request.method == "POST" and "token" in visit.query:
-        return Way("the endpoint", visit.link())
+        return BackLink("the endpoint", visit.link())
     tenant = visit.path.get("tenant")
     if visit.session is None or tenant is None or visit.key.tenant not in (None, tenant):
-        return Way("the dashboard", visit.own(HOME))
+        return BackLink("the dashboard", visit.in_tab(HOME))
     endpoint, delivery, event = (
         quote(visit.path.get(name, "")) for name in ("endpoint", "delivery", "event")
     )
-    ways = [("the endpoints", "")]
+    ancestors = [("the endpoints", "")]
     if endpoint:
-        ways.append(("the endpoint", f"/endpoints/{endpoint}"))
+        ancestors.append(("the endpoint", f"/endpoints/{endpoint}"))
     if delivery:
-        ways.append(("the delivery", f"/endpoints/{endpoint}/deliveries/{delivery}"))
+        ancestors.append(("the delivery", f"/endpoints/{endpoint}/deliveries/{delivery}"))
     if event:
-        ways += [("the events", "/events"), ("the event", f"/events/{event}")]
-    # What was not found is most likely the last thing that the path names.
-    too_deep = isinstance(refusal, NotFound) and len(ways) > 1
-    label, path = ways[-2 if too_deep else -1]
-    return Way(label, visit.carrying_back(visit.own(tenant_path(tenant) + path)))
+        ancestors += [("the events", "/events"), ("the event", f"/events/{event}")]
+    # After a 404, the missing thing is most likely the last one that the path names, so the link
+    # leads one level higher.
+    last_is_missing = isinstance(refusal, NotFound) and len(ancestors) > 1
+    label, path = ancestors[-2 if last_is_missing else -1]
+    return BackLink(label, visit.carrying_back(visit.in_tab(tenant_path(tenant) + path)))

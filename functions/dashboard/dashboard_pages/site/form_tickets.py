@@ -1,8 +1,12 @@
-"""Saving a form whose session has ended, once its visitor has signed in again.
+"""Tickets, which let a visitor whose session has ended sign in again and still save their form.
 
-A long form carries a ticket, signed with its session's cookie, that says when and by whom it was
-opened. Only a session that began later may save it. One of the same person does so at once, and
-any other only if the visitor chooses it.
+The endpoint form carries a ticket in its hidden input `resume`. The ticket says when and by whom
+the form was opened, and is signed with the session's cookie. Only a session that began after the
+form was opened may save it. A session of the same person does so without asking, and any other only
+if the visitor chooses it.
+
+An "actor" is the name under which the change history lists whoever holds a key or a portal link.
+A "tab" is the part of an address that names one of the browser's sessions; see `sessions`.
 """
 
 import hmac
@@ -18,54 +22,62 @@ from hookpost_core.runtime import clock
 
 class _Ticket(NamedTuple):
     opened_at: Millis
-    actor: str  # a hash
-    # A link without an actor does not say who has it. So if such a link opened the form, another
-    # counts as the same person's only if it was opened after this time, when the first was over.
+    actor: str  # a hash of the actor who opened the form
+    # A portal link that names no actor does not say who holds it. If such a link opened the form, a
+    # session of another such link counts as the same person's only if it began after this time,
+    # when the first session was over. If the form's session has a name, this is `END_OF_TIME`.
     unnamed_after: Millis
 
 
 def ticket(visit: Visit) -> str:
-    """For a form in this visit's session."""
+    """Return a signed ticket for a form that is being shown in this visit's session."""
     assert visit.session is not None
     ends_at = END_OF_TIME if visit.key.name else visit.key.expires_at or 0
-    return _signed(visit, _Ticket(clock.now(), _actor(visit.session), ends_at))
+    return _signed(visit, _Ticket(clock.now(), _actor_hash(visit.session), ends_at))
 
 
-def ticket_after_the_end(visit: Visit) -> str | None:
-    """For a form that was refused because its session has ended. None if it has no valid ticket."""
-    if (sent := _sent_ticket(visit)) is None:
+def ticket_after_session_ended(visit: Visit) -> str | None:
+    """Return the ticket for a form that is shown again because its session has ended.
+
+    The session may have been revoked before it was due to expire, so the ticket notes that it is
+    over by now. Return None if the form was submitted without a valid ticket.
+    """
+    if (submitted := _submitted_ticket(visit)) is None:
         return None
-    if sent.unnamed_after != END_OF_TIME:
-        sent = sent._replace(unnamed_after=min(sent.unnamed_after, clock.now()))
-    return _signed(visit, sent)
+    if submitted.unnamed_after != END_OF_TIME:
+        submitted = submitted._replace(unnamed_after=min(submitted.unnamed_after, clock.now()))
+    return _signed(visit, submitted)
 
 
 def candidates(visit: Visit) -> list[Session]:
-    """The sessions that may save this form: the newest of each actor."""
-    if (sent := _sent_ticket(visit)) is None:
+    """Return the sessions that may save the submitted form: the newest of each actor."""
+    if (submitted := _submitted_ticket(visit)) is None:
         return []
     newest: dict[str, Session] = {}
     for session in sessions.of_same_owner(visit.request, visit.tab):
-        if session.key.opened_at > sent.opened_at and not session.key.read_only:
-            newest.setdefault(_actor(session), session)
+        if session.key.opened_at > submitted.opened_at and not session.key.read_only:
+            newest.setdefault(_actor_hash(session), session)
     return list(newest.values())
 
 
 def successor(visit: Visit) -> Session | None:
-    """The session that is to save this form: the one chosen, or else one of the same person."""
-    if (sent := _sent_ticket(visit)) is None:
+    """Return the session that takes over the submitted form from its ended session, if any.
+
+    That is the session which the visitor has chosen or, without a choice, one of the same person.
+    """
+    if (submitted := _submitted_ticket(visit)) is None:
         return None
 
     def takes_over(session: Session) -> bool:
         if "saveAs" in visit.form:
             return session.tab == visit.form["saveAs"]
-        unnamed_and_later = not session.key.name and session.key.opened_at > sent.unnamed_after
-        return _actor(session) == sent.actor or unnamed_and_later
+        unnamed_and_later = not session.key.name and session.key.opened_at > submitted.unnamed_after
+        return _actor_hash(session) == submitted.actor or unnamed_and_later
 
     return next(filter(takes_over, candidates(visit)), None)
 
 
-def _actor(session: Session) -> str:
+def _actor_hash(session: Session) -> str:
     return ids.digest(session.key.actor)[:16]
 
 
@@ -74,12 +86,13 @@ def _signed(visit: Visit, ticket: _Ticket) -> str:
     return f"{text}.{hmac.digest(visit.cookie.encode(), text.encode(), 'sha256').hex()}"
 
 
-def _sent_ticket(visit: Visit) -> _Ticket | None:
+def _submitted_ticket(visit: Visit) -> _Ticket | None:
+    """Return the form's ticket, or None if it is missing or not signed with this tab's cookie."""
     given = visit.form.get("resume", "")
     try:
         opened_at, actor, unnamed_after, _signature = given.split(".")
-        sent = _Ticket(int(opened_at), actor, int(unnamed_after))
+        submitted = _Ticket(int(opened_at), actor, int(unnamed_after))
     except ValueError:
         return None
-    genuine = hmac.compare_digest(given.encode(), _signed(visit, sent).encode())
-    return sent if genuine and visit.cookie else None
+    genuine = hmac.compare_digest(given.encode(), _signed(visit, submitted).encode())
+    return submitted if genuine and visit.cookie else None

@@ -1,4 +1,4 @@
-"""Templates and assets, and the ways in which templates show values."""
+"""Rendering the Jinja templates, with the filters, paths and assets that they use."""
 
 import shlex
 import zlib
@@ -23,22 +23,24 @@ from hookpost_core.runtime.settings import settings
 
 _PACKAGE_FOLDER = Path(__file__).parent.parent
 
-_FILES = {
+_ASSET_FILES = {
     path.name: path.read_text(encoding="utf-8") for path in (_PACKAGE_FOLDER / "assets").iterdir()
 }
-# Escaping can make a body five times as long, and Lambda's reply stops at 6 MB.
+# A page shows only this much of a body. HTML escaping can make a body five times as long, and a
+# Lambda function's response is limited to 6 MB.
 SHOWN_BODY_BYTES = 200_000
-# Counting reads what it counts, so a page stops here and says "1,000+".
+# Counting items means reading them all, so a page stops at this number and says "1,000+".
 MOST_COUNTED = 1000
 IDLE_REFRESH_SECONDS = 5
 
 
 def assets() -> dict[str, str]:
-    return _FILES | {"brand.css": _colors(Brand(settings().brand, settings().brand_color))}
+    """Return the text of each asset by its name, including `brand.css`, which is generated."""
+    return _ASSET_FILES | {"brand.css": _brand_css(Brand(settings().brand, settings().brand_color))}
 
 
 @cache
-def _colors(brand: Brand) -> str:
+def _brand_css(brand: Brand) -> str:
     light, dark = (
         f":root {{ --accent: {colors.color}; --on-accent: {colors.text_color}; }}"
         for colors in (brand, brand.for_dark_pages())
@@ -63,37 +65,45 @@ def delivery_path(delivery: Delivery) -> str:
 
 
 def refresh_seconds(deliveries: Iterable[Delivery] = (), endpoint: Endpoint | None = None) -> int:
-    """How soon a page that shows these should look again."""
+    """Return how many seconds a page should wait before it refreshes itself.
+
+    The wait is shorter if one of the deliveries is due soon, or if the endpoint has a running job.
+    """
     waits = [(d.due_at - clock.now()) // SECOND for d in deliveries if d.due_at is not None]
     if endpoint and endpoint.job and endpoint.job.running:
         waits.append(0)
     return max(min([IDLE_REFRESH_SECONDS, *waits]), 1)
 
 
-def _asset(name: str) -> str:
+def _asset_url(name: str) -> str:
+    """Return an asset's address, with a checksum in it so that browsers can cache it for good."""
     return f"/dashboard/assets/{name}?v={zlib.crc32(assets()[name].encode()):x}"
 
 
-def _logo() -> str:
-    """Our own icon goes only with our own name."""
-    ours = _asset("icon.svg") if settings().brand == "Hookpost" else ""
-    return settings().brand_logo_url or ours
+def _logo_url() -> str:
+    """Return the address of the logo, or "" if there is none.
+
+    Hookpost's icon is the default only while the brand's name is also Hookpost.
+    """
+    hookpost_icon = _asset_url("icon.svg") if settings().brand == "Hookpost" else ""
+    return settings().brand_logo_url or hookpost_icon
 
 
-def _capped(count: int) -> str:
+def _capped_count(count: int) -> str:
     return f"{MOST_COUNTED:,}+" if count > MOST_COUNTED else f"{count:,}"
 
 
-def _deliveries(count: int, kind: str) -> str:
-    return f"{_capped(count)} {kind} {'delivery' if count == 1 else 'deliveries'}"
+def _count_of_deliveries(count: int, kind: str) -> str:
+    """Return a phrase such as "1 held delivery" or "1,000+ exhausted deliveries"."""
+    return f"{_capped_count(count)} {kind} {'delivery' if count == 1 else 'deliveries'}"
 
 
-def _typed_minute(instant: Millis) -> str:
-    """As a `datetime-local` input takes it."""
+def _datetime_input_value(instant: Millis) -> str:
+    """Format a time to the minute, as a `datetime-local` input expects it."""
     return times.rfc3339(instant)[:16]
 
 
-def _moment(instant: Millis) -> Markup:
+def _time_element(instant: Millis) -> Markup:
     moment = times.to_datetime(instant)
     year = "" if moment.year == times.to_datetime(clock.now()).year else f" {moment.year}"
     shown = f"{moment.day} {moment:%b}{year}, {moment:%H:%M:%S}"
@@ -102,7 +112,7 @@ def _moment(instant: Millis) -> Markup:
     )
 
 
-def _relative(instant: Millis) -> str:
+def _relative_time(instant: Millis) -> str:
     distance = abs(instant - clock.now())
     for unit, word, least in ((DAY, "days", 2), (HOUR, "h", 2), (MINUTE, "min", 1)):
         if distance >= least * unit:
@@ -112,16 +122,20 @@ def _relative(instant: Millis) -> str:
 
 
 def _verbatim(data: bytes) -> Markup:
-    """Browsers would turn a bare carriage return into a line feed."""
+    """Escape the start of a body for HTML, so that a browser shows the same characters.
+
+    A carriage return is escaped too, because a browser would turn it into a line feed.
+    """
     return escape(data[:SHOWN_BODY_BYTES].decode(errors="ignore")).replace("\r", Markup("&#13;"))
 
 
 def _percent(share: float) -> str:
-    """Never rounds a failure away."""
+    """Format a success rate as a percentage. If anything has failed, show at most 99.9%."""
     return f"{min(round(share * 100, 1), 100 if share == 1 else 99.9):g}%"
 
 
-def _short(count: int) -> str:
+def _abbreviated_count(count: int) -> str:
+    """Format a count briefly, such as "950", "1.2k" or "34M"."""
     for size, letter in ((1_000_000, "M"), (1000, "k")):
         if count >= size:
             return f"{count / size:.{count < 10 * size:d}f}{letter}"
@@ -136,46 +150,51 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(
-    moment=_moment,
+    moment=_time_element,
     rfc3339=times.rfc3339,
-    relative=_relative,
+    relative=_relative_time,
     verbatim=_verbatim,
     percent=_percent,
-    short=_short,
+    short=_abbreviated_count,
     indented=raw_json.respaced,
     shell_word=shlex.quote,
     duration=times.duration,
     period=times.period,
     weekday=lambda instant: f"{times.to_datetime(instant):%a}",
     number="{:,}".format,
-    capped=_capped,
-    deliveries=_deliveries,
-    typed_minute=_typed_minute,
+    capped=_capped_count,
+    deliveries=_count_of_deliveries,
+    typed_minute=_datetime_input_value,
     filter_in_words=filter_rows.in_words,
 )
 _templates.globals.update(
-    asset=_asset,
-    logo=_logo,
+    asset=_asset_url,
+    logo=_logo_url,
     change_words=change_descriptions,
     settings=settings,
     SHOWN_BODY_BYTES=SHOWN_BODY_BYTES,
 )
 
 
-def render(template: str, own: Callable[[str], str], **context: object) -> str:
-    """`own` puts the visitor's tab into a path."""
+def render(template: str, in_tab: Callable[[str], str], **context: object) -> str:
+    """Render a template to HTML.
+
+    `in_tab` adds the name of the visitor's session to a path, so that links stay in that session.
+    """
     defaults = {
         "tenant": None,
         "has_catalogue": False,
         "unknown_tenant": False,
+        # These three are for `layout.html`: the seconds between refreshes, the address to refresh
+        # from if it is not the page's own, and the address at which a search continues.
         "refresh": None,
         "refresh_from": None,
         "goes_on_at": None,
         "now": clock.now(),
-        "home": own("/dashboard"),
-        "tenant_path": lambda tenant: own(tenant_path(tenant)),
-        "endpoint_path": lambda endpoint: own(endpoint_path(endpoint)),
-        "event_path": lambda tenant, event: own(event_path(tenant, event)),
-        "delivery_path": lambda delivery: own(delivery_path(delivery)),
+        "home": in_tab("/dashboard"),
+        "tenant_path": lambda tenant: in_tab(tenant_path(tenant)),
+        "endpoint_path": lambda endpoint: in_tab(endpoint_path(endpoint)),
+        "event_path": lambda tenant, event: in_tab(event_path(tenant, event)),
+        "delivery_path": lambda delivery: in_tab(delivery_path(delivery)),
     }
     return _templates.get_template(f"{template}.html").render(defaults | context)

@@ -1,4 +1,8 @@
-"""What every page goes through: its route, the session, the CSRF check, and safety headers."""
+"""The steps that every request goes through: routing, the session, CSRF checks and safety headers.
+
+A browser can hold several sessions. A "tab" is the part of an address that names one of them; see
+`sessions`. Routes are registered and matched without the tab.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,11 +22,12 @@ ENDPOINT = TENANT + "/endpoints/{endpoint}"
 DELIVERY = ENDPOINT + "/deliveries/{delivery}"
 
 Handler = Callable[[Visit], Response]
-Retyper = Callable[[Visit, Refusal], Response]
+# Shows a submitted form again, with what was typed into it and the reason why it was not saved.
+FormRedisplay = Callable[[Visit, Refusal], Response]
 
 
 class Moved(Exception):
-    """Raised while a page is being made, if it is better shown at another address."""
+    """Raised while a page is being made, to redirect the visitor to another address instead."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -30,10 +35,12 @@ class Moved(Exception):
 
 @dataclass(frozen=True)
 class Page:
+    """The handler of one method and path, with the access that it needs."""
+
     handler: Handler
     public: bool
     full_access: bool
-    retyper: Retyper | None
+    redisplay_form: FormRedisplay | None
 
 
 _routes: Routes[Page] = Routes()
@@ -45,130 +52,181 @@ def page(
     *,
     public: bool = False,
     full_access: bool = False,
-    retyper: Retyper | None = None,
+    redisplay_form: FormRedisplay | None = None,
 ) -> Callable[[Handler], Handler]:
-    """A path with `{tenant}` is for that tenant and the operator. Others check for themselves.
+    """Return a decorator that registers a handler for a method and a path.
 
-    A POST needs full access unless it is public. A `retyper` shows the form again, as it was
-    typed, after a fault or the end of its session. It must read nothing.
+    A `public` page is open to anyone. Any other page needs a session, and refuses a read-only
+    session if it is a POST or needs `full_access`. If its path has `{tenant}`, only that tenant and
+    the operator may open it; otherwise the handler must check for itself who is asking.
+
+    `redisplay_form` shows a submitted form again after an internal error, or after its session has
+    ended. It must not read the tenant's data, because the store may be down or the visitor signed
+    out.
     """
 
     def register(handler: Handler) -> Handler:
-        _routes.add(method, path, Page(handler, public, full_access or method == "POST", retyper))
+        _routes.add(
+            method, path, Page(handler, public, full_access or method == "POST", redisplay_form)
+        )
         return handler
 
     return register
 
 
 def redirect(path: str, **query: str | None) -> Response:
-    """`done` in the query picks the message that the next page shows."""
-    given = urlencode({name: value for name, value in query.items() if value})
-    return Response(303, headers={"location": f"{path}?{given}" if given else path})
+    """Redirect to a path, leaving out the query values that are empty.
+
+    The query value `done` picks one of the messages in `layout.html` for the next page to show.
+    """
+    query_string = urlencode({name: value for name, value in query.items() if value})
+    return Response(303, headers={"location": f"{path}?{query_string}" if query_string else path})
 
 
 def plain_text(text: str) -> Response:
     return Response(200, text, {"content-type": "text/plain; charset=utf-8"})
 
 
-def signed_out(
-    visit: Visit, status: int, *, wanted: str, offer_sessions: bool = False, **context: object
+def sign_in_page(
+    visit: Visit, status: int, *, next_address: str, offer_sessions: bool = False, **context: object
 ) -> Response:
-    """The sign-in page. `wanted` is the page to go on to."""
-    about = (visit.path.get(name) or visit.query.get(name, "") for name in ("tenant", "endpoint"))
+    """Render the sign-in page, which goes on to `next_address` once the visitor has signed in.
+
+    With `offer_sessions`, the page also links to that address in the browser's live sessions,
+    unless the page is in a frame.
+    """
+    tenant_and_endpoint = (
+        visit.path.get(name) or visit.query.get(name, "") for name in ("tenant", "endpoint")
+    )
     offered = offer_sessions and not visit.framed
-    open_ones = sessions.to_choose_from(visit.request, visit.path.get("tenant")) if offered else []
-    choices = [(one.key, sessions.in_tab(one.tab, sessions.split(wanted)[1])) for one in open_ones]
-    portal = settings().portal_page(*about)
-    return visit.show("sign_in", status, next=wanted, portal=portal, choices=choices, **context)
+    live_sessions = (
+        sessions.to_choose_from(visit.request, visit.path.get("tenant")) if offered else []
+    )
+    choices = [
+        (session.key, sessions.in_tab(session.tab, sessions.split_tab(next_address)[1]))
+        for session in live_sessions
+    ]
+    portal = settings().portal_page(*tenant_and_endpoint)
+    return visit.show(
+        "sign_in", status, next=next_address, portal=portal, choices=choices, **context
+    )
 
 
 def serve(request: Request) -> Response:
-    tab, path = sessions.split(request.path)
-    visit, retyper = Visit(replace(request, path=path), tab), None
+    """Answer a request with its page, a redirect, or a page that explains a refusal."""
+    tab, path = sessions.split_tab(request.path)
+    visit, redisplay_form = Visit(replace(request, path=path), tab), None
     try:
-        found, values = _routes.find(visit.request)
-        visit = replace(visit, path=values)
+        matched, path_values = _routes.find(visit.request)
+        visit = replace(visit, path=path_values)
         if request.method == "POST":
             _check_form(request)
-            retyper = found.retyper
-        if not found.public:
-            visit = _with_session(visit, found)
-            _check_rights(visit, found)
-        response = found.handler(visit)
+            redisplay_form = matched.redisplay_form
+        if not matched.public:
+            visit = _with_session(visit, matched)
+            _check_rights(visit, matched)
+        response = matched.handler(visit)
     except Moved as moved:
         response = redirect(moved.address)
-    except WrongMethod as refusal:  # such as a reload from the address bar after a refused form
+    except WrongMethod as refusal:
+        # A GET of a path that takes only POST is usually a reload from the address bar after a
+        # refused form, so it is redirected to the page one level up.
         parent = quote(path.rstrip("/").rpartition("/")[0])
-        response = redirect(parent) if request.method == "GET" else _refused(visit, refusal, None)
+        response = (
+            redirect(parent) if request.method == "GET" else _refusal_response(visit, refusal, None)
+        )
     except Refusal as refusal:
-        response = _refused(visit, refusal, retyper)
+        response = _refusal_response(visit, refusal, redisplay_form)
     except PASSING_FAULTS:
         logger.exception("request failed", extra={"path": path})
         busy = TryAgain("A service behind this page did not answer. Try again.")
-        response = _refused(visit, busy, retyper)
+        response = _refusal_response(visit, busy, redisplay_form)
     if location := response.headers.get("location"):
-        response.headers["location"] = visit.own(location)
+        response.headers["location"] = visit.in_tab(location)
     return replace(response, headers=_safety_headers(visit) | response.headers)
 
 
 def _check_form(request: Request) -> None:
+    """Refuse a POST that is too large or that comes from another site."""
     if len(request.body) > MAX_BODY_BYTES:
         raise TooLarge(f"The form is larger than the limit of {MAX_BODY_BYTES:,} bytes.")
-    # This also covers signing in, where there is no session to tie a token to. Behind a proxy with
-    # a name of its own, only the browser knows that the origin is ours.
+    # The origin check also protects the sign-in form, which has no session to tie a CSRF token to.
+    # Behind a proxy with its own host name, the Origin header differs from the origin that we see,
+    # so a request is also accepted if the browser marks it as same-origin in Sec-Fetch-Site.
     same_origin = request.headers.get("sec-fetch-site") == "same-origin"
     if not same_origin and request.headers.get("origin", request.origin) != request.origin:
         raise Forbidden("This form came from another site.")
 
 
-def _with_session(visit: Visit, found: Page) -> Visit:
-    """The visit with its tab's session. A form must prove that it was opened in that session."""
+def _with_session(visit: Visit, matched: Page) -> Visit:
+    """Return the visit with the session that its tab names.
+
+    A POST must carry a CSRF token of that session. If the session has ended, a later one may take
+    over a form that has a valid ticket; see `form_tickets`.
+    """
     try:
         visit = replace(visit, session=sessions.find(visit.request, visit.tab))
     except Unauthorized:
-        if found.retyper and (successor := form_tickets.successor(visit)):
+        if matched.redisplay_form and (successor := form_tickets.successor(visit)):
             return replace(visit, tab=successor.tab, session=successor)
         raise
     if visit.request.method == "POST":
-        visit.require_own_token()
+        visit.require_csrf_token()
     return visit
 
 
-def _check_rights(visit: Visit, found: Page) -> None:
+def _check_rights(visit: Visit, matched: Page) -> None:
     if "tenant" in visit.path:
         visit.key.require_tenant(visit.path["tenant"])
-    if found.full_access:
+    if matched.full_access:
         visit.caller.require_full_access()
 
 
-def _refused(visit: Visit, refusal: Refusal, retyper: Retyper | None) -> Response:
-    if retyper and isinstance(refusal, Unauthorized | TryAgain):
-        return retyper(visit, refusal)
+def _refusal_response(
+    visit: Visit, refusal: Refusal, redisplay_form: FormRedisplay | None
+) -> Response:
+    """Answer a refusal with the submitted form, the sign-in page or an error page."""
+    if redisplay_form and isinstance(refusal, Unauthorized | TryAgain):
+        return redisplay_form(visit, refusal)
     if isinstance(refusal, SignedOut):
-        return _entrance(visit)
+        return _answer_without_session(visit)
     if not isinstance(refusal, Unauthorized):
         back = back_links.from_refusal(visit, refusal)
         return visit.show("refusal", refusal.status, refusal=refusal, back=back, tenant=None)
     visit = replace(visit, session=None)
-    return signed_out(visit, 401, wanted=_wanted(visit), message=refusal.detail)
+    return sign_in_page(
+        visit, 401, next_address=_address_after_sign_in(visit), message=refusal.detail
+    )
 
 
-def _entrance(visit: Visit) -> Response:
-    """Answer an address that names none of this browser's sessions."""
+def _answer_without_session(visit: Visit) -> Response:
+    """Answer a request whose address names none of this browser's sessions.
+
+    An address with no tab, such as a bookmark, is redirected into a session if it is clear which
+    one is meant. Otherwise the visitor gets the sign-in page.
+    """
     bookmarked = visit.request.method == "GET" and not visit.tab
     if bookmarked and (tab := sessions.tab_to_enter(visit.request, visit.path.get("tenant"))):
         return redirect(replace(visit, tab=tab).link())
-    return signed_out(visit, 401, wanted=_wanted(visit), offer_sessions=True)
+    return sign_in_page(visit, 401, next_address=_address_after_sign_in(visit), offer_sessions=True)
 
 
-def _wanted(visit: Visit) -> str:
+def _address_after_sign_in(visit: Visit) -> str:
+    """Return the address to go on to after signing in.
+
+    That is normally the address that was requested. If it holds the token of a link, which has just
+    been refused, use the link's `next` value or the page one level up instead.
+    """
     if "token" in visit.query:
         return visit.query.get("next") or visit.here.rpartition("/")[0]
     return visit.link() if visit.request.method == "GET" else visit.here
 
 
 def _safety_headers(visit: Visit) -> dict[str, str]:
-    # A signed-out page that is asked for as a frame has no field for a key.
+    """Return the content security policy and the other headers that protect every response."""
+    # The operator's portal may put a tenant's pages in a frame, but never the operator's own. A
+    # page without a session may be framed only if it was requested as a frame, because the sign-in
+    # page then leaves out its field for a key.
     frameable = not visit.by_operator if visit.session else visit.framed
     ancestors = " ".join(settings().portal_origins if frameable else ()) or "'none'"
     logo = urlsplit(settings().brand_logo_url)

@@ -1,8 +1,12 @@
 """A browser's sessions, and which of them a request belongs to.
 
 A browser can hold several sessions, of the operator and of tenants. Each has a *tab*: a name that
-is no secret, and that stands both in its cookie's name and in the paths of its pages. A request
-gets the session that its path names, or none. Another session never stands in for it.
+is not secret, and that appears both in its cookie's name and in the paths of its pages, as in
+`/dashboard/s-operator1a2b3c/search`. A request gets the session that its path names, or none, so a
+page never silently switches to another session.
+
+A session's *owner* is its tenant, or the operator. A session is *live* until it expires or is
+revoked, and has *ended* after that.
 """
 
 import re
@@ -20,20 +24,22 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.web.gateway import Request
 
 HOME = "/dashboard"
-# API Gateway refuses a request whose headers pass 10 KB. So a browser keeps the cookies of at most
-# this many live and ended sessions of tenants, and as many of the operator.
+# API Gateway refuses a request whose headers exceed 10 KB, so the number of cookies is limited.
+# Once a browser has `MOST_TABS` cookies of tenants, signing in removes the oldest, leaving at most
+# `MOST_TABS` of live sessions and `_MOST_ENDED` of ended ones. The operator's cookies are counted
+# separately, with the same limits.
 MOST_TABS, _MOST_ENDED = 20, 5
 # A cookie outlasts its session, so that the session's pages can say that it has ended.
-_COOKIE_OUTLASTS = 7 * DAY
+_COOKIE_OUTLASTS_SESSION_BY = 7 * DAY
 
-# A tab is its owner's tag, and then random digits.
-_OPERATOR, _RANDOM_DIGITS = "-operator", 6
-_TAB = f"(?:{_OPERATOR}|-[0-9a-f]{{{ids.TENANT_TAG_LENGTH}}})[0-9a-f]{{{_RANDOM_DIGITS}}}"
-_IN_PATH = re.compile(f"{HOME}/s({_TAB})(?=[/?#]|$)")
+# A tab consists of a tag that stands for its owner, followed by random hex digits.
+_OPERATOR_TAG, _RANDOM_DIGITS = "-operator", 6
+_TAB = f"(?:{_OPERATOR_TAG}|-[0-9a-f]{{{ids.TENANT_TAG_LENGTH}}})[0-9a-f]{{{_RANDOM_DIGITS}}}"
+_TAB_IN_PATH = re.compile(f"{HOME}/s({_TAB})(?=[/?#]|$)")
 
 
 class SignedOut(Unauthorized):
-    """The address has no tab, or one that this browser has no cookie for."""
+    """Raised if the address has no tab, or has a tab that this browser has no cookie for."""
 
     def __init__(self) -> None:
         super().__init__("Sign in to see this page.")
@@ -45,74 +51,92 @@ class Session:
     tab: str
 
 
-def split(path: str) -> tuple[str, str]:
-    """The path's tab, or "" if it has none, and the path without it."""
-    match = _IN_PATH.match(path)
+def split_tab(path: str) -> tuple[str, str]:
+    """Return the path's tab, or "" if it has none, and the path without the tab."""
+    match = _TAB_IN_PATH.match(path)
     return (match[1], HOME + path[match.end() :]) if match else ("", path)
 
 
 def in_tab(tab: str, path: str) -> str:
-    """The path with that tab in it, unless it has a tab already."""
-    return f"{HOME}/s{tab}{path.removeprefix(HOME)}" if tab and not _IN_PATH.match(path) else path
+    """Return the path with the tab inserted, unless the path has a tab already."""
+    return (
+        f"{HOME}/s{tab}{path.removeprefix(HOME)}" if tab and not _TAB_IN_PATH.match(path) else path
+    )
 
 
 def cookie(request: Request, tab: str) -> str:
-    """The text of the tab's session, whether or not that has ended, or ""."""
-    return _held(request).get(tab, "")
+    """Return the value of the tab's cookie, even if its session has ended, or else ""."""
+    return _session_cookies(request).get(tab, "")
 
 
 def find(request: Request, tab: str) -> Session:
+    """Return the tab's session. Raise `Unauthorized` if it has ended or has no cookie."""
     if not (text := cookie(request, tab)):
         raise SignedOut
     return Session(access.authenticate(text, Purpose.SESSION), tab)
 
 
 def tab_to_enter(request: Request, tenant: str | None) -> str | None:
-    """Where an address without a tab leads, such as a bookmark. None if the visitor must choose.
+    """Choose the tab for an address that has none, such as a bookmark.
 
-    Ended sessions count, so that an operator whose session has ended is not led into a customer's.
+    The operator's newest tab comes first, and then the tenant's tab if there is exactly one. Return
+    None if the visitor must choose or sign in. Ended sessions count too, so that an operator whose
+    session has ended is not led into a customer's session.
     """
-    if of_operator := _tabs(request, _OPERATOR):
+    if of_operator := _tabs(request, _OPERATOR_TAG):
         return of_operator[0]
-    of_tenant = _tabs(request, _tag(tenant)) if tenant else []
+    of_tenant = _tabs(request, _owner_tag(tenant)) if tenant else []
     return of_tenant[0] if len(of_tenant) == 1 else None
 
 
 def to_choose_from(request: Request, tenant: str | None) -> list[Session]:
-    """The newest session of each person who may see that tenant's pages, or any pages."""
-    tabs = _tabs(request, _OPERATOR) + _tabs(request, _tag(tenant)) if tenant else _tabs(request)
+    """Return the live sessions to offer on the sign-in page: the newest of each person.
+
+    If a tenant is given, only the sessions that may see its pages are offered.
+    """
+    tabs = (
+        _tabs(request, _OPERATOR_TAG) + _tabs(request, _owner_tag(tenant))
+        if tenant
+        else _tabs(request)
+    )
     newest: dict[object, Session] = {}
-    for session in _live(request, tabs):
+    for session in _live_sessions(request, tabs):
         newest.setdefault((session.key.tenant, session.key.name, session.key.read_only), session)
     return list(newest.values())
 
 
 def of_same_owner(request: Request, tab: str) -> list[Session]:
-    """This browser's live sessions of the tab's tenant, or of the operator. Newest first."""
-    return _live(request, _tabs(request, tab[:-_RANDOM_DIGITS]))
+    """Return this browser's live sessions that have the same owner as the tab, newest first."""
+    return _live_sessions(request, _tabs(request, tab[:-_RANDOM_DIGITS]))
 
 
 def start(request: Request, opener: Credential) -> tuple[str, list[str]]:
-    """Open a session. Returns its tab, and the cookies to set."""
+    """Open a session with a key or a link. Return the session's tab, and the cookies to set."""
     key, text = access.open_session(opener)
-    tab = _tag(key.tenant) + secrets.token_hex(_RANDOM_DIGITS // 2)
-    seconds = ((key.expires_at or 0) - clock.now() + _COOKIE_OUTLASTS) // SECOND
-    partitioned = framed(request) or (key.embedded and _https(request))
+    tab = _owner_tag(key.tenant) + secrets.token_hex(_RANDOM_DIGITS // 2)
+    seconds = ((key.expires_at or 0) - clock.now() + _COOKIE_OUTLASTS_SESSION_BY) // SECOND
+    partitioned = framed(request) or (key.embedded and _is_https(request))
     removals = (
-        _set_cookie(request, surplus, "", 0, partitioned=kind)
-        for surplus in _surplus(request, of_operator=key.admin)
-        for kind in (False, True)  # a request does not say which kind a cookie is
+        _set_cookie(request, surplus, "", 0, partitioned=is_partitioned)
+        for surplus in _surplus_tabs(request, of_operator=key.admin)
+        # A request does not say whether a cookie is partitioned, so both kinds are removed.
+        for is_partitioned in (False, True)
     )
     return tab, [_set_cookie(request, tab, text, seconds, partitioned=partitioned), *removals]
 
 
-def _surplus(request: Request, *, of_operator: bool) -> list[str]:
-    """The oldest tabs, which must make room for a new one. Ended ones never push out a live one."""
-    alike = [tab for tab in _tabs(request) if tab.startswith(_OPERATOR) == of_operator]
-    if len(alike) < MOST_TABS:
+def _surplus_tabs(request: Request, *, of_operator: bool) -> list[str]:
+    """Return the oldest tabs, whose cookies must be removed to make room for a new session.
+
+    Live and ended sessions have separate limits, so an ended session never pushes out a live one.
+    """
+    tabs_of_same_kind = [
+        tab for tab in _tabs(request) if tab.startswith(_OPERATOR_TAG) == of_operator
+    ]
+    if len(tabs_of_same_kind) < MOST_TABS:
         return []
-    live = [session.tab for session in _live(request, alike)]
-    ended = [tab for tab in alike if tab not in live]
+    live = [session.tab for session in _live_sessions(request, tabs_of_same_kind)]
+    ended = [tab for tab in tabs_of_same_kind if tab not in live]
     return live[MOST_TABS - 1 :] + ended[_MOST_ENDED:]
 
 
@@ -123,26 +147,27 @@ def end(request: Request, tab: str) -> None:
 
 
 def framed(request: Request) -> bool:
+    """Return whether the browser has made this request for an iframe."""
     return request.headers.get("sec-fetch-dest") == "iframe"
 
 
-def _tag(tenant: str | None) -> str:
-    return _OPERATOR if tenant is None else f"-{ids.tenant_tag(TenantId(tenant))}"
+def _owner_tag(tenant: str | None) -> str:
+    return _OPERATOR_TAG if tenant is None else f"-{ids.tenant_tag(TenantId(tenant))}"
 
 
-def _held(request: Request) -> dict[str, str]:
-    """The sessions in the cookies, by tab. Browsers send the oldest first."""
+def _session_cookies(request: Request) -> dict[str, str]:
+    """Return the values of the session cookies by tab, oldest first, as browsers send them."""
     name = re.compile(f"{_cookie_name(request)}({_TAB})")
-    found = ((name.fullmatch(cookie), text) for cookie, text in request.cookies.items())
-    return dict([(match[1], text) for match, text in found if match and text][-3 * MOST_TABS :])
+    matches = ((name.fullmatch(cookie), text) for cookie, text in request.cookies.items())
+    return dict([(match[1], text) for match, text in matches if match and text][-3 * MOST_TABS :])
 
 
 def _tabs(request: Request, tag: str = "") -> list[str]:
-    """Newest first."""
-    return [tab for tab in reversed(_held(request)) if tab.startswith(tag)]
+    """Return the browser's tabs, newest first. With `tag`, return only the tabs of that owner."""
+    return [tab for tab in reversed(_session_cookies(request)) if tab.startswith(tag)]
 
 
-def _live(request: Request, tabs: list[str]) -> list[Session]:
+def _live_sessions(request: Request, tabs: list[str]) -> list[Session]:
     def unless_ended(tab: str) -> Session | None:
         try:
             return find(request, tab)
@@ -152,19 +177,26 @@ def _live(request: Request, tabs: list[str]) -> list[Session]:
     return [session for session in map_concurrently(unless_ended, tabs) if session]
 
 
-def _https(request: Request) -> bool:
+def _is_https(request: Request) -> bool:
     return request.origin.startswith("https:")
 
 
 def _cookie_name(request: Request) -> str:
-    # The prefix keeps sibling hosts from setting it. Browsers take it over https only.
-    return "__Host-session" if _https(request) else "hookpost-session"
+    # The `__Host-` prefix keeps sibling hosts from setting the cookie. Browsers accept that prefix
+    # only over HTTPS.
+    return "__Host-session" if _is_https(request) else "hookpost-session"
 
 
 def _set_cookie(request: Request, tab: str, value: str, seconds: int, *, partitioned: bool) -> str:
-    """A browser that blocks third-party cookies still keeps a partitioned one for a frame."""
+    """Return the value of a Set-Cookie header for a tab.
+
+    A page in a frame needs a `partitioned` cookie, which a browser keeps even if it blocks
+    third-party cookies.
+    """
     if partitioned:
-        reach = "SameSite=None; Secure; Partitioned"
+        attributes = "SameSite=None; Secure; Partitioned"
     else:
-        reach = "SameSite=Lax; Secure" if _https(request) else "SameSite=Lax"
-    return f"{_cookie_name(request)}{tab}={value}; Max-Age={seconds}; Path=/; HttpOnly; {reach}"
+        attributes = "SameSite=Lax; Secure" if _is_https(request) else "SameSite=Lax"
+    return (
+        f"{_cookie_name(request)}{tab}={value}; Max-Age={seconds}; Path=/; HttpOnly; {attributes}"
+    )

@@ -1,4 +1,7 @@
-"""One request to the dashboard: who asks, what they sent, and how to answer with a page."""
+"""One request to the dashboard: who is asking, what they sent, and how to answer with a page.
+
+A "tab" is the part of an address that names one of the browser's sessions; see `sessions`.
+"""
 
 import hmac
 import secrets
@@ -21,16 +24,18 @@ from hookpost_core.store import event_type_store, tenant_store
 from hookpost_core.web.gateway import Request, Response
 
 _NONCE_LENGTH = 16
-# Query values that no link passes on: the message to show, the row to scroll to, and the rows to
-# refresh.
-_FOR_ONE_VIEW = ("done", "row", "only")
+# These query values apply to one view of a page, so its links do not pass them on. `done` is the
+# message to show, `row` the row to scroll to, and `only` the rows to refresh.
+_ONE_TIME_QUERY_NAMES = ("done", "row", "only")
 
 
 @dataclass(frozen=True)
 class Visit:
-    request: Request  # its path has no tab in it
-    tab: str  # "" if the address has none
-    path: dict[str, str] = field(default_factory=dict)
+    """A request with its session. Every handler and every template is given one."""
+
+    request: Request  # with the tab removed from its path
+    tab: str  # empty if the address has no tab
+    path: dict[str, str] = field(default_factory=dict)  # the route's values, such as `tenant`
     session: Session | None = None
 
     @cached_property
@@ -44,36 +49,46 @@ class Visit:
 
     @property
     def key(self) -> Credential:
-        assert self.session is not None  # only the public pages have none
+        """The credential of the visit's session, which says who the visitor is."""
+        assert self.session is not None  # only public pages have no session
         return self.session.key
 
     @cached_property
     def cookie(self) -> str:
-        """The text of this tab's session, also if that has ended. "" if the browser has none."""
+        """The value of this tab's session cookie, even if the session has ended, or else ""."""
         return sessions.cookie(self.request, self.tab)
 
     @cached_property
     def csrf_token(self) -> str:
-        """New for each page, so that it also tells a form sent twice from one opened twice."""
-        return self._signed(secrets.token_hex(_NONCE_LENGTH // 2))
+        """The CSRF token for this page's forms: a nonce, signed with the session cookie.
 
-    def require_own_token(self) -> None:
+        The nonce is new for each page, so the token also tells a form that was sent twice from a
+        form that was opened twice.
+        """
+        return self._csrf_token_for(secrets.token_hex(_NONCE_LENGTH // 2))
+
+    def require_csrf_token(self) -> None:
+        """Refuse the form unless its CSRF token was made with this tab's session cookie."""
         token = self.form.get("csrf", "")
-        expected = self._signed(token[:_NONCE_LENGTH])
+        expected = self._csrf_token_for(token[:_NONCE_LENGTH])
         if not self.cookie or not hmac.compare_digest(token.encode(), expected.encode()):
             raise Forbidden("This form was opened in another session, so nothing was done.")
 
-    def _signed(self, nonce: str) -> str:
+    def _csrf_token_for(self, nonce: str) -> str:
         return nonce + ids.digest("csrf", self.cookie, nonce)
 
     @property
     def caller(self) -> Caller:
         return self.key.caller(self.request_token())
 
-    def request_token(self, what: str | None = None) -> str:
-        """The same for a form that is sent twice. It goes by `what` is asked, or by all fields."""
-        asked = urlencode(sorted(self.form.items())) if what is None else what
-        return ids.digest(self.request.path, self.form.get("csrf", ""), asked)[:12]
+    def request_token(self, content: str | None = None) -> str:
+        """Return a token that is the same when a form is sent twice, so that it acts only once.
+
+        The token is derived from the path, the CSRF token and `content`. Without `content`, all the
+        fields of the form are used.
+        """
+        identity = urlencode(sorted(self.form.items())) if content is None else content
+        return ids.digest(self.request.path, self.form.get("csrf", ""), identity)[:12]
 
     @property
     def by_operator(self) -> bool:
@@ -81,31 +96,35 @@ class Visit:
 
     @property
     def framed(self) -> bool:
+        """Whether the browser has requested this page for an iframe."""
         return sessions.framed(self.request)
 
     @property
     def may_change(self) -> bool:
         return not self.key.read_only
 
-    def url(self, saved: str) -> str:
-        """As much of an endpoint's URL as this visitor may see."""
-        return read_only.url(self.caller, saved)
+    def url(self, saved_url: str) -> str:
+        """Return as much of an endpoint's URL as this visitor may see."""
+        return read_only.url(self.caller, saved_url)
 
     def last_error(self, text: str | None) -> str:
+        """Return as much of an attempt's error text as this visitor may see."""
         return read_only.error(self.caller, text or "")
 
     def may_send(self, endpoint: Endpoint) -> bool:
-        """Whether this visitor may have anything sent there."""
+        """Return whether this visitor may send anything to the endpoint, such as a test or
+        resend."""
         if not self.may_change or endpoint.deleted:
             return False
         return self.by_operator or not (endpoint.locked or self.has_locked_twin(endpoint))
 
     def has_locked_twin(self, endpoint: Endpoint) -> bool:
+        """Return whether this endpoint sends to the URL of another that the operator has locked."""
         return locks.locked_twin(endpoint, self.endpoints) is not None
 
     @cached_property
     def endpoints(self) -> list[Endpoint]:
-        """The tenant's, newest first."""
+        """The endpoints of the tenant in the path, newest first."""
         return endpoint_actions.of_tenant(self.tenant)
 
     @property
@@ -113,37 +132,48 @@ class Visit:
         return ids.tenant_id(self.path["tenant"])
 
     def endpoint(self, *, or_deleted: bool = False) -> Endpoint:
+        """Read the endpoint that the path names."""
         return endpoint_actions.get(self.tenant, self.path["endpoint"], or_deleted=or_deleted)
 
-    def own(self, path: str) -> str:
-        """That path, in this visit's tab."""
+    def in_tab(self, path: str) -> str:
+        """Return the path with this visit's tab in it, so that a link stays in the same session."""
         return sessions.in_tab(self.tab, path)
 
     @property
     def here(self) -> str:
-        return self.own(quote(self.request.path))
+        """This page's path, with its tab and without its query."""
+        return self.in_tab(quote(self.request.path))
 
     def query_with(self, **changes: str | None) -> str:
-        query = self.query | dict.fromkeys(_FOR_ONE_VIEW) | changes
+        """Return this page's query string with some values changed. None removes a value."""
+        query = self.query | dict.fromkeys(_ONE_TIME_QUERY_NAMES) | changes
         return urlencode({name: value for name, value in query.items() if value})
 
     def link(self, **changes: str | None) -> str:
-        """This page with other query values."""
+        """Return this page's address with some query values changed. None removes a value."""
         return f"{self.here}?{self.query_with(**changes)}".removesuffix("?")
 
     def as_back(self, **changes: str | None) -> str:
-        """The query of a link from this list, whose page then leads back here. See `ways_back`."""
+        """Return the query string for a link out of this list, so that its page can link back.
+
+        The query value `back` holds this list's address, with `changes` applied. See `back_links`.
+        """
         here = quote(self.request.path.removeprefix(sessions.HOME).rstrip("/"))
         return "?" + urlencode({"back": f"{here}?{self.query_with(**changes)}"})
 
     def carrying_back(self, path: str) -> str:
-        """That path, with the way back that this page was given."""
+        """Return the path with this page's `back` query value passed on, if the page has one."""
         return f"{path}?{urlencode({'back': self.query['back']})}" if "back" in self.query else path
 
     def show(self, template: str, status: int = 200, **context: object) -> Response:
+        """Render a template as the response.
+
+        On a tenant's pages this also reads what the layout needs to know about the tenant. A caller
+        that must not read from the store passes `tenant` itself.
+        """
         if self.session and "tenant" in self.path and "tenant" not in context:
             context["tenant"] = tenant = tenant_store.get(self.tenant)
             context["has_catalogue"] = bool(event_type_store.summaries(1, None).items)
             context["unknown_tenant"] = self.by_operator and not search.is_known(tenant)
-        html = rendering.render(template, self.own, visit=self, **context)
+        html = rendering.render(template, self.in_tab, visit=self, **context)
         return Response(status, html, {"content-type": "text/html; charset=utf-8"})
