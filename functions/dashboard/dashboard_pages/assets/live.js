@@ -1,15 +1,19 @@
-// Every page works without this. It keeps lists up to date, and copies.
+// Keeps the dashboard's pages up to date, and makes their Copy buttons work. Every page can also be
+// used without this script.
 
-// A message that has been shown, and the row that has been scrolled to, leave the address bar.
+// The query values `done` (a message to show) and `row` (a row to scroll to) apply only once. They
+// are removed from the address bar, so that a reload does not repeat them.
 const address = new URL(location);
 for (const name of ["done", "row"]) address.searchParams.delete(name);
 history.replaceState(null, "", address);
 
-// The server never sees a fragment, so it cannot put one into the page to go on to.
+// The sign-in form's `next` input holds the page to go on to. The server never sees the fragment of
+// an address, so the fragment is added here.
 const next = document.querySelector("input[name=next]");
 if (next && !next.value.includes("#")) next.value += location.hash;
 
-// A click is lost if its target is replaced, or moves, between aiming and letting go.
+// A click is lost if its target is replaced or moved while the visitor is aiming at it or pressing
+// it. So a refresh waits until the pointer is at rest.
 let pressed = false;
 let movedAt = -Infinity;
 addEventListener("pointerdown", () => (pressed = true));
@@ -21,11 +25,13 @@ async function pointerAtRest() {
   while (pressed || performance.now() - movedAt < 400) await pause(0.1);
 }
 
-// Each answer has a new form token, which is no reason to replace a region.
+// A region is an element marked `data-live`, whose content a refresh may replace. Every response
+// has a new CSRF token, so regions are compared without their tokens.
 const content = (region) => region.innerHTML.replaceAll(/name="csrf" value="\w*"/g, "");
 const rendered = new Map([...document.querySelectorAll("[data-live]")].map((e) => [e.id, content(e)]));
 
-// A new selection is left alone for long enough to copy it. After that the page must be up to date.
+// Replacing a region would clear the text that is selected in it. So a region with a new selection
+// is left alone for ten seconds, which is long enough to copy it, and is then updated again.
 let selectedAt = -Infinity;
 document.addEventListener("selectionchange", () => (selectedAt = performance.now()));
 function holdsSelection(region) {
@@ -33,7 +39,7 @@ function holdsSelection(region) {
   return !selection.isCollapsed && region.contains(selection.anchorNode) && performance.now() - selectedAt < 10_000;
 }
 
-// What a button does, and where it is.
+// Returns a key made of a button's action, label and position, to recognise it after a refresh.
 function identity(button) {
   const { x, y } = button.getBoundingClientRect();
   return [button.form?.getAttribute("action") ?? button.href, button.textContent, x, y].join();
@@ -56,7 +62,8 @@ function update(region, fresh) {
   const buttons = () => [...region.querySelectorAll(".button")];
   const before = new Set(buttons().map(identity));
   region.replaceChildren(...fresh.childNodes);
-  // A button that stays where it was can be pressed at once. See `just-appeared` in the style sheet.
+  // A new button ignores clicks for a moment; see `just-appeared` in style.css. A button that is
+  // unchanged and has not moved is marked as steady, so that it can be pressed at once.
   for (const button of buttons()) button.toggleAttribute("data-steady", before.has(identity(button)));
   if (focused) controls().find((e) => name(e) === was && e.tagName === tag)?.focus({ preventScroll: true });
   return true;
@@ -69,7 +76,8 @@ const offline = Object.assign(document.createElement("p"), {
   textContent: "This page is not up to date, because the server does not answer. It keeps trying.",
 });
 
-// Each look costs the operator a little, so they get rarer while nothing happens.
+// Fetches the page again and again, and updates its regions. Each request costs the operator a
+// little, so the pauses grow to as much as a minute while nothing changes.
 async function follow(seconds) {
   let source = document.body.dataset.refreshFrom ?? location.href;
   for (let quiet = 0; seconds; ) {
@@ -88,7 +96,8 @@ async function follow(seconds) {
     offline.remove();
     if (!answer.ok) return location.reload();
     const page = new DOMParser().parseFromString(text, "text/html");
-    if (page.querySelector("meta[http-equiv=refresh]")) return location.reload(); // it has become a search
+    // The list now has to search for its rows, which only a full page load can continue.
+    if (page.querySelector("meta[http-equiv=refresh]")) return location.reload();
     source = page.body.dataset.refreshFrom ?? source;
     await pointerAtRest();
     for (const region of document.querySelectorAll("[data-live]")) {
@@ -112,7 +121,8 @@ document.addEventListener("click", async (click) => {
   click.preventDefault();
   try {
     if (control.href) {
-      // Safari allows a write only during the click, so it is handed a promise of the text.
+      // Safari allows writing to the clipboard only during the click, which is over before the text
+      // has been fetched. So the clipboard is given a promise of the text.
       await navigator.clipboard.write([new ClipboardItem({ "text/plain": fetched(control.href) })]);
     } else {
       await navigator.clipboard.writeText(document.getElementById(control.dataset.copy).textContent);
