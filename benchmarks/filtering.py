@@ -39,7 +39,7 @@ def _matching_seconds(data: bytes, family: Family, number_field: str, text_field
     assert len(set(stored)) == FILTERS and len(data) <= SIZE
     filters._compiled.cache_clear()
     started = time.process_time()
-    subject = filters.Subject("order.paid", data)
+    subject = filters.FilterableEvent("order.paid", data)
     for pattern in stored:
         subject.matches(pattern)
     return time.process_time() - started

@@ -89,7 +89,7 @@ class Timeline:
     to_post: int = 0  # the most round trips that came before a POST
 
 
-_timeline: ContextVar[Timeline | None] = ContextVar("strand", default=None)
+_timeline: ContextVar[Timeline | None] = ContextVar("timeline", default=None)
 
 
 class _TimedPool(ThreadPoolExecutor):

@@ -1,4 +1,4 @@
-"""Tests those parts of the core's layout that import-linter cannot check."""
+"""Tests that the architecture page keeps up with the layout of the code."""
 
 import re
 

@@ -236,4 +236,6 @@ def test_each_metric_is_watched_under_the_name_that_it_is_sent_with(world, capsy
         (declared,) = sent["_aws"]["CloudWatchMetrics"]
         dimensions = [{"Name": name, "Value": sent[name]} for name in declared["Dimensions"][0]]
         assert (declared["Namespace"], dimensions) == (alarm["Namespace"], alarm["Dimensions"])
-    assert ALARMS["MostEndpointsFailingAlarm"]["Period"] * SECOND == observability.LEAD_PERIOD
+    assert (
+        ALARMS["MostEndpointsFailingAlarm"]["Period"] * SECOND == observability.FAILING_ALARM_PERIOD
+    )

@@ -18,7 +18,7 @@ import msgspec
 from hookpost_core.adapters import sockets
 from hookpost_core.model.wakeups import SenderWakeup, read_for_sender
 from hookpost_core.runtime import aws
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.send import wakeup_batches
 
 # Create the AWS clients and load the trusted roots during init, when Lambda gives a whole
@@ -37,7 +37,7 @@ def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
         try:
             wakeups[record["messageId"]] = read_for_sender(record["body"])
         except msgspec.DecodeError:
-            fault("reading a wake-up", messageId=record["messageId"])
+            report_fault("reading a wake-up", messageId=record["messageId"])
             failed.append(record["messageId"])
     unserved = wakeup_batches.serve(list(wakeups.values()))
     failed += (id for id, wakeup in wakeups.items() if wakeup.subject in unserved)

@@ -16,7 +16,7 @@ def small_steps(monkeypatch):
     """Make a search take many requests: each looks at four events of each of two tenants."""
     monkeypatch.setattr(history, "FILTER_WINDOW", 4)
     monkeypatch.setattr(paging, "MOST_READS", 1)
-    monkeypatch.setattr("hookpost_core.manage.stack_search.TENANTS", 2)
+    monkeypatch.setattr("hookpost_core.manage.stack_search.TENANTS_AT_ONCE", 2)
 
 
 def operator_searches(world, query):
@@ -116,7 +116,7 @@ def test_a_search_keeps_to_its_span_and_offers_what_is_earlier(world):
 
 
 def test_a_search_with_many_results_pauses_and_loses_none(world, small_steps, monkeypatch):
-    monkeypatch.setattr("hookpost_core.manage.stack_search.FULL", 3)
+    monkeypatch.setattr("hookpost_core.manage.stack_search.RESULTS_PER_PAGE", 3)
     events = [world.publish("needle", tenant=tenant)["id"] for tenant in "aaaaabbccd"]
     events.append(world.publish(tenant="d", idempotencyKey="needle")["id"])
     world.run(2 * HOUR)

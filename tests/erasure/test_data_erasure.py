@@ -25,7 +25,9 @@ def traces(world):
 
     def holds(value):
         if "B" in value:
-            value = zlib.decompressobj(zdict=delivery_store._ATTEMPT_WORDS).decompress(value["B"])
+            value = zlib.decompressobj(zdict=delivery_store._ATTEMPT_ZLIB_DICTIONARY).decompress(
+                value["B"]
+            )
         return PRIVATE in str(value)
 
     items = [item["pk"]["S"] for item in world.items() if any(map(holds, item.values()))]

@@ -5,13 +5,13 @@ import json
 import pytest
 
 from hookpost_core.model.filtering import filter_requirements
-from hookpost_core.model.filtering.filters import Subject, checked
+from hookpost_core.model.filtering.filters import FilterableEvent, checked
 from tests.model.test_filters import refusal_message
 
 
 def matches(pattern, data):
     stored = checked(json.dumps(pattern).encode())
-    return Subject("invoice.paid", json.dumps(data).encode()).matches(stored)
+    return FilterableEvent("invoice.paid", json.dumps(data).encode()).matches(stored)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,9 @@ def test_literal_covers_only_what_it_lists_and_is_no_requirement():
     pattern = {"$literal": ["****42"], "data": {"card": ["****42"]}}
     assert matches(pattern, {"card": "****42"})
     assert '["****42", "0"]' in refusal_message(json.dumps(pattern | {"data.0": [1]}))
-    unmet = filter_requirements.unmet(checked(json.dumps(pattern).encode()), Subject("a", b"1"))
+    unmet = filter_requirements.unmet(
+        checked(json.dumps(pattern).encode()), FilterableEvent("a", b"1")
+    )
     assert [one.path for one in unmet] == [("data", "card")]
 
 

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hookpost_core.model.filtering.filters import Subject, checked
+from hookpost_core.model.filtering.filters import FilterableEvent, checked
 from hookpost_core.model.refusals import Invalid
 
 
 def matches(pattern, data):
     """Return whether the data matches a filter with `pattern` under `data`. Both are JSON text."""
     stored = checked(f'{{"data":{pattern}}}'.encode())
-    return Subject("order.paid", data.encode()).matches(stored)
+    return FilterableEvent("order.paid", data.encode()).matches(stored)
 
 
 def refusal_message(pattern):
@@ -174,7 +174,7 @@ def test_data_is_parsed_once_and_only_when_a_filter_needs_it(monkeypatch):
     monkeypatch.setattr(
         json, "loads", lambda text, **how: parsed.append(text) or loads(text, **how)
     )
-    subject = Subject("order.paid", b'{"a":1}')
+    subject = FilterableEvent("order.paid", b'{"a":1}')
     assert subject.matches(checked(b'{"type":[{"prefix":"order."}]}'))
     assert not subject.matches(checked(b'{"data":{"a":[1]},"type":["other"]}'))
     assert subject.matches(checked(b'{"$or":[{"data":{"a":[2]}},{"type":["order.paid"]}]}'))
@@ -215,7 +215,7 @@ def test_numbers_compare_as_fractions_do(value, bound):
 def test_each_element_of_a_long_array_is_judged_by_its_own_values():
     rng = random.Random(1)
     lines = [{"id": n, "n": [rng.randrange(12), rng.randrange(900)]} for n in range(2000)]
-    subject = Subject("a", json.dumps(lines).encode())
+    subject = FilterableEvent("a", json.dumps(lines).encode())
     for line in rng.sample(lines, 300):
         low = rng.randrange(12)
         high = low + rng.choice([1, 3, 500])

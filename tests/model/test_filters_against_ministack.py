@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from ministack.services import eventbridge
 
-from hookpost_core.model.filtering.filters import Subject, checked
+from hookpost_core.model.filtering.filters import FilterableEvent, checked
 from hookpost_core.model.refusals import Invalid
 
 TEXTS = ["", "a", "A", "ab", "aB", "ba", "1", "é", "É"]
@@ -37,7 +37,7 @@ DIFFERENCES = {
 
 def hookpost_matches(pattern, data):
     stored = checked(json.dumps({"data": pattern}).encode())
-    return Subject("a", json.dumps(data).encode()).matches(stored)
+    return FilterableEvent("a", json.dumps(data).encode()).matches(stored)
 
 
 def ministack_matches(pattern, data):

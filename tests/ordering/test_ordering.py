@@ -3,6 +3,7 @@
 tests/promises/test_mixed_machine.py checks the order under faults.
 """
 
+import json
 from itertools import pairwise
 
 import pytest
@@ -304,3 +305,23 @@ def test_repeating_the_change_to_unordered_does_not_speed_up_the_backlog(world, 
     endpoint.requests.clear()
     world.run(2 * SECOND)
     assert len(endpoint.requests) == 4
+
+
+@pytest.mark.faults
+def test_an_error_while_handing_a_resend_back_to_its_line_fails_only_its_own_wakeup(world):
+    endpoint = world.endpoint(ordered=True, retryPolicy=DAILY)
+    world.publish()
+    world.run()
+    finished = endpoint.delivery()["id"]
+    endpoint.receiver.first(500)
+    blocking = world.publish()["deliveries"][0]["id"]
+    world.run()
+    world.queued().clear()  # the wake-up for tomorrow's retry
+    for id in (finished, blocking):
+        endpoint.resend(id)
+    batch = [world.queued().pop(0) for _ in range(2)]
+
+    with Injection(world, "SenderFunction GetItem line", 0, Fault.FAILS_BEFORE):
+        world.deliver(batch)
+
+    assert [json.loads(message.body)["delivery"] for message in world.queued()] == [blocking]

@@ -22,7 +22,7 @@ from tests.world.stack import SECOND
 @pytest.fixture(autouse=True)
 def repeatable_and_quick(monkeypatch):
     """Use one thread to fix the order of the calls, and one partition of events for speed."""
-    monkeypatch.setattr(concurrency, "WIDTH", 1)
+    monkeypatch.setattr(concurrency, "MAX_WORKERS", 1)
     monkeypatch.setattr(event_store, "PARTITIONS", 1)
 
 

@@ -35,7 +35,7 @@ def repeatable(monkeypatch):
 
     The rules stage their own races instead.
     """
-    monkeypatch.setattr(concurrency, "WIDTH", 1)
+    monkeypatch.setattr(concurrency, "MAX_WORKERS", 1)
 
 
 def event(number):

@@ -17,7 +17,7 @@ HEADER = {"idempotency-key": "nightly"}
 
 @pytest.fixture(autouse=True)
 def small_waves(monkeypatch):
-    monkeypatch.setattr(batch_runs, "WAVE_WRITES", 4)
+    monkeypatch.setattr(batch_runs, "MOST_CONCURRENT_WRITES", 4)
 
 
 @contextmanager
@@ -112,8 +112,8 @@ def test_a_repeat_compares_large_data_with_the_buckets(world):
 
 
 def test_lining_up_keeps_to_the_time_budget_and_a_repeat_goes_on_in_order(world, monkeypatch):
-    monkeypatch.setattr(batch_runs, "ROUND_DELIVERIES", 4)
-    monkeypatch.setattr(batch_runs, "WAVE_WRITES", 100)
+    monkeypatch.setattr(batch_runs, "MOST_ORDERED_PER_SECTION", 4)
+    monkeypatch.setattr(batch_runs, "MOST_CONCURRENT_WRITES", 100)
     endpoints = [world.endpoint(ordered=True) for _ in range(2)]
     batch = [event | {"data": n, "idempotencyKey": str(n)} for n, event in enumerate(events(12))]
 

@@ -242,7 +242,7 @@ def test_a_batch_with_a_key_in_its_header_can_be_repeated(world):
 
 def test_a_batch_that_runs_out_of_time_answers_503_for_what_it_has_not_reached(world, monkeypatch):
     endpoint = world.endpoint()
-    monkeypatch.setattr(batch_runs, "WAVE_WRITES", 4)
+    monkeypatch.setattr(batch_runs, "MOST_CONCURRENT_WRITES", 4)
     slow = lambda call, send: (world.clock.sleep(2000 * (call.operation == "PutItem")), send())[1]  # noqa: E731
     world.aws.interceptor = slow
     results = world.post(

@@ -53,8 +53,8 @@ def test_filtered_data_arrives_byte_for_byte_and_without_its_tags(world):
 
 def test_data_is_parsed_once_for_many_filters_and_not_at_all_for_none(world, monkeypatch):
     parsed = []
-    real = filters.Subject.__init__
-    monkeypatch.setattr(filters.Subject, "__init__", lambda *a: parsed.append(real(*a)))
+    real = filters.FilterableEvent.__init__
+    monkeypatch.setattr(filters.FilterableEvent, "__init__", lambda *a: parsed.append(real(*a)))
     world.endpoint()
     for number in range(3):
         world.endpoint(eventTypes=["filtered"], filter={"data": {"n": [number]}})

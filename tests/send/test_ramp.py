@@ -14,7 +14,7 @@ POLICY = {"delays": [600], "maxAttempts": 5}
 @pytest.fixture(autouse=True)
 def a_fiftieth_of_the_size(monkeypatch):
     # Use one thread. The test's clock would add up the sleeps of threads that sleep at once.
-    monkeypatch.setattr(concurrency, "WIDTH", 1)
+    monkeypatch.setattr(concurrency, "MAX_WORKERS", 1)
     monkeypatch.setattr(token_bucket, "RAMP_FROM", 1)
     monkeypatch.setattr(token_bucket, "RAMP_TO", 5)
     monkeypatch.setattr(token_bucket, "RAMP_LENGTH", 20 * SECOND)

@@ -46,7 +46,7 @@ def test_the_limit_holds_across_concurrent_senders(world):
 
 def test_the_limit_holds_when_all_slots_come_due_at_once(world, monkeypatch):
     # Use one thread. The test's clock would add up the sleeps of threads that sleep at once.
-    monkeypatch.setattr(concurrency, "WIDTH", 1)
+    monkeypatch.setattr(concurrency, "MAX_WORKERS", 1)
     endpoint = world.endpoint(rateLimit=2)
     world.publish_many(20)
     world.run()
@@ -84,7 +84,7 @@ def test_the_slots_of_a_dropped_backlog_are_free_again(world, queue):
 
 
 def test_a_resend_and_a_test_event_skip_the_queue_but_keep_to_the_limit(world, queue, monkeypatch):
-    monkeypatch.setattr(concurrency, "WIDTH", 1)
+    monkeypatch.setattr(concurrency, "MAX_WORKERS", 1)
     last = queue.resend()
     world.run(2 * SECOND)
     assert last["eventId"] in queue.receiver.events()

@@ -9,7 +9,7 @@ import zlib
 import pytest
 
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store.delivery_store import _ATTEMPT_WORDS
+from hookpost_core.store.delivery_store import _ATTEMPT_ZLIB_DICTIONARY
 from tests.world.stack import MINUTE
 
 
@@ -47,7 +47,7 @@ def test_an_unknown_field_of_an_attempt_survives_its_archiving(world):
     (delivery,) = world.publish()["deliveries"]
     world.run()
     packed = stored(world, delivery["id"])[0]["packed"]["B"]
-    attempt = json.loads(zlib.decompressobj(zdict=_ATTEMPT_WORDS).decompress(packed))
+    attempt = json.loads(zlib.decompressobj(zdict=_ATTEMPT_ZLIB_DICTIONARY).decompress(packed))
     newer = {"B": zlib.compress(json.dumps(attempt | {"later": 1}).encode())}
     rewrite(world, delivery["id"], lambda _: None, packed=newer)
     endpoint.resend()

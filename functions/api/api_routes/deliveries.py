@@ -13,7 +13,7 @@ from api_routes.base import (
     endpoint_of,
     listing,
 )
-from hookpost_core.manage import history, resending
+from hookpost_core.manage import delivery_actions, history
 from hookpost_core.model.delivery.deliveries import Status
 from hookpost_core.model.structs import Input
 from hookpost_core.ordering import summaries
@@ -73,7 +73,9 @@ def get_line(call: Call) -> Line:
 @api.route("POST", ENDPOINT + "/deliveries", Who.TENANT, 202)
 def send_event(call: Call, body: NewDelivery) -> shapes.Delivery:
     """Send this endpoint an event that it did not match when the event was published."""
-    return shapes.Delivery.of(resending.send_event(endpoint_of(call), call.caller, body.event_id))
+    return shapes.Delivery.of(
+        delivery_actions.send_event(endpoint_of(call), call.caller, body.event_id)
+    )
 
 
 @api.route("POST", ENDPOINT + "/test", Who.TENANT, 202)
@@ -82,7 +84,7 @@ def send_test(call: Call, body: NewTest) -> shapes.Delivery:
 
     With `type`, the event is that type's example. Otherwise it is a `hookpost.test` event.
     """
-    return shapes.Delivery.of(resending.send_test(endpoint_of(call), call.caller, body.type))
+    return shapes.Delivery.of(delivery_actions.send_test(endpoint_of(call), call.caller, body.type))
 
 
 @api.route("GET", DELIVERY, Who.TENANT)
@@ -117,7 +119,9 @@ def resend(call: Call) -> shapes.Delivery:
     """Resend a delivery, by queueing exactly one more attempt."""
     endpoint = endpoint_of(call, or_deleted=True)
     return shapes.Delivery.of(
-        resending.resend(endpoint, call.caller, history.delivery(endpoint, call.path["delivery"]))
+        delivery_actions.resend(
+            endpoint, call.caller, history.delivery(endpoint, call.path["delivery"])
+        )
     )
 
 
@@ -125,4 +129,4 @@ def resend(call: Call) -> shapes.Delivery:
 def cancel_delivery(call: Call) -> shapes.Delivery:
     """Cancel a pending or held delivery."""
     delivery = history.delivery(endpoint_of(call, or_deleted=True), call.path["delivery"])
-    return shapes.Delivery.of(resending.cancel(delivery))
+    return shapes.Delivery.of(delivery_actions.cancel(delivery))

@@ -16,7 +16,7 @@ from dashboard_pages.site.rendering import (
 )
 from dashboard_pages.site.routing import DELIVERY, page, plain_text, redirect
 from dashboard_pages.site.visits import Visit
-from hookpost_core.manage import history, resending
+from hookpost_core.manage import delivery_actions, history
 from hookpost_core.model.attempt.attempts import Attempt
 from hookpost_core.model.delivery import signed_requests
 from hookpost_core.model.delivery.deliveries import Delivery
@@ -56,7 +56,7 @@ def show_delivery(visit: Visit) -> Response:
         to_fill_in=list(signed_requests.private_headers(endpoint)),
         body=body,
         rendered=rendered,
-        overgrown=template_error,
+        template_error=template_error,
         refresh=refresh_seconds([delivery]),
     )
 
@@ -97,14 +97,14 @@ def _resend_once(visit: Visit, endpoint: Endpoint, delivery: Delivery) -> str | 
     same_form = visit.caller.request in delivery.requests
     if not same_form and delivery.resent_since(clock.now() - SAME_RESEND_WITHIN):
         return "just-resent"
-    resending.resend(endpoint, visit.caller, delivery)
+    delivery_actions.resend(endpoint, visit.caller, delivery)
     return None
 
 
 @page(DELIVERY + "/cancel", "POST")
 def cancel(visit: Visit) -> Response:
     delivery = history.delivery(visit.endpoint(or_deleted=True), visit.path["delivery"])
-    return redirect(delivery_path(resending.cancel(delivery)), back=visit.query.get("back"))
+    return redirect(delivery_path(delivery_actions.cancel(delivery)), back=visit.query.get("back"))
 
 
 @page(DELIVERY + "/try", "POST")
@@ -124,7 +124,7 @@ def skip(visit: Visit) -> Response:
     """
     endpoint = visit.endpoint()
     try:
-        resending.cancel(history.delivery(endpoint, visit.path["delivery"]))
+        delivery_actions.cancel(history.delivery(endpoint, visit.path["delivery"]))
     except Conflict:  # the delivery has already ended, and so has left the line
         return redirect(endpoint_path(endpoint))
     return redirect(endpoint_path(endpoint), done="skipped")

@@ -14,7 +14,7 @@ from dashboard_pages.site.rendering import (
 )
 from dashboard_pages.site.routing import ENDPOINT, page, redirect
 from dashboard_pages.site.visits import Visit
-from hookpost_core.manage import endpoint_actions, request_limits, resending, undelivered
+from hookpost_core.manage import delivery_actions, endpoint_actions, request_limits, undelivered
 from hookpost_core.model import times
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Span
@@ -34,7 +34,9 @@ def choose_test(visit: Visit) -> Response:
 
 @page(ENDPOINT + "/test", "POST")
 def send_test(visit: Visit) -> Response:
-    delivery = resending.send_test(visit.endpoint(), visit.caller, visit.form.get("type") or None)
+    delivery = delivery_actions.send_test(
+        visit.endpoint(), visit.caller, visit.form.get("type") or None
+    )
     return redirect(delivery_path(delivery), done="tested")
 
 

@@ -49,9 +49,9 @@ def show_endpoint(visit: Visit) -> Response:
         endpoint=endpoint,
         health=health.of([endpoint])[endpoint.id],
         view=view,
-        goes_on_at=view.goes_on_at,
+        continues_at=view.continues_at,
         refresh_from=view.refresh_from,
-        glimpses=event_scans.glimpses(delivery.event for delivery in view.rows.items),
+        data_previews=event_scans.data_previews(delivery.event for delivery in view.rows.items),
         errors=errors,
         statuses=list_filter.STATUSES,
         exhausted=undelivered.count_exhausted(endpoint, MOST_COUNTED),
@@ -72,5 +72,5 @@ def _delivery_list(endpoint: Endpoint, row_filter: history.Filter) -> live_lists
     return live_lists.LiveList(
         paging.Source(read, lambda delivery: delivery.id),
         time_at=lambda cursor: ids.delivery_time(DeliveryId(cursor)),
-        load=partial(history.deliveries_named, endpoint),
+        load=partial(history.deliveries_by_ids, endpoint),
     )

@@ -10,7 +10,13 @@ from dashboard_pages.site import back_links, paging
 from dashboard_pages.site.rendering import delivery_path, refresh_seconds, tenant_path
 from dashboard_pages.site.routing import TENANT, page, plain_text, redirect
 from dashboard_pages.site.visits import Visit
-from hookpost_core.manage import endpoint_actions, history, misses, resending, search
+from hookpost_core.manage import (
+    delivery_actions,
+    endpoint_actions,
+    history,
+    routing_explanations,
+    search,
+)
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId, TenantId
 from hookpost_core.model.json_text.search_text import Excerpt
@@ -30,9 +36,9 @@ def list_events(visit: Visit) -> Response:
     return visit.show(
         "events",
         view=view,
-        goes_on_at=view.goes_on_at,
+        continues_at=view.continues_at,
         refresh_from=view.refresh_from,
-        glimpses=data_previews(view.rows.items, row_filter.text),
+        data_previews=data_previews(view.rows.items, row_filter.text),
         deliveries=deliveries,
         endpoints=endpoints,
         may_test=any(map(visit.may_send, visit.endpoints)),
@@ -50,7 +56,7 @@ def _event_list(tenant: TenantId, row_filter: history.Filter) -> live_lists.Live
     return live_lists.LiveList(
         paging.Source(read, event_store.log_order),
         time_at=event_store.time_at,
-        load=lambda names: [e for e in history.events_named(names) if e.tenant == tenant],
+        load=lambda names: [e for e in history.events_by_ids(names) if e.tenant == tenant],
         costly=row_filter.text is not None,
     )
 
@@ -58,7 +64,7 @@ def _event_list(tenant: TenantId, row_filter: history.Filter) -> live_lists.Live
 def data_previews(events: Sequence[Event], search_text: str | None) -> dict[EventId, str | Excerpt]:
     """Return the part of each event's data that its row shows: around a match, or the start."""
     excerpts = search.excerpts(events, search_text) if search_text else {}
-    return {**event_scans.glimpses(e.id for e in events if e.id not in excerpts), **excerpts}
+    return {**event_scans.data_previews(e.id for e in events if e.id not in excerpts), **excerpts}
 
 
 @page(EVENT)
@@ -70,7 +76,7 @@ def show_event(visit: Visit) -> Response:
     endpoints_not_reached = (
         [] if event.test else [e for e in visit.endpoints if e.id not in reached]
     )
-    missed = misses.of(event, data, endpoints_not_reached)
+    missed = routing_explanations.of(event, data, endpoints_not_reached)
     list_path = f"{tenant_path(visit.tenant)}/events"
     return visit.show(
         "event",
@@ -79,7 +85,7 @@ def show_event(visit: Visit) -> Response:
         deliveries=deliveries,
         endpoints={endpoint.id: endpoint for endpoint in visit.endpoints},
         missed=missed,
-        values=misses.values(missed, data),
+        values=routing_explanations.values_of_unmet_fields(missed, data),
         healths=health.of(endpoints_not_reached),
         back=back_links.to_list(visit, list_path, event_store.log_order(event)),
         refresh=refresh_seconds(deliveries),
@@ -95,5 +101,5 @@ def raw_data(visit: Visit) -> Response:
 def send(visit: Visit) -> Response:
     """Send the event to an endpoint that did not get it."""
     endpoint = endpoint_actions.get(visit.tenant, visit.form.get("endpoint", ""))
-    delivery = resending.send_event(endpoint, visit.caller, visit.path["event"])
+    delivery = delivery_actions.send_event(endpoint, visit.caller, visit.path["event"])
     return redirect(visit.carrying_back(delivery_path(delivery)))

@@ -51,7 +51,7 @@ def overview(visit: Visit) -> Response:
         "overview",
         by_state=by_state,
         counts={state: _count(state, first_page) for state, first_page in by_state.items()},
-        troubles=_problem_details(
+        problem_details=_problem_details(
             [endpoint for first_page in by_state.values() for endpoint in first_page.items]
         ),
         tenants=paging.read_page(visit, tenants),
@@ -79,7 +79,9 @@ def in_state(visit: Visit) -> Response:
         return endpoint_store.in_state(state, limit, after, oldest_first=backwards)
 
     rows = paging.read_page(visit, paging.Source(read, lambda endpoint: endpoint.id))
-    return visit.show("in_state", state=state, found=rows, troubles=_problem_details(rows.items))
+    return visit.show(
+        "in_state", state=state, found=rows, problem_details=_problem_details(rows.items)
+    )
 
 
 def _problem_details(endpoints: Sequence[Endpoint]) -> dict[str, ProblemDetails]:

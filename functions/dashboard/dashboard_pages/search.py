@@ -93,7 +93,9 @@ def _show_results(visit: Visit, state: _SearchState, search_text: str) -> Respon
     next_address = visit.link(progress=_encoded(next_state), stopped=None)
     # With these query values, the page shows the same results again without searching further.
     same_results_query = {"progress": _encoded(state), "stopped": "1"}
-    found_events = sorted(history.events_named(progress.found), key=lambda event: -event.created_at)
+    found_events = sorted(
+        history.events_by_ids(progress.found), key=lambda event: -event.created_at
+    )
     return visit.show(
         "search",
         errors={},
@@ -102,10 +104,10 @@ def _show_results(visit: Visit, state: _SearchState, search_text: str) -> Respon
             [*map(TenantId, state.tenants), *(e.tenant for e in found_events)]
         ),
         events=found_events,
-        glimpses=events.data_previews(found_events, search_text),
+        data_previews=events.data_previews(found_events, search_text),
         onward=next_address,
-        goes_on_at=None if halted else next_address,
-        as_it_is=same_results_query,
+        continues_at=None if halted else next_address,
+        same_results_query=same_results_query,
         refresh_from=visit.link(**same_results_query),
         refresh=refresh_seconds(),
     )

@@ -99,9 +99,8 @@ class EndpointMethods(BaseClient):
         """
         body = without_none(secret=secret, overlapSeconds=overlap_seconds)
         route = path(tenant, id) + "/secret/rotate"
-        return self._call("POST", route, dict[str, str], body=body, repeatable=secret is not None)[
-            "secret"
-        ]
+        answer = self._call("POST", route, dict[str, str], body=body, repeatable=secret is not None)
+        return answer["secret"]
 
     def disable(
         self, tenant: str, id: str, *, lock: bool = True, note: str | None = None

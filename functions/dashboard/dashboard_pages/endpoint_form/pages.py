@@ -19,7 +19,7 @@ from dashboard_pages.site.rendering import endpoint_path
 from dashboard_pages.site.routing import ENDPOINT, TENANT, page, redirect
 from dashboard_pages.site.sessions import HOME, Session
 from dashboard_pages.site.visits import Visit
-from hookpost_core.manage import endpoint_actions, endpoint_fields, trials
+from hookpost_core.manage import endpoint_actions, endpoint_fields, endpoint_previews
 from hookpost_core.manage.endpoint_fields import NewEndpoint
 from hookpost_core.model import ids
 from hookpost_core.model.attempt.retries import POLICIES
@@ -43,11 +43,11 @@ class Form:
     errors: dict[str, str] = field(default_factory=dict)
     unmatched: list[str] = field(default_factory=list)  # type patterns that match no known type
     unmatched_kept: bool = False  # the visitor has confirmed that those patterns are right
-    clashes: list[EditConflict] = field(default_factory=list)
+    conflicts: list[EditConflict] = field(default_factory=list)
     # The other sessions that could save the form, if its own session has ended.
     save_as: list[Session] = field(default_factory=list)
     trial: tuple[int, int] | None = None  # how many recent events would match, and out of how many
-    preview: trials.Preview | None = None
+    preview: endpoint_previews.Preview | None = None
 
     @classmethod
     def submitted(cls, visit: Visit) -> "Form":
@@ -126,7 +126,9 @@ def update(visit: Visit) -> Response:
             form = _with_problems(visit, form, endpoint)
             if form_page := _form_unless_ready_to_save(visit, form, endpoint):
                 return form_page
-            changes = edit_conflicts.resolved(inputs.changes(form.shown, form.typed), form.clashes)
+            changes = edit_conflicts.resolved(
+                inputs.changes(form.shown, form.typed), form.conflicts
+            )
             endpoint_actions.update(endpoint, visit.caller, changes)
     except (Invalid, Forbidden) as refusal:
         return _show(visit, replace(form, errors=inputs.errors_by_input(refusal)), refusal.status)
@@ -158,7 +160,7 @@ def _with_problems(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
         errors=errors,
         unmatched=unmatched,
         unmatched_kept=set(unmatched) <= set(split_list(visit.form.get("unmatched", ""))),
-        clashes=conflicts,
+        conflicts=conflicts,
     )
 
 
@@ -176,12 +178,12 @@ def _form_unless_ready_to_save(visit: Visit, form: Form, endpoint: Endpoint) -> 
     if "trial" in visit.form and routing_is_valid:
         routing = inputs.routing_fields(form.typed)
         trial_endpoint = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
-        trial = trials.would_take(trial_endpoint)
+        trial = endpoint_previews.count_recent_matches(trial_endpoint)
         # A trial concerns only which events match, so errors in other inputs are not shown.
         return _show(visit, Form(form.typed, form.shown, unmatched=form.unmatched, trial=trial))
     if form.errors:
         return _show(visit, form, 422)
-    if not all(clash.answered for clash in form.clashes):
+    if not all(clash.answered for clash in form.conflicts):
         return _show(visit, form, 409)
     return None if form.unmatched_kept else _show(visit, form)
 
@@ -196,7 +198,7 @@ def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
     try:
         fields = inputs.routing_fields(form.typed, "body_template")
         trial_endpoint = endpoint_fields.edited(endpoint, fields, settings().constraints, 0)
-        return _show(visit, replace(form, preview=trials.preview(trial_endpoint)))
+        return _show(visit, replace(form, preview=endpoint_previews.preview(trial_endpoint)))
     except Invalid as refusal:
         return _show(visit, replace(form, errors=inputs.errors_by_input(refusal)), 422)
     except Conflict as refusal:

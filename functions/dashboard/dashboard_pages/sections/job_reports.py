@@ -69,7 +69,7 @@ def _report(endpoint: Endpoint, job: Job) -> Report:
     if len(job.results.failed_ids) != job.results.failed:
         listed = history.delivery_page(endpoint, history.Filter(resend_failed=True), 1, None).items
         return Report(job, lists=(RESEND_FAILED,) if listed else ())
-    failures = history.deliveries_named(endpoint, job.results.failed_ids)
+    failures = history.deliveries_by_ids(endpoint, job.results.failed_ids)
     undelivered = [delivery for delivery in failures if not _delivered(delivery)]
     sendable = [d for d in undelivered if d.status is not Status.CANCELLED and not d.erased]
     status_filters = {

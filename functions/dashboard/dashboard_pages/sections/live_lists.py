@@ -38,7 +38,7 @@ class View(Generic[T]):
     cursors: dict[str, str]  # each row's cursor, by the row's id
     place: str | None  # the id of the row to scroll to
     searched_to: Millis | None = None  # how far back the search got, if it did not finish
-    goes_on_at: str | None = None  # the address at which the search continues by itself
+    continues_at: str | None = None  # the address at which the search continues by itself
     stops_at: str | None = None  # the address of the Stop button for that search
     # A costly list is not searched again at each refresh. The page fetches this address instead,
     # which reads only the rows that are already shown.
@@ -62,7 +62,7 @@ def view(visit: Visit, live_list: LiveList[T]) -> View[T]:
         cursors,
         _row_to_scroll_to(visit, cursors),
         searched_to=live_list.time_at(rows.gave_up_at) if rows.gave_up_at else None,
-        goes_on_at=paging.link(visit, **search_position, searching="on") if searching else None,
+        continues_at=paging.link(visit, **search_position, searching="on") if searching else None,
         stops_at=paging.link(visit, **search_position, searching="stopped") if searching else None,
         refresh_from=visit.link(only=" ".join(cursors) or "none") if costly else None,
         rows_alone=rows_alone,

@@ -170,7 +170,7 @@ _templates.filters.update(
 _templates.globals.update(
     asset=_asset_url,
     logo=_logo_url,
-    change_words=change_descriptions,
+    change_descriptions=change_descriptions,
     settings=settings,
     SHOWN_BODY_BYTES=SHOWN_BODY_BYTES,
 )
@@ -189,7 +189,7 @@ def render(template: str, in_tab: Callable[[str], str], **context: object) -> st
         # from if it is not the page's own, and the address at which a search continues.
         "refresh": None,
         "refresh_from": None,
-        "goes_on_at": None,
+        "continues_at": None,
         "now": clock.now(),
         "home": in_tab("/dashboard"),
         "tenant_path": lambda tenant: in_tab(tenant_path(tenant)),

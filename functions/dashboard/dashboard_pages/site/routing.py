@@ -14,7 +14,7 @@ from dashboard_pages.site.visits import Visit
 from hookpost_core.model.refusals import Forbidden, Refusal, TooLarge, TryAgain, Unauthorized
 from hookpost_core.runtime.observability import logger
 from hookpost_core.runtime.settings import settings
-from hookpost_core.web.api import MAX_BODY_BYTES, PASSING_FAULTS
+from hookpost_core.web.api import MAX_BODY_BYTES, TRANSIENT_FAULTS
 from hookpost_core.web.gateway import Request, Response, Routes, WrongMethod
 
 TENANT = HOME + "/tenants/{tenant}"
@@ -137,7 +137,7 @@ def serve(request: Request) -> Response:
         )
     except Refusal as refusal:
         response = _refusal_response(visit, refusal, redisplay_form)
-    except PASSING_FAULTS:
+    except TRANSIENT_FAULTS:
         logger.exception("request failed", extra={"path": path})
         busy = TryAgain("A service behind this page did not answer. Try again.")
         response = _refusal_response(visit, busy, redisplay_form)

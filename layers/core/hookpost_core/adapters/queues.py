@@ -15,7 +15,7 @@ from hookpost_core.model.times import MINUTE, SECOND, Millis, to_datetime
 from hookpost_core.model.wakeups import JobWakeup, SenderWakeup
 from hookpost_core.runtime import aws, clock
 from hookpost_core.runtime.concurrency import chunks, map_concurrently
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.runtime.settings import settings
 
 # The longest delay that SQS allows on a message.
@@ -70,7 +70,7 @@ def _send_batch(batch: Sequence[SenderWakeup | JobWakeup]) -> None:
     try:
         _send_entries(_queue_url(batch[0]), entries)
     except (BotoCoreError, ClientError, NotQueued):
-        fault("queueing wake-ups", count=len(batch))
+        report_fault("queueing wake-ups", count=len(batch))
 
 
 def _send_entries(url: str, entries: list[dict[str, Any]]) -> None:
@@ -114,4 +114,4 @@ def _schedule(wakeup: SenderWakeup) -> None:
     except (BotoCoreError, ClientError) as error:
         # A conflict means that the schedule for this wake-up exists already.
         if aws.error_code(error) != "ConflictException":
-            fault("scheduling a wake-up", delivery=wakeup.subject)
+            report_fault("scheduling a wake-up", delivery=wakeup.subject)

@@ -23,7 +23,7 @@ from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.model.request.oauth2 import OAuth2
 from hookpost_core.model.times import SECOND
 from hookpost_core.runtime import clock
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import token_store
 from hookpost_core.store.records import WriteConflict
@@ -61,7 +61,7 @@ def post_with_token(
             shared, lambda current: access_tokens.answered(current, token, outcome.status_code)
         )
     except Exception:  # noqa: BLE001 - the POST was made, so its outcome must be returned
-        fault("noting how a token was received", endpoint=delivery.endpoint)
+        report_fault("noting how a token was received", endpoint=delivery.endpoint)
     return request, outcome
 
 

@@ -69,12 +69,12 @@ def erase_reply(delivery: Delivery, attempt: Attempt, caller: Caller) -> None:
     The archived copy is written first. A sender may be about to archive the same attempt with its
     reply, and does not overwrite a copy that already exists.
     """
-    if (bare := without_reply(attempt)) == attempt:
+    if (redacted := without_reply(attempt)) == attempt:
         return
     asked = {"eventId": delivery.event, "attempt": attempt.number}
     entry = changes.of(
         AuditInfo(caller.actor, Action.REPLY_ERASED, asked), delivery.tenant, clock.now()
     )
     change_store.add(replace(entry, endpoint=delivery.endpoint))
-    delivery_store.replace_archived(delivery, bare)
+    delivery_store.replace_archived(delivery, redacted)
     delivery_store.records.update(delivery, lambda d: transitions.reply_erased(d, attempt))

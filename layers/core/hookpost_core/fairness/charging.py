@@ -9,7 +9,7 @@ from hookpost_core.model.times import SECOND, Millis
 from hookpost_core.model.wakeups import Lane, SenderWakeup
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import load_store
 
@@ -38,4 +38,4 @@ def _charge(tenant: TenantId, durations: dict[EndpointId, Millis]) -> None:
             load_store.get(tenant), lambda load: shares.charged(load, durations, senders, now)
         )
     except Exception:  # noqa: BLE001 - the attempts are recorded, so the batch must not fail
-        fault("charging a tenant", tenant=tenant)
+        report_fault("charging a tenant", tenant=tenant)

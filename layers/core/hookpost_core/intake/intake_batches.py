@@ -15,7 +15,7 @@ from hookpost_core.model.refusals import Invalid, Malformed, Refusal, TryAgain
 from hookpost_core.publish import batches
 from hookpost_core.publish.publishing import Published, RepeatOfErased
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.runtime.observability import fault, logger
+from hookpost_core.runtime.observability import logger, report_fault
 from hookpost_core.web import decoding
 from hookpost_core.web.publish_routes import NewEvent
 
@@ -43,7 +43,7 @@ def _draft_or_refusal(message: IntakeMessage) -> Draft | Refusal:
     except Refusal as refusal:
         return refusal
     except Exception:  # noqa: BLE001
-        fault("reading an intake message", messageId=message.id)
+        report_fault("reading an intake message", messageId=message.id)
         return TryAgain("It could not be read.")
 
 
@@ -67,7 +67,7 @@ def _publish(drafts: list[Draft]) -> list[Published | Refusal]:
     try:
         return batches.publish(drafts)
     except Exception:  # noqa: BLE001
-        fault("publishing from the intake queue")
+        report_fault("publishing from the intake queue")
     if len(drafts) == 1:
         return [TryAgain("It may be stored in part.")]
     # Publish the drafts one by one, to isolate the one that raised. If all were left to SQS, they
@@ -88,7 +88,7 @@ def _settle(message: IntakeMessage, outcome: Published | Refusal) -> bool:
     try:
         rejects.keep(message.body, intake_messages.unwrap(message).key, outcome.detail)
     except Exception:  # noqa: BLE001
-        fault("rejecting an intake message", messageId=message.id)
+        report_fault("rejecting an intake message", messageId=message.id)
         return False
     # Log only the refusal's code. Its text can quote the message, which must stay out of the logs.
     logger.warning("intake message rejected", extra={"messageId": message.id, "code": outcome.code})

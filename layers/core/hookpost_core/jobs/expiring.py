@@ -23,7 +23,7 @@ from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import Millis, Span
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.send import endings
 from hookpost_core.store import data_store, delivery_store, stack_store
 
@@ -52,7 +52,7 @@ def end_lapsed(found: Sequence[Delivery], stop_at: Millis) -> None:
                 if clock.now() < stop_at:
                     _end(delivery)
         except Exception:  # noqa: BLE001 - the other endpoints must still be dealt with
-            fault("expiring", endpoint=these[0].endpoint)
+            report_fault("expiring", endpoint=these[0].endpoint)
 
     map_concurrently(end, by_endpoint.values())
 

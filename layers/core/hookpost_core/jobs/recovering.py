@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from hookpost_core.jobs import pacing
 from hookpost_core.jobs.pacing import Window
 from hookpost_core.manage import recoverable
-from hookpost_core.manage.recoverable import Found
+from hookpost_core.manage.recoverable import Candidate
 from hookpost_core.model.delivery import transitions
 from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint import locks
@@ -100,7 +100,7 @@ def _after_pass(job: Job) -> Job:
     return jobs.after_pass(job, now)
 
 
-def _next_wanted(endpoint: Endpoint, job: Job, most: int) -> Page[Found]:
+def _next_wanted(endpoint: Endpoint, job: Job, most: int) -> Page[Candidate]:
     """Find up to `most` things to send. Often every row is wanted, so only that many rows are read
     at first, and a full page only if they were not enough."""
     page = recoverable.page(endpoint, job, most, job.cursor)

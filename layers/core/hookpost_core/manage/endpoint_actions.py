@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from hookpost_core.manage import endpoint_fields, endpoint_history, endpoint_writes, request_limits
+from hookpost_core.manage import change_entries, endpoint_fields, endpoint_writes, request_limits
 from hookpost_core.manage.endpoint_fields import EndpointFields, NewEndpoint
 from hookpost_core.model import ids, text
 from hookpost_core.model.access.callers import Caller
@@ -164,7 +164,7 @@ def read_secret(endpoint: Endpoint, caller: Caller) -> str:
     caller.require_full_access()
     if not endpoint.config.signing:
         audit = AuditInfo(caller.actor, Action.SECRET_READ)
-        change_store.add(endpoint_history.entry(audit, endpoint, endpoint, clock.now()))
+        change_store.add(change_entries.entry(audit, endpoint, endpoint, clock.now()))
     return endpoint_secrets.for_receiver(endpoint)
 
 

@@ -40,10 +40,8 @@ Filter = Annotated[Raw, Meta(description="An EventBridge event pattern, or null.
 BodyTemplate = Annotated[Raw, Meta(description="Any JSON value with placeholders, or null.")]
 
 
-# The body of a request to change an endpoint. The docstrings of these structs are published in the
-# OpenAPI document.
 class EndpointFields(Input, frozen=True, kw_only=True):
-    """A field that is left out stays as it is; null clears it."""
+    """Changes to an endpoint. A field that is left out stays as it is, and null clears it."""
 
     url: str | UnsetType = UNSET
     external_id: str | UnsetType | None = UNSET
@@ -63,8 +61,9 @@ class EndpointFields(Input, frozen=True, kw_only=True):
     metadata: dict[str, str] | UnsetType | None = UNSET
 
 
-# The body of a request to create an endpoint.
 class NewEndpoint(EndpointFields, frozen=True, kw_only=True):
+    """An endpoint to add."""
+
     url: str
     secret: str | None = None
     previous_secret: PreviousSecret | None = None
@@ -206,7 +205,7 @@ def _refuse_lone_surrogates(config: Config) -> None:
     endpoints and every page of the change history that included one.
     """
     for field, json in (("filter", config.filter), ("bodyTemplate", config.body_template)):
-        if json and raw_json.has_half_a_character(json.encode()):
+        if json and raw_json.has_unpaired_surrogate(json.encode()):
             raise Invalid(field, "holds half of a surrogate pair, such as a cut emoji. Remove it.")
 
 

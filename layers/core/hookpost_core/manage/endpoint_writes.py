@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hookpost_core.adapters import queues
-from hookpost_core.manage import endpoint_history
+from hookpost_core.manage import change_entries
 from hookpost_core.model import wakeups
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.history.changes import Action, AuditInfo
@@ -43,7 +43,7 @@ def change(
         # the review disables it. If the endpoint stays enabled, there is nothing to record.
         if audit is None or (audit.action is Action.DISABLED and new.enabled):
             return None
-        return change_store.put_request(endpoint_history.entry(audit, old, new, clock.now()))
+        return change_store.put_request(change_entries.entry(audit, old, new, clock.now()))
 
     if (after := endpoint_store.records.update(endpoint, applied, history_put_request)) is None:
         raise not_found(endpoint.tenant)
@@ -58,7 +58,7 @@ def save(tenant: Tenant, old: Endpoint | None, new: Endpoint, actor: str) -> End
     """
     audit, now = AuditInfo(actor, Action.UPDATED if old else Action.CREATED), clock.now()
     new = replace(new, updated_at=now) if old else new
-    entry = endpoint_history.entry(audit, old, new, now)
+    entry = change_entries.entry(audit, old, new, now)
     write = partial(tenant_store.save_endpoint, tenant, new, entry)
     if old is None:
         return write()

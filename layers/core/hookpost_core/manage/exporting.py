@@ -16,10 +16,12 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.settings import settings
 
 
-# One exported endpoint. The docstring is published in the OpenAPI document.
 class Exported(Struct, frozen=True):
-    """A credential that is `withheld` stands in `endpoint` as the mask, or as its public key. So
-    adding that endpoint is refused until the credential has been filled in."""
+    """An exported endpoint. `endpoint` is the request body that would add it to another stack.
+
+    `withheld` names the credentials that are left out. Each is shown as the mask, or as a public
+    key in place of a private one, and must be filled in before the endpoint can be added.
+    """
 
     id: str
     endpoint: NewEndpoint

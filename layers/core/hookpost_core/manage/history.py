@@ -70,7 +70,7 @@ def find_event(id: str) -> Event | None:
     return event if event and publishing.visible(event, tenant_store.get(event.tenant)) else None
 
 
-def events_named(event_ids: Sequence[str]) -> list[Event]:
+def events_by_ids(event_ids: Sequence[str]) -> list[Event]:
     """Return the events with these ids, in the order given, leaving out any that is not found.
 
     The events may belong to any tenant, so the caller must check whose they are.
@@ -156,7 +156,7 @@ def body_if_kept(delivery: Delivery) -> bytes | None:
         return None
 
 
-def deliveries_named(endpoint: Endpoint, delivery_ids: Sequence[str]) -> list[Delivery]:
+def deliveries_by_ids(endpoint: Endpoint, delivery_ids: Sequence[str]) -> list[Delivery]:
     """Return the endpoint's unexpired deliveries that have these ids, in the order given."""
     valid_ids = map(DeliveryId, filter(ids.DELIVERY.fullmatch, delivery_ids))
     deliveries = delivery_store.records.load_many(

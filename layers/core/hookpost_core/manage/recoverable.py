@@ -22,14 +22,14 @@ from hookpost_core.store import delivery_store, event_scans, event_store, tenant
 from hookpost_core.store.table import Page
 
 
-class Found(Struct, frozen=True):
+class Candidate(Struct, frozen=True):
     """One thing for a recovery to send, with its position in the search."""
 
     item: Delivery | Event  # a delivery to resend, or an event that the endpoint has missed
     cursor: str  # pass this as `after` to continue the search behind this item
 
 
-def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Found]:
+def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Candidate]:
     """Read up to `rows` rows after the cursor, and return what the job has to send among them."""
     span = _span_of(job)
     if reads_the_log(job):
@@ -45,7 +45,7 @@ def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Fou
             endpoint.id, Status.EXHAUSTED, span, rows, after, oldest_first=True
         )
     return Page(
-        [Found(d, d.id) for d in candidates.items if _wanted_or_already_queued(job, d)],
+        [Candidate(d, d.id) for d in candidates.items if _wanted_or_already_queued(job, d)],
         candidates.cursor,
     )
 
@@ -159,7 +159,7 @@ def _wanted_or_already_queued(job: Job, delivery: Delivery) -> bool:
 
 def _from_the_log(
     endpoint: Endpoint, job: Job, span: Span, rows: int, after: str | None
-) -> Page[Found]:
+) -> Page[Candidate]:
     """Read a page of the tenant's event log, and return what the job has to send for it."""
     tenant = tenant_store.get(endpoint.tenant)
     log = event_store.logged(endpoint.tenant, span, rows, after, oldest_first=True)
@@ -175,11 +175,15 @@ def _from_the_log(
         scanned = list(event_scans.with_data(missed))
         if len(scanned) < len(missed):  # the scan reached its limit, so the page ends there too
             cursor = event_store.log_order(scanned[-1][0])
-        missed = [e for e, data in scanned if data and routing.passing([endpoint], e.type, data)]
+        missed = [
+            e
+            for e, data in scanned
+            if data and routing.with_matching_filter([endpoint], e.type, data)
+        ]
 
     wanted: dict[str, Delivery | Event] = {event.id: event for event in missed}
     wanted |= {id: d for id, d in deliveries.items() if _wanted_or_already_queued(job, d)}
-    to_send = (Found(wanted[e.id], event_store.log_order(e)) for e in entries if e.id in wanted)
+    to_send = (Candidate(wanted[e.id], event_store.log_order(e)) for e in entries if e.id in wanted)
     return Page(
         [candidate for candidate in to_send if cursor is None or candidate.cursor <= cursor], cursor
     )

@@ -16,7 +16,7 @@ from hookpost_core.store.tenant_store import TenantSnapshot
 
 def require_unlocked(endpoint: Endpoint, caller: Caller) -> None:
     """Refuse a tenant's request if the operator has locked this endpoint, or one with its URL."""
-    if not caller.passes_locks:
+    if not caller.may_override_locks:
         _snapshot_unless_locked(endpoint, caller)
 
 
@@ -27,7 +27,7 @@ def admit(endpoint: Endpoint, caller: Caller) -> TenantLoad:
     requests is used up, and otherwise counts against that allowance. The operator has no allowance,
     and is subject to the lock only when it acts on a customer's behalf.
     """
-    if caller.passes_locks:
+    if caller.may_override_locks:
         return load_store.get(endpoint.tenant)
     load = _snapshot_unless_locked(endpoint, caller).load
     if caller.operator:

@@ -15,7 +15,7 @@ from hookpost_core.model.delivery.deliveries import Delivery
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import DeliveryId, EndpointId, EventId, TenantId
-from hookpost_core.model.json_text.search_text import Excerpt, Needle
+from hookpost_core.model.json_text.search_text import Excerpt, TextMatcher
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import Span
@@ -46,7 +46,7 @@ def event_page(
         page = event_store.logged(tenant, span, rows, after, oldest_first=oldest_first)
     matches = [e for e in page.items if _matches_filter(wanted, e) and publishing.visible(e, owner)]
     if wanted.text is not None:
-        return _containing(Needle(wanted.text), Page(matches, page.cursor), limit)
+        return _containing(TextMatcher(wanted.text), Page(matches, page.cursor), limit)
     cursor = event_store.log_order(matches[limit - 1]) if len(matches) > limit else page.cursor
     return Page(matches[:limit], cursor)
 
@@ -57,7 +57,7 @@ def _matches_filter(wanted: Filter, event: Event) -> bool:
     return labelled and wanted.admits(event)
 
 
-def _containing(sought_text: Needle, candidates: Page[Event], limit: int) -> Page[Event]:
+def _containing(sought_text: TextMatcher, candidates: Page[Event], limit: int) -> Page[Event]:
     """Return the candidates that contain the text, in their data or in one of their labels.
 
     If not all candidates could be examined, the cursor points to the last one that was.
@@ -81,7 +81,7 @@ def excerpts(events: Sequence[Event], text: str) -> dict[EventId, Excerpt]:
 
     One scan reads only a limited amount of data, so later events may get no excerpt.
     """
-    sought_text, by_event = Needle(text), {}
+    sought_text, by_event = TextMatcher(text), {}
     for event, data in event_scans.with_data(events):
         if data is not None and (excerpt := sought_text.excerpt(data, _labels(event))):
             by_event[event.id] = excerpt
@@ -102,7 +102,7 @@ def tenant_page(text: str | None, limit: int, after: str | None) -> Page[Tenant]
     """Return a page of tenants, newest first, whose id, name or email contains `text` if given."""
     if text is None:
         return tenant_store.page(limit, after)
-    page, sought_text = tenant_store.page(history.FILTER_WINDOW, after), Needle(text)
+    page, sought_text = tenant_store.page(history.FILTER_WINDOW, after), TextMatcher(text)
     matches = [t for t in page.items if sought_text.in_any((t.id, t.name, t.email))]
     cursor = tenant_store.list_order(matches[limit - 1]) if len(matches) > limit else page.cursor
     return Page(matches[:limit], cursor)

@@ -23,8 +23,8 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import event_store, tenant_store
 from hookpost_core.store.table import CURSOR, Page
 
-TENANTS = 20  # how many tenants are searched at the same time
-FULL = 20  # the number of results at which a page is full
+TENANTS_AT_ONCE = 20  # how many tenants are searched at the same time
+RESULTS_PER_PAGE = 20  # the number of results at which a page is full
 
 # How long before `Progress.until` each stretch starts. A further, final stretch goes back to
 # `Progress.since`.
@@ -47,14 +47,14 @@ class Progress(Value, frozen=True, kw_only=True):
     stretch: Annotated[int, Meta(ge=0)] = 0  # the current stretch's index in `stretches`
     # The tenants that are being searched now, each with the cursor into its event log. The cursor
     # is None until the tenant's first page in this stretch has been read.
-    current: Annotated[dict[TenantName, _Cursor | None], Meta(max_length=TENANTS)] = field(
+    current: Annotated[dict[TenantName, _Cursor | None], Meta(max_length=TENANTS_AT_ONCE)] = field(
         default_factory=dict
     )
     tenants_after: _Cursor | None = None  # the cursor for the next group of tenants
     tenants_begun: int = 0  # how many tenants the search has started on in this stretch
     tenants_in_all: int | None = None  # known once the first stretch has been searched
     paused: bool = False  # the search has filled an earlier page of results, and was continued
-    found: Annotated[tuple[EventId, ...], Meta(max_length=2 * FULL)] = ()
+    found: Annotated[tuple[EventId, ...], Meta(max_length=2 * RESULTS_PER_PAGE)] = ()
 
     @property
     def stretches(self) -> list[Span]:
@@ -69,7 +69,7 @@ class Progress(Value, frozen=True, kw_only=True):
 
     @property
     def full(self) -> bool:
-        return len(self.found) >= FULL
+        return len(self.found) >= RESULTS_PER_PAGE
 
     @property
     def tenants_done(self) -> int:
@@ -92,7 +92,7 @@ def step(progress: Progress, wanted: Filter) -> Progress | Delivery:
     If the search text is the id of a delivery, return that delivery instead, which ends the search.
     """
     if not progress.current:
-        tenants = tenant_store.page(TENANTS, progress.tenants_after)
+        tenants = tenant_store.page(TENANTS_AT_ONCE, progress.tenants_after)
         progress = replace(
             progress,
             current=dict.fromkeys(tenant.id for tenant in tenants.items),
@@ -132,7 +132,7 @@ def _next_matches(progress: Progress, wanted: Filter, tenant: TenantId) -> Page[
     if isinstance(by_id, Delivery):
         return by_id
     in_stretch = replace(wanted, span=progress.stretches[progress.stretch])
-    page = search.event_page(tenant, in_stretch, FULL, after)
+    page = search.event_page(tenant, in_stretch, RESULTS_PER_PAGE, after)
     by_text = [event for event in page.items if event.idempotency_key != wanted.text]
     return Page([by_id, *by_text] if isinstance(by_id, Event) else by_text, page.cursor)
 

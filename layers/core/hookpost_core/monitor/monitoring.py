@@ -6,7 +6,7 @@ The work of a run grows with how much is overdue or failing, and never with the 
 from hookpost_core.model.times import SECOND
 from hookpost_core.monitor import notifying, overdue_work, reviewing
 from hookpost_core.runtime import clock
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 
 # How long after the start of a run each of its three parts stops taking on more work. The function
 # times out after 120 seconds, and the next run does whatever is left.
@@ -26,4 +26,4 @@ def run() -> None:
         try:
             notifying.send_notices(tenant, started + NOTICE_BUDGET)
         except Exception:  # noqa: BLE001 - one tenant must not hold up the others' mail
-            fault("notifying", tenant=tenant)
+            report_fault("notifying", tenant=tenant)

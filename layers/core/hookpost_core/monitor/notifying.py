@@ -151,7 +151,7 @@ def _compose_email(group: Sequence[_Leased], address: str) -> Email:
     """Write the email. One about a single endpoint also counts its undelivered events."""
     brand, disable_after = Brand(settings().brand, settings().brand_color), settings().disable_after
     reports = [
-        emails.Trouble(
+        emails.EndpointNotice(
             taken.endpoint.tenant, taken.endpoint.id, _link(taken.endpoint, address), taken.notice
         )
         for taken in group

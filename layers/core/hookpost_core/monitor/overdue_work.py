@@ -18,7 +18,7 @@ from hookpost_core.ordering import line_store, lines
 from hookpost_core.ordering.lines import Line
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.runtime.observability import Metric, count, fault
+from hookpost_core.runtime.observability import Metric, count, report_fault
 from hookpost_core.send import endings
 from hookpost_core.store import (
     delivery_store,
@@ -61,7 +61,7 @@ def wake_again(stop_at: Millis) -> list[Endpoint]:
                 with_notices.append(record)
             return [w for w in wakeups.for_jobs(record) if w.due_at + OVERDUE_AFTER <= now]
         except Exception:  # noqa: BLE001 - the other items must still be woken
-            fault("re-arming", key=ItemKey.of(item))
+            report_fault("re-arming", key=ItemKey.of(item))
             return []
 
     found = map_concurrently(wakeups_for, due_index.items(now, PER_SHARD))

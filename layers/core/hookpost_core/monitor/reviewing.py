@@ -17,7 +17,7 @@ from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.times import HOUR, MINUTE, Millis
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.runtime.observability import LEAD_PERIOD, Metric, count, fault
+from hookpost_core.runtime.observability import FAILING_ALARM_PERIOD, Metric, count, report_fault
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import counter_store, endpoint_store, stack_store
 
@@ -51,9 +51,9 @@ def review(stop_at: Millis) -> list[Endpoint]:
         page = endpoint_store.in_state("failing", PAGE, page.cursor)
     if page.cursor != resumed_after:
         stack_store.save_review_cursor(page.cursor)
-    # The metric is summed over `LEAD_PERIOD` and the monitor runs every minute, so each run adds
-    # only one minute's share.
-    count(Metric.FAILING_MINUS_REACHED, newly_failing * MINUTE / LEAD_PERIOD)
+    # The metric is summed over `FAILING_ALARM_PERIOD` and the monitor runs every minute, so each
+    # run adds only one minute's share.
+    count(Metric.FAILING_MINUS_REACHED, newly_failing * MINUTE / FAILING_ALARM_PERIOD)
     return with_notices
 
 
@@ -71,7 +71,7 @@ def _review(endpoint: Endpoint, counters: Counters) -> Endpoint:
         with suppress(NotFound):
             return endpoint_writes.change(endpoint, reviewed, AuditInfo(MONITOR, Action.DISABLED))
     except Exception:  # noqa: BLE001 - one endpoint must not stop the review
-        fault("reviewing", endpoint=endpoint.id)
+        report_fault("reviewing", endpoint=endpoint.id)
     return endpoint
 
 

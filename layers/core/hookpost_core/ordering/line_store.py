@@ -30,7 +30,7 @@ class _Lines(Records[Line]):
         return _key(record.endpoint)
 
     def attributes(self, record: Line) -> Item:
-        return table.due(self.key(record), record.check_at)
+        return table.due_attributes(self.key(record), record.check_at)
 
 
 records = _Lines()
@@ -50,7 +50,7 @@ def entries(endpoint: EndpointId, limit: int, *, from_the_end: bool = False) -> 
 
 def add(delivery: Delivery, number: int) -> None:
     key = _entry_key(delivery.endpoint, Entry(number, delivery.id, delivery.event))
-    table.call("put_item", Item=key.item | table.expiring(delivery.expires_at))
+    table.call("put_item", Item=key.item | table.ttl_attribute(delivery.expires_at))
 
 
 def remove(endpoint: EndpointId, entry: Entry) -> None:

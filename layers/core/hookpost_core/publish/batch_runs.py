@@ -23,7 +23,7 @@ from hookpost_core.publish import publishing
 from hookpost_core.publish.publishing import Published
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.store.tenant_store import TenantSnapshot
 
 T = TypeVar("T")
@@ -33,10 +33,10 @@ T = TypeVar("T")
 BATCH_BUDGET = 18 * SECOND
 # The most writes in one concurrent group, counting one for each event and one for each of its
 # deliveries. Each write takes a thread and a connection.
-WAVE_WRITES = 100
+MOST_CONCURRENT_WRITES = 100
 # The most deliveries to ordered endpoints in one section of a batch, assuming that each event
 # matches all of its tenant's ordered endpoints.
-ROUND_DELIVERIES = 250
+MOST_ORDERED_PER_SECTION = 250
 
 
 class BatchRun:
@@ -141,7 +141,7 @@ def _sections(
     deliveries = 0
     for position, draft in enumerate(drafts):
         if draft.tenant in snapshots:
-            if deliveries + ordered_endpoints[draft.tenant] > ROUND_DELIVERIES:
+            if deliveries + ordered_endpoints[draft.tenant] > MOST_ORDERED_PER_SECTION:
                 yield positions
                 positions, deliveries = [], 0
             positions.append(position)
@@ -162,7 +162,9 @@ def _concurrent_groups(
     writes = 0
     for position, draft in drafts.items():
         matched = routing.matching(draft, snapshots[draft.tenant].endpoints)
-        if group and (writes + 1 + len(matched) > WAVE_WRITES or (draft.tenant, draft.key) in keys):
+        if group and (
+            writes + 1 + len(matched) > MOST_CONCURRENT_WRITES or (draft.tenant, draft.key) in keys
+        ):
             yield group
             group, keys, writes = {}, set(), 0
         group[position] = matched
@@ -182,5 +184,5 @@ def or_refusal(work: Callable[[], T]) -> T | Refusal:
     except Refusal as refusal:
         return refusal
     except Exception:  # noqa: BLE001
-        fault("publishing")
+        report_fault("publishing")
         return TryAgain("This event may be stored in part.")

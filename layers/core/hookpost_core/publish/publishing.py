@@ -151,7 +151,7 @@ def store_event(
         channels=draft.channels,
         tags=draft.tags,
         test=draft.test,
-        envelope=settings().envelope and not draft.bare,
+        envelope=settings().envelope and not draft.without_envelope,
         expires_at=kept_for and now + kept_for,
     )
     packed = data_store.compress(draft.data)

@@ -11,7 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.httpsession import create_urllib3_context, get_cert_path
 
-from hookpost_core.runtime.concurrency import WIDTH
+from hookpost_core.runtime.concurrency import MAX_WORKERS
 
 _creation_lock = threading.Lock()
 
@@ -41,7 +41,7 @@ def _client(service: str, retry: bool) -> Any:
         connect_timeout=2,
         read_timeout=3 if service in {"dynamodb", "sqs"} else 6,
         retries={"mode": "standard", "total_max_attempts": 4 if retry else 1},
-        max_pool_connections=2 * WIDTH,
+        max_pool_connections=2 * MAX_WORKERS,
         tcp_keepalive=True,
     )
     new_client = boto3.client(

@@ -10,7 +10,7 @@ R = TypeVar("R")
 
 # The most calls that one `map_concurrently` runs at once. A tenant has up to 50 endpoints, so this
 # lets a publish write all its deliveries and its log entry at the same time.
-WIDTH = 51
+MAX_WORKERS = 51
 # The budget of threads for a call and all the calls nested in it. Lambda allows 1,024 threads and
 # as many file descriptors. Each call takes its workers out of its budget and divides the remainder
 # among them, so nesting to any depth stays within this number.
@@ -27,7 +27,7 @@ def map_concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     items, thread_budget = list(items), _threads_left.get()
     if min(len(items), thread_budget) <= 1:
         return [work(item) for item in items]
-    workers = min(WIDTH, len(items), thread_budget)
+    workers = min(MAX_WORKERS, len(items), thread_budget)
     context = copy_context()
     context.run(_threads_left.set, (thread_budget - workers) // workers)
     with ThreadPoolExecutor(workers) as pool:

@@ -27,15 +27,15 @@ class Metric(StrEnum):
     OVERDUE = "Overdue"
     GIVEN_UP = "GivenUp"
     MAIL_REFUSED = "MailRefused"
-    # The sum of this metric over a `LEAD_PERIOD` is the number of endpoints that are newly failing,
-    # minus the number that had a successful attempt. The monitor runs every minute, and each run
-    # adds a minute's share of the first number. Senders subtract 1 for each endpoint's first
-    # success in the period.
+    # The sum of this metric over a `FAILING_ALARM_PERIOD` is the number of endpoints that are newly
+    # failing, minus the number that had a successful attempt. The monitor runs every minute, and
+    # each run adds a minute's share of the first number. Senders subtract 1 for each endpoint's
+    # first success in the period.
     FAILING_MINUS_REACHED = "FailingLead"
 
 
 # The period of the alarm on `Metric.FAILING_MINUS_REACHED`.
-LEAD_PERIOD = 5 * MINUTE
+FAILING_ALARM_PERIOD = 5 * MINUTE
 
 
 def count(metric: Metric, value: float = 1) -> None:
@@ -63,7 +63,7 @@ def _write_line(line: str) -> None:
         handler.release()
 
 
-def fault(doing: str, **ids: object) -> None:
+def report_fault(doing: str, **ids: object) -> None:
     """Log the exception that is being handled as an internal error, and count it in `Faults`.
 
     This is for a failure on our side that later work will repair. `doing` names the activity, such

@@ -8,7 +8,7 @@ from hookpost_core.model.endpoint import streaks
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.overdue import OVERDUE_AFTER
 from hookpost_core.runtime import clock
-from hookpost_core.runtime.observability import LEAD_PERIOD, Metric, count, fault
+from hookpost_core.runtime.observability import FAILING_ALARM_PERIOD, Metric, count, report_fault
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import counter_store, endpoint_store
 
@@ -19,7 +19,7 @@ def update_or_log(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
     try:
         update(endpoint, results)
     except Exception:  # noqa: BLE001
-        fault("counting attempts", endpoint=endpoint.id)
+        report_fault("counting attempts", endpoint=endpoint.id)
 
 
 def update(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
@@ -34,7 +34,9 @@ def update(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
     before = counter_store.add(endpoint.id, more, counters.first_day(clock.now()))
     # The alarm MostEndpointsFailing compares the number of failing endpoints with the number that
     # get a success. Each endpoint is counted once in each of the alarm's periods.
-    if (more.last_success_at or 0) // LEAD_PERIOD > (before.last_success_at or 0) // LEAD_PERIOD:
+    if (more.last_success_at or 0) // FAILING_ALARM_PERIOD > (
+        before.last_success_at or 0
+    ) // FAILING_ALARM_PERIOD:
         count(Metric.FAILING_MINUS_REACHED, -1)
 
 

@@ -20,7 +20,7 @@ from hookpost_core.store import delivery_store, rate_store
 def permits(endpoint: Endpoint, deliveries: Sequence[Delivery]) -> list[Permit]:
     """Return a permit for each delivery, in order. One write takes the tokens for all of them."""
     given = {delivery.id: Permit(0, granted=True) for delivery in deliveries}
-    limited = [delivery for delivery in deliveries if token_bucket.limits(endpoint, delivery)]
+    limited = [delivery for delivery in deliveries if token_bucket.needs_token(endpoint, delivery)]
 
     def take(state: RateState) -> RateState:
         has_slot = [delivery.slot_at is not None for delivery in limited]

@@ -21,7 +21,7 @@ from hookpost_core.model.wakeups import DeliveryWakeup, Lane, LineWakeup, Sender
 from hookpost_core.ordering import serving
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import map_concurrently
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.send import attempt, endings, health, rate_limits
 from hookpost_core.send.attempt import DueDelivery, Recorded
 from hookpost_core.store import work_store
@@ -115,14 +115,14 @@ def _attempt(wakeup: SenderWakeup, due: DueDelivery, permit: Permit) -> list[_Re
             report = _Report(wakeup, duration=duration, result=recorded.result)
             endings.announce(recorded.delivery)
     except Exception:  # noqa: BLE001 - the other attempts must still be counted
-        fault("sending", endpoint=wakeup.endpoint, deliveries=[wakeup.subject])
+        report_fault("sending", endpoint=wakeup.endpoint, deliveries=[wakeup.subject])
         return [replace(report, failed=True)]
     return [report]
 
 
 def _failed(wakeups: Sequence[SenderWakeup]) -> list[_Report]:
     """Log the exception that is being handled, and report these wake-ups of one endpoint failed."""
-    fault("sending", endpoint=wakeups[0].endpoint, deliveries=[w.subject for w in wakeups])
+    report_fault("sending", endpoint=wakeups[0].endpoint, deliveries=[w.subject for w in wakeups])
     return [_Report(wakeup, failed=True) for wakeup in wakeups]
 
 
@@ -150,7 +150,7 @@ def _timed(wakeups: Sequence[SenderWakeup], serve_line: Callable[[], None]) -> l
     try:
         serve_line()
     except Exception:  # noqa: BLE001 - the rest of the batch must still be served
-        fault("serving a line", endpoint=wakeups[0].endpoint)
+        report_fault("serving a line", endpoint=wakeups[0].endpoint)
         failed = True
     return [_Report(wakeup, failed, clock.now() - began_at) for wakeup in wakeups]
 

@@ -37,7 +37,7 @@ class _Batches(Records[Batch]):
         return ItemKey(f"batch#{record.key_hash}", "batch")
 
     def attributes(self, record: Batch) -> Item:
-        return table.expiring(record.expires_at)
+        return table.ttl_attribute(record.expires_at)
 
 
 records = _Batches()

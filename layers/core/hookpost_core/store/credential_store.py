@@ -35,7 +35,7 @@ class _Credentials(Records[Credential]):
         return _key(record.id)
 
     def attributes(self, record: Credential) -> Item:
-        item = table.expiring(record.expires_at)
+        item = table.ttl_attribute(record.expires_at)
         return item | (
             table.list_attributes(_API_KEY_LIST, _order(record))
             if record.purpose is Purpose.API
@@ -53,7 +53,7 @@ def get(id: str) -> Credential | None:
 def add(record: Credential) -> None:
     if record.tenant is not None:
         # The pointer is written first, so that erasing the tenant cannot miss the credential.
-        pointer = _pointer_key(record.tenant, record).item | table.expiring(record.expires_at)
+        pointer = _pointer_key(record.tenant, record).item | table.ttl_attribute(record.expires_at)
         table.call("put_item", Item=pointer)
     records.create(record)
 

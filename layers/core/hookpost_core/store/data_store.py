@@ -63,7 +63,7 @@ def upload(event: Event, packed: bytes) -> None:
     upload is first noted in the table, where erasing the event's data finds them all.
     """
     note = ItemKey(uploads(event.tenant).name, f"{event.id}#{_object_key(event)}")
-    table.call("put_item", Item=note.item | table.expiring(event.expires_at))
+    table.call("put_item", Item=note.item | table.ttl_attribute(event.expires_at))
     aws.client("s3").put_object(Bucket=settings().bucket, Key=_object_key(event), Body=packed)
 
 
@@ -147,9 +147,8 @@ def _list_objects(prefix: str, limit: int, after: str) -> tuple[list[re.Match[st
         Bucket=settings().bucket, Prefix=prefix, MaxKeys=limit, StartAfter=after or prefix
     )
     keys = [entry["Key"] for entry in listing.get("Contents", [])]
-    return list(filter(None, map(_OBJECT_NAME.search, keys))), keys[-1] if listing[
-        "IsTruncated"
-    ] else None
+    cursor = keys[-1] if listing["IsTruncated"] else None
+    return list(filter(None, map(_OBJECT_NAME.search, keys))), cursor
 
 
 def _delete_by_key(keys: Sequence[str]) -> int:

@@ -41,7 +41,7 @@ _MOST_SKIPPED = 5000
 # A preset zlib dictionary for compressing attempts. It keeps a succeeded delivery under 1 KB, which
 # is one write unit. Never change it, because stored attempts cannot be decompressed without these
 # exact bytes.
-_ATTEMPT_WORDS = (
+_ATTEMPT_ZLIB_DICTIONARY = (
     b'"error":"timeout","errorDetail":"manual{"number":1,"trigger":"scheduled","startedAt":,'
     b'"url":"https://","durationMs":,"statusCode":200,"requestHeaders":{"host":"",'
     b'"content-type":"application/json","content-length":"","webhook-id":"evt_",'
@@ -66,7 +66,9 @@ class _Deliveries(Records[Delivery]):
         return key(record.endpoint, record.id)
 
     def attributes(self, record: Delivery) -> Item:
-        item = table.due(self.key(record), record.check_at) | table.expiring(record.delete_at)
+        item = table.due_attributes(self.key(record), record.check_at) | table.ttl_attribute(
+            record.delete_at
+        )
         if not record.traits.pushed and record.due_at is not None:
             item |= table.list_attributes(f"{record.endpoint}#{_AWAITING_LISTENER}", record.id)
         elif record.status in INDEXED:
@@ -152,7 +154,7 @@ def replace_archived(delivery: Delivery, attempt: Attempt) -> None:
 
 
 def _archive_item(delivery: Delivery, number: int, packed: Item) -> Item:
-    return _archive_key(delivery, number).item | packed | table.expiring(delivery.expires_at)
+    return _archive_key(delivery, number).item | packed | table.ttl_attribute(delivery.expires_at)
 
 
 def attempts(delivery: Delivery, limit: int, below: int | None = None) -> Page[Attempt]:
@@ -303,10 +305,10 @@ def _last_attempt_attribute(delivery: Delivery) -> Item:
 
 
 def _pack_attempt(attempt: Attempt) -> Item:
-    packer = zlib.compressobj(zdict=_ATTEMPT_WORDS)
+    packer = zlib.compressobj(zdict=_ATTEMPT_ZLIB_DICTIONARY)
     return {"packed": {"B": packer.compress(msgspec.json.encode(attempt)) + packer.flush()}}
 
 
 def _unpack_attempt(item: Item) -> Attempt:
-    document = zlib.decompressobj(zdict=_ATTEMPT_WORDS).decompress(item["packed"]["B"])
+    document = zlib.decompressobj(zdict=_ATTEMPT_ZLIB_DICTIONARY).decompress(item["packed"]["B"])
     return msgspec.json.decode(document, type=Attempt)

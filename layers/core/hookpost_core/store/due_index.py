@@ -37,9 +37,8 @@ def items(now: Millis, per_shard: int) -> list[Item]:
             Limit=_LOOK_AHEAD * per_shard,
         )["Items"]
         rank_in_partition: defaultdict[str, count[int]] = defaultdict(count)
-        return sorted(entries, key=lambda entry: next(rank_in_partition[ItemKey.of(entry).pk]))[
-            :per_shard
-        ]
+        entries.sort(key=lambda entry: next(rank_in_partition[ItemKey.of(entry).pk]))
+        return entries[:per_shard]
 
     entries_by_shard = map_concurrently(entries_of_shard, range(table.DUE_SHARDS))
     current_items = table.get_many(

@@ -54,7 +54,7 @@ class _Endpoints(Records[Endpoint]):
         return key(record.tenant, record.id)
 
     def attributes(self, record: Endpoint) -> Item:
-        item = table.due(self.key(record), record.check_at)
+        item = table.due_attributes(self.key(record), record.check_at)
         if state := _state(record):
             item |= table.list_attributes(
                 f"{state}#{table.shard(record.id, _LIST_SHARDS)}", record.id

@@ -40,7 +40,7 @@ def with_data(entries: Sequence[Event]) -> Iterator[tuple[Event, bytes | None]]:
                 return
 
 
-def glimpses(ids: Iterable[EventId], length: int = 120) -> dict[EventId, str]:
+def data_previews(ids: Iterable[EventId], length: int = 120) -> dict[EventId, str]:
     """Return the start of each event's data as one line of text, to show in a list.
 
     Data in the bucket gets a placeholder, because a preview is not worth a request to S3.

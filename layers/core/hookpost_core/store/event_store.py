@@ -45,8 +45,8 @@ class _Events(Records[Event]):
         return key(record.id)
 
     def attributes(self, record: Event) -> Item:
-        due = table.due(self.key(record), jobs.check_at(record.erasure))
-        return due | table.expiring(record.expires_at)
+        due = table.due_attributes(self.key(record), jobs.check_at(record.erasure))
+        return due | table.ttl_attribute(record.expires_at)
 
     def pack(self, record: Event) -> Item:
         # The id is left out of the document, because the sort key already holds it. That helps an
@@ -88,7 +88,7 @@ def log_key(event: Event) -> ItemKey:
 def log_item(event: Event) -> Item:
     entry = replace(event, version="", source=None, packed=None, erasure=None)
     doc = msgspec.json.encode(entry).decode()
-    return log_key(event).item | {"doc": {"S": doc}} | table.expiring(event.expires_at)
+    return log_key(event).item | {"doc": {"S": doc}} | table.ttl_attribute(event.expires_at)
 
 
 def add_to_log(event: Event) -> None:

@@ -21,7 +21,7 @@ class _Jobs(Records[StackJobs]):
         return KEY
 
     def attributes(self, record: StackJobs) -> Item:
-        return table.due(KEY, jobs.check_at(record.job, record.sweep))
+        return table.due_attributes(KEY, jobs.check_at(record.job, record.sweep))
 
 
 records = _Jobs()

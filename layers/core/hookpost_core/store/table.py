@@ -87,7 +87,7 @@ def shard(name: str, shards: int) -> int:
     return zlib.crc32(name.encode()) % shards
 
 
-def due(key: ItemKey, check_at: Millis | None) -> Item:
+def due_attributes(key: ItemKey, check_at: Millis | None) -> Item:
     """Return the attributes that put an item into the `due` index, or none if it has no time."""
     if check_at is None:
         return {}
@@ -102,7 +102,7 @@ def list_attributes(name: str, order: str) -> Item:
     return {"list": {"S": name}, "order": {"S": order}}
 
 
-def expiring(expires_at: Millis | None) -> Item:
+def ttl_attribute(expires_at: Millis | None) -> Item:
     """Return the TTL attribute that lets DynamoDB delete an item after this time, if any."""
     return {} if expires_at is None else {"ttl": {"N": str(expires_at // SECOND + 1)}}
 

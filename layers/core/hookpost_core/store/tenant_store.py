@@ -43,7 +43,7 @@ class _Tenants(Records[Tenant]):
         return key(record.id)
 
     def attributes(self, record: Tenant) -> Item:
-        item = table.due(self.key(record), jobs.check_at(record.job))
+        item = table.due_attributes(self.key(record), jobs.check_at(record.job))
         if record.created_at is not None:
             item |= table.list_attributes(_LIST, list_order(record))
         return item

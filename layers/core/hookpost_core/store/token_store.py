@@ -24,7 +24,9 @@ class _Tokens(Records[SharedToken]):
         The item also records how the token server accepts the client's credentials, which is still
         of use when the next token is fetched.
         """
-        return table.expiring(max(record.renew_at, record.asked_at, record.fetching_until) + DAY)
+        return table.ttl_attribute(
+            max(record.renew_at, record.asked_at, record.fetching_until) + DAY
+        )
 
 
 records = _Tokens()

@@ -13,7 +13,7 @@ from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import DeliveryId
 from hookpost_core.model.wakeups import DeliveryWakeup
-from hookpost_core.runtime.observability import fault
+from hookpost_core.runtime.observability import report_fault
 from hookpost_core.store import (
     delivery_store,
     endpoint_settings_store,
@@ -65,7 +65,7 @@ def load(wakeups: Sequence[DeliveryWakeup]) -> tuple[list[EndpointWork], set[Del
                     grouped[endpoint_key] = EndpointWork(endpoint, [])
                 grouped[endpoint_key].work.append(loaded)
         except DecodeError:
-            fault("reading a record", delivery=wakeup.delivery)
+            report_fault("reading a record", delivery=wakeup.delivery)
             unreadable.add(wakeup.delivery)
     settings = endpoint_settings_store.load(g.endpoint for g in grouped.values() if g.endpoint)
     groups: list[EndpointWork] = []
@@ -76,6 +76,6 @@ def load(wakeups: Sequence[DeliveryWakeup]) -> tuple[list[EndpointWork], set[Del
             )
             groups.append(EndpointWork(endpoint, group.work))
         except DecodeError:
-            fault("reading a record", endpoint=group.work[0].wakeup.endpoint)
+            report_fault("reading a record", endpoint=group.work[0].wakeup.endpoint)
             unreadable.update(work.delivery.id for work in group.work)
     return groups, unreadable

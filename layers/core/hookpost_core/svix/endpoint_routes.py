@@ -98,7 +98,7 @@ def list_endpoints(call: Call, query: EndpointPaging) -> Listing[EndpointOut]:
 @api.route("POST", APP + "/endpoint", Who.ADMIN, 201)
 def create_endpoint(call: Call, body: EndpointIn) -> EndpointOut:
     fields = replace(body.fields(), headers=body.headers, extra_signature="svix")
-    secret = signatures.as_svix_reads(body.secret)
+    secret = signatures.with_prefix_if_base64(body.secret)
     new = NewEndpoint(**asdict(fields), secret=secret, disabled=bool(body.disabled))
     endpoint, added = endpoint_actions.create(
         applications.from_path(call).id, dialect.caller_for_customer(call), new
@@ -190,7 +190,7 @@ def rotate_secret(call: Call, body: Rotation) -> Answer[Secret | None]:
     endpoint = endpoint_actions.rotate_secret(
         endpoint,
         dialect.idempotent_caller(call),
-        signatures.as_svix_reads(body.key),
+        signatures.with_prefix_if_base64(body.key),
         endpoint_actions.DEFAULT_OVERLAP_SECONDS if grace is None else grace,
     )
     sdk = re.match(r"svix-libs/(\d{1,9})\.(\d{1,9})", call.request.headers.get("user-agent", ""))

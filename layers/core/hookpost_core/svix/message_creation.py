@@ -58,12 +58,12 @@ def create_message(call: Call, body: MessageIn, query: ContentQuery) -> MessageO
         tenant, body.event_type, data, body.event_id, channels=body.channels, tags=body.tags
     )
     # Svix sends the payload as the whole body, so the event gets no envelope.
-    draft = replace(draft, bare=True)
+    draft = replace(draft, without_envelope=True)
     if header := call.request.headers.get("idempotency-key"):
-        # A draft's spare key determines the event's id when there is no `eventId`, and is not shown
-        # as the message's `eventId`. The prefix keeps the header from colliding with an `eventId`
-        # that has the same text.
-        draft = replace(draft, spare_key=f"idempotency-key\n{header}")
+        # A draft's fallback key determines the event's id when there is no `eventId`, and is not
+        # shown as the message's `eventId`. The prefix keeps the header from colliding with an
+        # `eventId` that has the same text.
+        draft = replace(draft, fallback_key=f"idempotency-key\n{header}")
     snapshot = tenant_store.routing_snapshot(tenant)
     snapshot = replace(
         snapshot, tenant=applications.existing_or_created(snapshot.tenant, body.application)

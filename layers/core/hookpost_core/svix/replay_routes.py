@@ -8,7 +8,7 @@ import base64
 import re
 from contextlib import suppress
 
-from hookpost_core.manage import endpoint_actions, history, resending
+from hookpost_core.manage import delivery_actions, endpoint_actions, history
 from hookpost_core.model import ids, times
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.job import replays
@@ -134,8 +134,8 @@ def send_example(call: Call, body: ExampleIn) -> MessageOut:
         exampleIndex=body.example_index or None,
         payload=body.payload,
     )
-    test = resending.send_test(
-        endpoint_of(call), dialect.caller_for_customer(call), body.event_type, bare=True
+    test = delivery_actions.send_test(
+        endpoint_of(call), dialect.caller_for_customer(call), body.event_type, without_envelope=True
     )
     return messages.shown_as_many_as_fit(
         [history.event(test.tenant, test.event)], with_content=True
@@ -148,5 +148,5 @@ def resend(call: Call) -> dict[str, object]:
     delivery = delivery_store.get(endpoint.id, messages.from_path(call).delivery_id(endpoint.id))
     if delivery is None:
         raise NotFound("This message did not go to that endpoint. Use replay-missing.")
-    resending.resend(endpoint, dialect.caller_for_customer(call), delivery)
+    delivery_actions.resend(endpoint, dialect.caller_for_customer(call), delivery)
     return {}

@@ -32,7 +32,7 @@ MAX_BODY_BYTES = 256 * 1024
 # The internal errors that may go away by themselves: a failed AWS call, or a write that kept losing
 # to other writes. They are answered with a 503. Any other exception that is not a `Refusal` is a
 # bug, and crashes the function.
-PASSING_FAULTS = (BotoCoreError, ClientError, Contended)
+TRANSIENT_FAULTS = (BotoCoreError, ClientError, Contended)
 _PARTLY_DONE_DETAIL = (
     "A service behind the API did not answer, so this may have been done in part. Try again; "
     "for a publish, with the same idempotencyKey."
@@ -139,7 +139,7 @@ class Api:
             return self._answer(Request.of(event)).payload
         except Refusal as refusal:
             return _problem_response(refusal).payload
-        except PASSING_FAULTS:
+        except TRANSIENT_FAULTS:
             logger.exception("request failed", extra={"path": event["rawPath"]})
             return _problem_response(TryAgain(_PARTLY_DONE_DETAIL)).payload
 

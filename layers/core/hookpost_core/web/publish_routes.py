@@ -31,7 +31,10 @@ class NewEvent(Input, frozen=True):
     data: Annotated[Raw, Meta(description="Any JSON value. It is passed on byte for byte.")]
     idempotency_key: str | None = None
     channels: list[str] | None = None
-    tags: Annotated[list[str] | None, Meta(description="For finding it. They are not sent.")] = None
+    tags: Annotated[
+        list[str] | None,
+        Meta(description="Labels to search for the event by. They are not sent to endpoints."),
+    ] = None
 
 
 class NewEvents(Input, frozen=True):

@@ -103,7 +103,7 @@ def _copy_secret(plan: Plan, secret: str, ours: resources.Endpoint | None) -> No
     except Invalid as refusal:
         plan.disable_reasons.append(f"Its signing secret could not be copied: it {refusal.cure}")
     else:
-        plan.row["secret"] = signatures.as_svix_reads(secret)
+        plan.row["secret"] = signatures.with_prefix_if_base64(secret)
         plan.row["signing"] = "ed25519" if signatures.is_private_key(secret) else "hmac"
 
 

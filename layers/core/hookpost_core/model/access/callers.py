@@ -21,7 +21,7 @@ class Caller(Struct, frozen=True, kw_only=True):
     request: str  # a short token for the request, which is the same if a form is sent twice
 
     @property
-    def passes_locks(self) -> bool:
+    def may_override_locks(self) -> bool:
         """Whether the caller may override a lock, which the operator sets by disabling an endpoint.
 
         Only the operator may, and only when it acts for itself.

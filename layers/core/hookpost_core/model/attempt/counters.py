@@ -43,7 +43,7 @@ class Counters(Struct, frozen=True, kw_only=True):
     """An endpoint's statistics, or the amounts that one batch of attempts adds to them."""
 
     total_attempts: int = 0
-    failed_deliveries: int = 0  # those that have used up their retries
+    failed_deliveries: int = 0  # deliveries that have ended as exhausted
     expired_deliveries: int = 0
     # The attempts of each UTC day, keyed by the number of days since the epoch.
     succeeded: dict[int, int] = {}

@@ -84,7 +84,7 @@ def retry_at(
     return ended + gap
 
 
-def gap_past_the_end(policy: Policy, failures: int) -> Millis:
+def delay_after_last_attempt(policy: Policy, failures: int) -> Millis:
     """Return the delay before a retry that goes beyond the policy's last attempt.
 
     The first delivery in an ordered endpoint's line is never exhausted, and keeps being retried.

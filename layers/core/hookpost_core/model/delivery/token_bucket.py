@@ -53,7 +53,7 @@ class Permit(Struct, frozen=True):
     granted: bool
 
 
-def limits(endpoint: Endpoint, delivery: Delivery) -> bool:
+def needs_token(endpoint: Endpoint, delivery: Delivery) -> bool:
     """Return whether the delivery's next attempt needs a token.
 
     Under a rate limit every attempt does. Without one, only the retries that are left over from an

@@ -140,7 +140,7 @@ def _after_scheduled_failure(
     failures = delivery.schedule.failures + 1
     when = retries.retry_at(policy, failures, attempt.ended_at, retry_after)
     if when is None and delivery.in_line:
-        when = attempt.ended_at + retries.gap_past_the_end(policy, failures)
+        when = attempt.ended_at + retries.delay_after_last_attempt(policy, failures)
     if when is None or not delivery.traits.retried:
         to_announce = delivery.reportable and delivery.tenant != OPERATOR
         return replace(

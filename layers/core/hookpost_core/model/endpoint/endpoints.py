@@ -230,7 +230,7 @@ class Endpoint(Record, frozen=True, kw_only=True):
         return replace(self, config=replace(self.config, **changes))
 
     def require_unlocked(self, caller: Caller) -> None:
-        if self.locked and not caller.passes_locks:
+        if self.locked and not caller.may_override_locks:
             raise Forbidden(
                 "The operator disabled this endpoint. Ask them to enable it.", code="locked"
             )

@@ -70,7 +70,7 @@ def enabled(
     if recover or (recover is None and drop is None and outage is not None):
         asked = [Replay()] if recover else []
         job = recoveries.start(
-            previous, asked, now, by_operator=caller.passes_locks, exhausted_since=outage
+            previous, asked, now, by_operator=caller.may_override_locks, exhausted_since=outage
         )
         endpoint = replace(endpoint, recovery=job)
     elif outage is not None and previous and not previous.running:
@@ -114,7 +114,7 @@ def recovering(
         endpoint.recovery,
         asked,
         now,
-        by_operator=caller.passes_locks,
+        by_operator=caller.may_override_locks,
         changed_at=endpoint.updated_at,
     )
     return replace(endpoint, recovery=job)

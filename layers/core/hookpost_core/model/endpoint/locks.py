@@ -33,7 +33,7 @@ def require_allowed_change(
     before: Endpoint, after: Endpoint, endpoints: Sequence[Endpoint], caller: Caller
 ) -> None:
     """Refuse a change that points an endpoint at a locked URL, or alters what is sent to one."""
-    if caller.passes_locks:
+    if caller.may_override_locks:
         return
     if after.config.url != before.config.url:
         before.require_unlocked(caller)

@@ -11,7 +11,9 @@ from hookpost_core.model.ids import EndpointId
 def matching(draft: Draft, endpoints: Sequence[Endpoint]) -> tuple[EndpointId, ...]:
     """Return the ids of the endpoints that should receive this event."""
     listening = [endpoint for endpoint in endpoints if listens_to(endpoint, draft)]
-    return tuple(endpoint.id for endpoint in passing(listening, draft.type, draft.data))
+    return tuple(
+        endpoint.id for endpoint in with_matching_filter(listening, draft.type, draft.data)
+    )
 
 
 def listens_to(endpoint: Endpoint, event: Draft | Event) -> bool:
@@ -30,12 +32,14 @@ def takes_a_channel(endpoint: Endpoint, event: Draft | Event) -> bool:
     )
 
 
-def passing(endpoints: Sequence[Endpoint], type: str, data: bytes) -> Sequence[Endpoint]:
+def with_matching_filter(
+    endpoints: Sequence[Endpoint], type: str, data: bytes
+) -> Sequence[Endpoint]:
     """Return the endpoints that have no filter, or whose filter matches the event.
 
     The event's data is parsed at most once for all of them.
     """
     if not any(endpoint.config.filter for endpoint in endpoints):
         return endpoints
-    subject = filters.Subject(type, data)
+    subject = filters.FilterableEvent(type, data)
     return [e for e in endpoints if e.config.filter is None or subject.matches(e.config.filter)]

@@ -38,15 +38,17 @@ class Draft(msgspec.Struct, frozen=True):
     channels: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     test: bool = False
-    bare: bool = False  # whether to send it without an envelope, whatever the stack's setting
+    without_envelope: bool = (
+        False  # whether to send it without an envelope, whatever the stack's setting
+    )
     # The event's id is derived from this key if the publisher gave no idempotency key. A 503
     # response can then still name a key under which the publisher can safely try again.
-    spare_key: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
+    fallback_key: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
 
     @property
     def key(self) -> str:
         """The idempotency key from which the event's id is derived."""
-        return self.spare_key if self.idempotency_key is None else self.idempotency_key
+        return self.fallback_key if self.idempotency_key is None else self.idempotency_key
 
     @property
     def event_id(self) -> EventId:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from hookpost_core.model.filtering.filter_patterns import LITERAL, Path
-from hookpost_core.model.filtering.filters import Subject
+from hookpost_core.model.filtering.filters import FilterableEvent
 
 
 class Requirement(NamedTuple):
@@ -17,7 +17,7 @@ class Requirement(NamedTuple):
     pattern: str  # the JSON of a filter that has only this requirement
 
 
-def unmet(stored: str, subject: Subject) -> list[Requirement]:
+def unmet(stored: str, subject: FilterableEvent) -> list[Requirement]:
     """Return the requirements of a stored filter that the event does not meet.
 
     The list can be empty although the filter does not match. Fields within an array must match in

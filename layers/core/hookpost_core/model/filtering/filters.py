@@ -54,7 +54,7 @@ def checked(pattern: bytes, current: str | None = None) -> str:
     return stored
 
 
-class Subject:
+class FilterableEvent:
     """An event that is to be matched against filters.
 
     Its data is parsed and indexed only when a filter first needs it, and later filters share that
@@ -91,7 +91,7 @@ class _Matcher:
     cached.
     """
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: FilterableEvent) -> None:
         self._field = lru_cache(maxsize=None)(subject.field)
         self._matching_values: dict[Leaf, int] = {}
         self._elements_without_field: dict[tuple[Leaf, Scope], int] = {}

@@ -57,7 +57,7 @@ def decode(text: bytes | Raw, shape: type[T], number: Callable[[str], object] = 
     return decoded
 
 
-def has_half_a_character(text: bytes) -> bool:
+def has_unpaired_surrogate(text: bytes) -> bool:
     """Return whether the JSON has an escape for half of a surrogate pair without the other half."""
     return _STAND_IN in _shielded(text)
 

@@ -14,7 +14,8 @@ from typing import NamedTuple
 # How many characters an excerpt has on each side of its match.
 CONTEXT_CHARACTERS = 50
 # To locate a match, a text is searched in pieces of this many characters. The pieces overlap by
-# more than the length of a search text, so that a match across a boundary is still found.
+# four times the longest search text, so that a match across a boundary is still found. Only a match
+# that is padded with very much white space can be missed, and then it merely gets no excerpt.
 _PIECE_LENGTH, _OVERLAP = 8192, 1024
 
 # JSON means the same with and without space around these marks.
@@ -41,7 +42,7 @@ class Excerpt(NamedTuple):
     after: str
 
 
-class Needle:
+class TextMatcher:
     """A text to search for, normalized once so that it can be looked for in many texts."""
 
     def __init__(self, text: str) -> None:
@@ -102,12 +103,9 @@ class Needle:
 
 
 def _excerpt_around(text: str, start: int, end: int) -> Excerpt:
-    before = ("…" if start > CONTEXT_CHARACTERS else "") + text[
-        max(start - CONTEXT_CHARACTERS, 0) : start
-    ]
-    after = text[end : end + CONTEXT_CHARACTERS] + (
-        "…" if len(text) > end + CONTEXT_CHARACTERS else ""
-    )
+    first, last = start - CONTEXT_CHARACTERS, end + CONTEXT_CHARACTERS
+    before = ("…" if first > 0 else "") + text[max(first, 0) : start]
+    after = text[end:last] + ("…" if len(text) > last else "")
     # Unescaping can leave half of a surrogate pair, which no page could encode.
     parts = (before, text[start:end], after)
     return Excerpt(*(part.encode(errors="replace").decode() for part in parts))

@@ -32,7 +32,7 @@ class Email(Struct, frozen=True):
     html: str
 
 
-class Trouble(Struct, frozen=True):
+class EndpointNotice(Struct, frozen=True):
     """A notice about one endpoint, with the link that the email offers for it."""
 
     tenant: TenantId
@@ -56,13 +56,15 @@ class _Block(Struct, frozen=True):
     html: str
 
 
-def about_one(trouble: Trouble, backlog: Backlog, brand: Brand, disable_after: Millis) -> Email:
+def about_one(
+    report: EndpointNotice, backlog: Backlog, brand: Brand, disable_after: Millis
+) -> Email:
     """Write the email about one endpoint.
 
     `disable_after` is how long an endpoint may keep failing before it is disabled.
     """
-    if trouble.notice.kind is NoticeKind.FAILING:
-        subject = f"Webhooks to your endpoint {trouble.endpoint} are failing"
+    if report.notice.kind is NoticeKind.FAILING:
+        subject = f"Webhooks to your endpoint {report.endpoint} are failing"
         lead = (
             "Our webhooks to your endpoint keep failing. If that goes on for "
             f"{period(disable_after)} in all, we will disable it."
@@ -70,12 +72,12 @@ def about_one(trouble: Trouble, backlog: Backlog, brand: Brand, disable_after: M
         advice = (
             "Once it works again, press Recover to get the deliveries that used up their retries."
         )
-    elif trouble.notice.kind is NoticeKind.LOCKED:
-        subject = f"We have disabled your webhook endpoint {trouble.endpoint}"
+    elif report.notice.kind is NoticeKind.LOCKED:
+        subject = f"We have disabled your webhook endpoint {report.endpoint}"
         lead = "We have stopped sending webhooks to your endpoint. New events are held for you."
         advice = "Only we can enable it again, so please get in touch."
     else:
-        subject = f"Your webhook endpoint {trouble.endpoint} has been disabled"
+        subject = f"Your webhook endpoint {report.endpoint} has been disabled"
         lead = (
             f"Our webhooks to your endpoint failed for {period(disable_after)}, "
             "so we have disabled it. New events are held for you."
@@ -87,14 +89,14 @@ def about_one(trouble: Trouble, backlog: Backlog, brand: Brand, disable_after: M
     counts |= {"Still to be sent": _delivery_count(backlog.waiting)} if backlog.waiting else {}
     blocks = [
         _paragraph(lead),
-        _table(_facts(trouble) | counts),
+        _table(_facts(report) | counts),
         _paragraph(advice),
-        _link(trouble, brand),
+        _link(report, brand),
     ]
     return _email(brand, subject, blocks)
 
 
-def about_several(troubles: Sequence[Trouble], brand: Brand, disable_after: Millis) -> Email:
+def about_several(reports: Sequence[EndpointNotice], brand: Brand, disable_after: Millis) -> Email:
     """Write one email that covers several endpoints."""
     lead = (
         "Our webhooks do not reach these endpoints. One that has failed for "
@@ -102,18 +104,18 @@ def about_several(troubles: Sequence[Trouble], brand: Brand, disable_after: Mill
         "again, press Recover or Re-enable to get what it missed."
     )
     blocks = [_paragraph(lead)]
-    for trouble in troubles:
-        state = _STATES[trouble.notice.kind]
-        blocks += [_table(_facts(trouble) | {"State": state}), _link(trouble, brand)]
+    for report in reports:
+        state = _STATES[report.notice.kind]
+        blocks += [_table(_facts(report) | {"State": state}), _link(report, brand)]
     return _email(brand, "Webhooks to several of your endpoints are failing", blocks)
 
 
-def _facts(trouble: Trouble) -> dict[str, str]:
+def _facts(report: EndpointNotice) -> dict[str, str]:
     """Return the rows of the table that describes an endpoint, by their captions."""
-    facts: dict[str, str] = {"Account": trouble.tenant, "Endpoint": trouble.endpoint}
-    if trouble.notice.kind is not NoticeKind.LOCKED:
-        facts["Failing since"] = readable(trouble.notice.failing_since)
-        facts["Last error"] = error_kind(trouble.notice.last_error)
+    facts: dict[str, str] = {"Account": report.tenant, "Endpoint": report.endpoint}
+    if report.notice.kind is not NoticeKind.LOCKED:
+        facts["Failing since"] = readable(report.notice.failing_since)
+        facts["Last error"] = error_kind(report.notice.last_error)
     return facts
 
 
@@ -142,12 +144,12 @@ def _table(facts: Mapping[str, str]) -> _Block:
     return _Block(lines, f'<table role="presentation">{rows}</table>')
 
 
-def _link(trouble: Trouble, brand: Brand) -> _Block:
-    disabled = trouble.notice.kind is NoticeKind.DISABLED
+def _link(report: EndpointNotice, brand: Brand) -> _Block:
+    disabled = report.notice.kind is NoticeKind.DISABLED
     action = "Re-enable the endpoint" if disabled else "See the endpoint"
     style = f"background:{brand.color};color:{brand.text_color};{_BUTTON_STYLE}"
-    button = f'<a href="{escape(trouble.link)}" style="{style}">{action}</a>'
-    return _Block(f"{action}: {trouble.link}", f'<p style="margin:24px 0">{button}</p>')
+    button = f'<a href="{escape(report.link)}" style="{style}">{action}</a>'
+    return _Block(f"{action}: {report.link}", f'<p style="margin:24px 0">{button}</p>')
 
 
 def _email(brand: Brand, subject: str, blocks: Sequence[_Block]) -> Email:

@@ -103,7 +103,7 @@ def is_public_key(secret: str) -> bool:
     return standard_key(secret).startswith(PUBLIC_PREFIX)
 
 
-def as_svix_reads(secret: str | None) -> str | None:
+def with_prefix_if_base64(secret: str | None) -> str | None:
     """Return the secret with `whsec_` added if it is plain base64, which is how Svix reads it.
 
     Svix decodes base64 with or without the prefix. With the prefix, only the decoded key signs.

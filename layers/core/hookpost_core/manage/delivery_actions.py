@@ -37,7 +37,7 @@ def resend(endpoint: Endpoint, caller: Caller, delivery: Delivery) -> Delivery:
     def resent(current: Delivery) -> Delivery:
         if current.erased:
             raise data_store.Erased
-        return transitions.resent_at_once(current, now, by_operator=caller.passes_locks)
+        return transitions.resent_at_once(current, now, by_operator=caller.may_override_locks)
 
     if (queued := delivery_store.records.update(delivery, once(caller, resent))) is None:
         raise NotFound("This delivery has just been erased.")
@@ -45,12 +45,12 @@ def resend(endpoint: Endpoint, caller: Caller, delivery: Delivery) -> Delivery:
 
 
 def send_test(
-    endpoint: Endpoint, caller: Caller, type: str | None = None, *, bare: bool = False
+    endpoint: Endpoint, caller: Caller, type: str | None = None, *, without_envelope: bool = False
 ) -> Delivery:
     """Send a test event to this endpoint alone, and return its delivery.
 
-    With a `type`, the event's data is that event type's example. With `bare`, the data is sent
-    without an envelope.
+    With a `type`, the event's data is that event type's example. With `without_envelope`, the data
+    is sent without an envelope.
     """
     if type is None or type == events.TEST_TYPE:
         data = msgspec.json.encode({"message": "This is a test event.", "endpointId": endpoint.id})
@@ -62,11 +62,16 @@ def send_test(
     now = clock.now()
     key = ids.digest("test", endpoint.id, caller.request)
     draft = Draft(
-        endpoint.tenant, type or events.TEST_TYPE, data, test=True, bare=bare, spare_key=key
+        endpoint.tenant,
+        type or events.TEST_TYPE,
+        data,
+        test=True,
+        without_envelope=without_envelope,
+        fallback_key=key,
     )
     event, _ = publishing.store_event(draft, tenant_store.get(endpoint.tenant), (endpoint.id,), now)
     event_store.add_to_log(event)
-    test = transitions.new_test(event, endpoint, now, by_operator=caller.passes_locks)
+    test = transitions.new_test(event, endpoint, now, by_operator=caller.may_override_locks)
     return _wake_if_due(endpoint, load, delivery_store.records.create(test))
 
 

@@ -33,12 +33,13 @@ class Preview(NamedTuple):
     body: bytes
 
 
-def would_take(endpoint: Endpoint) -> tuple[int, int]:
+def count_recent_matches(endpoint: Endpoint) -> tuple[int, int]:
     """Return how many recent events the endpoint matches, and how many events were tried."""
     recent = search.event_page(endpoint.tenant, Filter(), RECENT_EVENTS, None).items
     scanned = list(event_scans.with_data([event for event in recent if event.replayable]))
     matched = sum(
-        routing.listens_to(endpoint, event) and bool(routing.passing([endpoint], event.type, data))
+        routing.listens_to(endpoint, event)
+        and bool(routing.with_matching_filter([endpoint], event.type, data))
         for event, data in scanned
         if data is not None
     )
@@ -50,7 +51,7 @@ def preview(endpoint: Endpoint) -> Preview:
     recent = search.event_page(endpoint.tenant, Filter(), RECENT_EVENTS, None).items
     wanted = [event for event in recent if event.replayable and routing.listens_to(endpoint, event)]
     for event, data in event_scans.with_data(wanted):
-        if data is not None and routing.passing([endpoint], event.type, data):
+        if data is not None and routing.with_matching_filter([endpoint], event.type, data):
             return _preview(endpoint, event, data, published=True)
     type, data = _example(endpoint)
     id = ids.event_id(endpoint.tenant, None)

@@ -19,7 +19,7 @@ from hookpost_core.model.event.events import Event
 from hookpost_core.model.filtering import filter_requirements, type_patterns
 from hookpost_core.model.filtering.filter_patterns import Path
 from hookpost_core.model.filtering.filter_requirements import Requirement
-from hookpost_core.model.filtering.filters import Subject
+from hookpost_core.model.filtering.filters import FilterableEvent
 from hookpost_core.model.history.changes import Action, Change
 from hookpost_core.model.json_text import json_paths, raw_json
 from hookpost_core.store import change_store
@@ -58,7 +58,7 @@ def of(event: Event, data: bytes | None, endpoints: Sequence[Endpoint]) -> list[
     }
     later_changes = change_store.later_than(event.tenant, event.created_at) if edited_since else ()
     changes = list(islice(later_changes, MOST_CHANGES))
-    subject = None if data is None else Subject(event.type, data)
+    subject = None if data is None else FilterableEvent(event.type, data)
 
     def explain(endpoint: Endpoint) -> Miss:
         if endpoint.id in event.endpoints:
@@ -101,7 +101,7 @@ def _names(json: bytes) -> tuple[str, ...]:
     return tuple(msgspec.json.decode(json) or ())
 
 
-def _ruled_out(endpoint: Endpoint, event: Event, subject: Subject | None) -> Miss:
+def _ruled_out(endpoint: Endpoint, event: Event, subject: FilterableEvent | None) -> Miss:
     """Match the event against the endpoint, and return which settings rule the event out.
 
     `subject` is the event as a filter sees it, or None if the event's data is gone.
@@ -124,7 +124,7 @@ def _ruled_out(endpoint: Endpoint, event: Event, subject: Subject | None) -> Mis
     return replace(reasons, filtered=True, unmet=tuple(unmet))
 
 
-def values(misses: Sequence[Miss], data: bytes | None) -> dict[Path, str]:
+def values_of_unmet_fields(misses: Sequence[Miss], data: bytes | None) -> dict[Path, str]:
     """Return the event's own values, as JSON text, for the fields whose conditions were not met.
 
     Long values, and paths that are not plain field names, are left out.
