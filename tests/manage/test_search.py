@@ -61,7 +61,7 @@ def test_an_event_is_found_by_its_type(world):
 
 
 def test_keys_tags_channels_and_large_data_are_searched(world):
-    large = world.publish(random.Random(1).randbytes(20_000).hex() + "TextMatcher")["id"]
+    large = world.publish(random.Random(1).randbytes(20_000).hex() + "Needle")["id"]
     key = world.publish(idempotencyKey="a-needle")["id"]
     tag = world.publish(tags=["Needles"])["id"]
     channel = world.publish(channels=["needle"], type="b")["id"]
