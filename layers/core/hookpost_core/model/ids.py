@@ -18,7 +18,8 @@ EndpointId = NewType("EndpointId", str)
 EventId = NewType("EventId", str)
 DeliveryId = NewType("DeliveryId", str)
 
-# The reserved tenant to which the stack publishes its own events, such as `endpoint.disabled`.
+# The reserved tenant to which Hookpost publishes its own events, such as `endpoint.disabled`. Its
+# endpoints belong to the operator, which is the company that runs Hookpost.
 OPERATOR = TenantId("_operator")
 
 # Printable ASCII, except for the characters that would not survive in a URL's path: space / % ? #
@@ -57,7 +58,7 @@ def digest(*parts: str) -> str:
 
 
 def token() -> str:
-    """Return a short random text that tells one write, lease or job from another.
+    """Return a short random text that tells one write, request or job from another.
 
     It is too short to serve as a credential.
     """

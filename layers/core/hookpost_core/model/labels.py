@@ -1,4 +1,4 @@
-"""Checking channels, tags and metadata, which the operator attaches to its records.
+"""Checking channels, tags and metadata, which callers attach to records.
 
 Events have channels and tags. Endpoints have channels and metadata, and tenants have metadata.
 """

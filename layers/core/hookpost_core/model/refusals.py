@@ -51,10 +51,10 @@ class Invalid(Refusal):
     status, code = 422, "invalid"
 
     def __init__(self, field: str, cure: str, *, code: str | None = None) -> None:
-        """Create the refusal of a field. `cure` is the rest of a sentence that starts with it.
+        """Create the refusal of a field. Its message is the field's name followed by `cure`.
 
-        An example is `Invalid("url", "must use https.")`. The two parts are kept apart so that a
-        form can start the sentence with its own label for the field.
+        `cure` says what is wrong or what to do, as in `Invalid("url", "must use https.")`. The two
+        parts are kept apart so that a form can start the sentence with its own label for the field.
         """
         super().__init__(f"{field} {cure}", field, code=code)
         self.cure = cure

@@ -23,7 +23,7 @@ JobOwner = Endpoint | Event | Tenant | StackJobs
 
 
 class Lane(StrEnum):
-    """One of the three queues that feed the sender. See `hookpost_core.fairness`."""
+    """One of the three SQS queues that feed the sender. See `hookpost_core.fairness`."""
 
     FIRST = "first"  # first attempts and resends, to healthy endpoints
     RETRY = "retry"  # retries, failing endpoints, rate-limited waits and backlogs
@@ -47,13 +47,13 @@ class DeliveryWakeup(Value, frozen=True, kw_only=True):
 
 
 class LineWakeup(Value, frozen=True, kw_only=True, omit_defaults=False):
-    """Tells a sender to look at the line of an ordered endpoint."""
+    """Tells a sender to look at an ordered endpoint's line: its queue of waiting deliveries."""
 
     tenant: TenantId
     endpoint: EndpointId
     due_at: Millis
     lane: Lane
-    for_line: bool = True  # in the queue, this tells it from a delivery's wake-up
+    for_line: bool = True  # marks the message, so that it is not read as a `DeliveryWakeup`
 
     @property
     def subject(self) -> str:
@@ -64,16 +64,16 @@ SenderWakeup = DeliveryWakeup | LineWakeup
 
 
 class JobWakeup(Value, frozen=True, kw_only=True):
-    """Tells the backlog function to run one turn of a job.
+    """Tells the backlog function to run one "turn" of a job, which does one page of its work.
 
-    The ids name the record that holds the job: an endpoint, an event or a tenant. With no id, the
-    job is one of the stack's own.
+    The ids name the record that stores the job: an endpoint, an event or a tenant. With no id, the
+    job belongs to the whole deployment, and is stored in `StackJobs`.
     """
 
     tenant: TenantId | None = None
     endpoint: EndpointId | None = None
     event: EventId | None = None
-    job_field: str = field(name="slot")  # the field of that record which holds the job
+    job_field: str = field(name="slot")  # the field of that record which stores the job
     due_at: Millis
 
 

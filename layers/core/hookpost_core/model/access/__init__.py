@@ -1,1 +1,1 @@
-"""Who is making a request, and what their key, link or session allows."""
+"""Who is making a request, and what their API key, portal link or session allows."""

@@ -41,10 +41,10 @@ class Credential(Record, frozen=True, kw_only=True):
     created_at: Millis
     purpose: Purpose = Purpose.API
     tenant: TenantId | None = None
-    # The name of a key, or for a link, the name under which the change history records its user.
+    # For a key, its name. For a link, the name under which the change history records its user.
     name: str | None = None
     read_only: bool = False
-    embedded: bool = False  # whether a link is meant to be shown in a frame of the operator's site
+    embedded: bool = False  # whether a portal link is meant to be opened in another site's iframe
     endpoint: EndpointId | None = None  # the endpoint that a link in an email is about
     expires_at: Millis | None = None
     # For a session, the id of the key or link that opened it. The session ends when that one does.
@@ -62,7 +62,7 @@ class Credential(Record, frozen=True, kw_only=True):
         return self.name or self.parent or self.id
 
     def caller(self, request: str) -> Caller:
-        """Return the caller of a request with this credential. `request` is the request's token."""
+        """Return the caller of a request with this credential. `request` is the request's id."""
         return Caller(
             operator=self.admin,
             actor=self.actor,

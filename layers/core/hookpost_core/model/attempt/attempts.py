@@ -89,7 +89,7 @@ class Outcome(Value, frozen=True, kw_only=True):
 
     @property
     def unsent(self) -> bool:
-        """Whether the attempt failed before its request could be built."""
+        """Whether the request could not be completed, for lack of an OAuth token or of a body."""
         return self.error in (AttemptError.AUTH, AttemptError.TEMPLATE)
 
 
@@ -135,7 +135,8 @@ class Attempt(Value, frozen=True, kw_only=True):
 def of(
     sent: Sent, *, number: int, trigger: Trigger, started_at: Millis, address: str, templated: bool
 ) -> Attempt:
-    """Make the record of an attempt, with the reply cut short and its credentials masked."""
+    """Make the record of an attempt. The reply is cut short, and any of the request's credentials
+    that it repeats are masked."""
     outcome, credentials = sent.outcome, sent.credentials
     succeeded = is_success(outcome.status_code)
     limit = SUCCESS_EXCERPT_BYTES if succeeded else FAILURE_EXCERPT_BYTES
@@ -162,7 +163,7 @@ def without_reply(attempt: Attempt) -> Attempt:
     """Return the attempt without anything that the receiver has sent, for erasing an event's data.
 
     Receivers can repeat that data in a reply, or in the address of a redirect. That address is in
-    `error_detail`, so the detail is kept only for an attempt that ended in an error.
+    `error_detail`, so the detail is kept only for an attempt that got no HTTP status at all.
     """
     detail = attempt.error_detail if attempt.error else None
     return replace(attempt, response_headers={}, response_body=None, error_detail=detail)

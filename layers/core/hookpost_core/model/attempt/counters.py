@@ -20,13 +20,14 @@ class AttemptResult(Struct, frozen=True):
     due_at: Millis  # when the attempt should have started
     test: bool
     exhausted: bool  # whether it was the last attempt that the retry policy allows
-    # Whether the attempt would have exhausted the delivery, had it not been first in the line of an
-    # ordered endpoint. Such a delivery keeps being retried, and the others wait behind it.
+    # Whether the attempt would have exhausted the delivery, had its endpoint not been ordered. Such
+    # a delivery keeps being retried, and the endpoint's later deliveries wait in line behind it.
     blocks_line: bool = False
 
     @property
     def starts_streak(self) -> bool:
-        """Whether the attempt can start a failure streak. A failed test or resend cannot."""
+        """Whether the attempt can start a failure streak, the run of failures that can get an
+        endpoint disabled. A failed test or resend cannot."""
         failed = not self.attempt.succeeded and not self.test
         return failed and self.attempt.trigger is Trigger.SCHEDULED
 
@@ -51,7 +52,7 @@ class Counters(Struct, frozen=True, kw_only=True):
 
     # Each time below is the start of an attempt, and never moves backwards.
     last_attempt_at: Millis | None = None
-    last_status: int | None = None
+    last_status: int | None = None  # the HTTP status of that attempt, if it got one
     last_success_at: Millis | None = None
     # The attempts of test events do not change these three.
     last_failure_at: Millis | None = None

@@ -87,8 +87,8 @@ def retry_at(
 def delay_after_last_attempt(policy: Policy, failures: int) -> Millis:
     """Return the delay before a retry that goes beyond the policy's last attempt.
 
-    The first delivery in an ordered endpoint's line is never exhausted, and keeps being retried.
-    The policy's last delay doubles with each further failure, up to an hour.
+    Only an ordered endpoint has such retries: the delivery that its others wait for is never
+    exhausted. The policy's last delay doubles with each further failure, up to an hour.
     """
     last = max([1, *policy.gaps[-1:]]) * SECOND
     return min(last << min(failures - policy.max_attempts + 1, 12), HOUR)

@@ -1,6 +1,11 @@
 """The record of a delivery, which is one event on its way to one endpoint.
 
-`transitions` has the functions that change it.
+The module `transitions` has the functions that change it. Both modules use these terms:
+
+- A delivery is "held" while its endpoint is disabled, and "open" while it is pending or held.
+- A "wake-up" is a queue message that tells a sender to look at the delivery.
+- A "line" is an ordered endpoint's queue of open deliveries, which are attempted one at a time.
+- The "operator" is the company that runs Hookpost.
 """
 
 from enum import StrEnum
@@ -67,7 +72,8 @@ class Resends(Part, frozen=True, kw_only=True):
     made."""
 
     count: int = field(default=0, name="resendsOwed")
-    # How many of them the operator asked for. Only these are made while the endpoint is locked.
+    # How many of them the operator asked for. Only these are made while the endpoint is locked,
+    # which means that the operator has disabled it.
     by_operator: int = field(default=0, name="operatorResends")
     due_at: Millis | None = field(default=None, name="resendAt")
 
@@ -75,7 +81,7 @@ class Resends(Part, frozen=True, kw_only=True):
 class Recovered(Part, frozen=True, kw_only=True):
     """The recovery jobs that have sent a delivery."""
 
-    times: int = field(default=0, name="recoveries")
+    times: int = field(default=0, name="recoveries")  # how many jobs have sent it
     latest_job_id: str | None = field(default=None, name="recoveredBy")
 
 
@@ -84,7 +90,8 @@ class Faults(Part, frozen=True, kw_only=True):
 
     interruptions: int = 0  # attempts that were claimed and never recorded
     before_claim: int = field(default=0, name="faults")  # errors that kept an attempt from starting
-    since: Millis | None = field(default=None, name="faultsSince")  # of the first in `before_claim`
+    # When the first of the errors that `before_claim` counts happened.
+    since: Millis | None = field(default=None, name="faultsSince")
 
 
 class Delivery(Record, frozen=True, kw_only=True):
@@ -96,9 +103,10 @@ class Delivery(Record, frozen=True, kw_only=True):
     created_at: Millis  # when its event was published
     expires_at: Millis | None = None
     kind: EndpointKind = EndpointKind.HTTP  # its endpoint's kind
-    epoch: int = 0  # its endpoint's `drop.epoch` when the delivery was created
+    # How often its endpoint's backlog had been dropped when it was created. See `BacklogDrop`.
+    epoch: int = 0
     test: bool = False
-    erased: bool = False  # its event's data has been erased, so no reply may be kept either
+    erased: bool = False  # its event's data has been erased, so replies must not be kept either
 
     status: Status
     attempt_count: int = 0
@@ -113,11 +121,11 @@ class Delivery(Record, frozen=True, kw_only=True):
     line_state: LineState | None = field(default=None, name="place")
 
     faults: Faults = Faults()
-    snooze: Snooze = Snooze()
+    snooze: Snooze = Snooze()  # the monitor's backoff, if it has found the delivery overdue
     loss: Loss | None = None
-    # When it ended without success. This is cleared once the operator has been sent an event.
+    # When it ended without success. This is cleared once an event has told the operator so.
     unannounced_since: Millis | None = None
-    # The tokens of the latest requests for a resend, by which `repeats` knows a second click.
+    # The ids of the latest requests for a resend. The module `repeats` ignores a second copy.
     requests: tuple[str, ...] = ()
 
     @property
@@ -166,8 +174,8 @@ class Delivery(Record, frozen=True, kw_only=True):
     def wake_at(self) -> Millis | None:
         """When a sender should be woken for the delivery.
 
-        A held retry that keeps its time needs a wake-up too, because its endpoint may have been
-        enabled by then.
+        A held delivery with `keeps_time` set is woken at its `retry_at`, because its endpoint may
+        have been enabled by then.
         """
         if not self.traits.pushed:
             return None
@@ -182,9 +190,8 @@ class Delivery(Record, frozen=True, kw_only=True):
         claimed_at = self.lease.started_at if self.lease else None
         since = earliest(self.due_at, claimed_at, self.unannounced_since)
         overdue_at = since and since + self.traits.overdue_after
-        # A held delivery has no next attempt, and one in a line holds up others, so the monitor
-        # must notice when these expire. Any other delivery is found to be expired at its next
-        # attempt.
+        # A held delivery has no next attempt, and one in a line blocks those behind it, so the
+        # monitor must see when these expire. Any other is found to be expired at its next attempt.
         watch_expiry = self.status is Status.HELD or self.in_line
         at = earliest(overdue_at, self.expires_at if watch_expiry else None)
         return at and max(at, self.snooze.until)
@@ -210,5 +217,5 @@ class Delivery(Record, frozen=True, kw_only=True):
         return self.due_at is not None and self.due_at <= now and not self.leased(now)
 
     def uncollected(self, now: Millis) -> bool:
-        """Whether the delivery has waited too long for `hookpost listen` to collect it."""
+        """Whether the delivery has waited too long for `hookpost listen` to fetch it."""
         return not self.traits.pushed and self.check_at is not None and self.check_at <= now

@@ -1,6 +1,6 @@
 """Making sure that a request that arrives twice changes a record only once.
 
-An endpoint or a delivery remembers the tokens of the latest requests that have changed it.
+An endpoint or a delivery remembers the ids of the latest requests that have changed it.
 """
 
 from collections.abc import Callable
@@ -19,11 +19,11 @@ REMEMBERED_REQUESTS = 5
 
 
 def once(caller: Caller, rule: Callable[[R], R]) -> Callable[[R], R]:
-    """Wrap a rule so that it does nothing to a record that the caller's request has already
-    changed.
+    """Wrap `rule`, a function that changes a record, so that one request applies it only once.
 
-    That covers a second click on a button. It also covers a write that is retried because its
-    response was lost, after another writer has changed the record in the meantime.
+    That covers a second click on a button. It also covers a write that succeeded but is retried
+    because its response was lost. If another writer has changed the record in between, only the
+    remembered id shows that the first write was made.
     """
 
     def unless_repeated(record: R) -> R:

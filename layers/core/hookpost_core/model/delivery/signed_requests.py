@@ -56,7 +56,8 @@ def build(
 ) -> SignedRequest:
     """Build and sign the request for the delivery's next attempt.
 
-    `default_signature` is the stack's extra signature, for an endpoint that has not chosen one.
+    `default_signature` is sent beside the standard signature, unless the endpoint has chosen an
+    extra signature of its own. `brand` goes into the user agent and the names of our own headers.
     """
     timestamp = now // SECOND
     secrets = list(filterfalse(signatures.is_public_key, endpoint.secrets(now)))
@@ -91,8 +92,8 @@ def build(
     elif scheme == "svix":
         our_headers |= signatures.svix_headers(standard)
 
-    # A change of the stack's parameters can give one of our headers the name of a header that the
-    # endpoint has saved. Our header is then the one that is sent.
+    # A later change of `brand` or `default_signature` can give one of our headers the name of a
+    # header that the endpoint has saved. Our header is then the one that is sent.
     our_names = {name.lower() for name in our_headers}
     specific_headers = our_headers | {
         k: v for k, v in private_headers(endpoint).items() if k.lower() not in our_names
@@ -140,7 +141,7 @@ def as_sent(endpoint: Endpoint, request: SignedRequest, outcome: Outcome) -> Sen
 
 def private_headers(endpoint: Endpoint) -> dict[str, str]:
     """Return the headers that may hold credentials: the endpoint's own, and `authorization`."""
-    # The mask only holds the place here. The sender replaces it with the access token.
+    # With OAuth, the mask is a placeholder, which the sender replaces with the access token.
     if endpoint.config.oauth2:
         return endpoint.config.headers | {"authorization": MASK}
     basic = urls.basic_auth(endpoint.config.url)

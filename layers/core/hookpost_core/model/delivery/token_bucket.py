@@ -1,14 +1,14 @@
 """An endpoint's rate limit: a token bucket, with a queue of reserved slots in front of it.
 
 Each attempt takes a token from the bucket, which holds one second's worth of them. The bucket alone
-enforces the limit, however late or bunched the deliveries' wake-ups arrive.
+enforces the limit, however late or bunched the deliveries' queue messages arrive.
 
 A delivery that gets no token is given a slot, which is a time at which to ask again. Slots are
 spaced at the endpoint's rate. They spread a backlog over time, so that each waiting delivery is
 woken about once, rather than once a second.
 
-An endpoint without a rate limit gets a ramp-up after an outage. That is a rising limit on the
-retries that have built up, which would otherwise arrive at several times its usual load.
+An endpoint without a rate limit gets a "ramp-up" after an outage: a temporary, rising limit on the
+retries that have built up. They would otherwise arrive at several times the endpoint's usual load.
 """
 
 import math
@@ -38,7 +38,7 @@ class RateState(Record, frozen=True, kw_only=True):
     endpoint: EndpointId
     # The rate limit under which the slots were given out, and when the endpoint was last enabled or
     # last began a ramp-up. When either changes, the slots start again from the present. After a new
-    # rate or an enabling, the deliveries that had the old slots have been held or cancelled.
+    # rate or an enabling, a job reschedules or cancels the deliveries that had the old slots.
     rate: int | None = None
     fresh_since: Millis = 0
     full_at: float = 0  # when the bucket will be full again; each token taken moves this later

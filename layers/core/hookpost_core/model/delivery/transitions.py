@@ -1,7 +1,13 @@
 """Every change that a delivery can go through. docs/architecture.md has the diagram of its states.
 
-Each function takes the delivery as it is stored, and returns what it should become. None means that
-the change does not apply. The store writes the result only if nobody else has written in between.
+Each function takes the delivery as it is stored, and returns what it should become. If the change
+does not apply, that is None or the same delivery. The store writes the result only if nobody else
+has written in between.
+
+A delivery is "held" while its endpoint is disabled, and "open" while it is pending or held. A
+"lease" is one sender's exclusive right to make the next attempt, and to "claim" is to take it. A
+"wake-up" is a queue message that tells a sender to look at the delivery. A "line" is an ordered
+endpoint's queue of open deliveries. The "operator" is the company that runs Hookpost.
 """
 
 from msgspec.structs import replace
@@ -89,7 +95,8 @@ def new_test(
 def claimed(delivery: Delivery, token: str, now: Millis) -> Delivery | None:
     """Take the lease, if an attempt is due and no other sender has it.
 
-    This drops the last attempt from the record, to make room for the new one.
+    `token` identifies this claim. The last attempt is taken off the record to make room for the new
+    one, and the store archives it.
     """
     if delivery.lease is not None:
         return delivery if delivery.lease.token == token else None
@@ -142,6 +149,7 @@ def _after_scheduled_failure(
     if when is None and delivery.in_line:
         when = attempt.ended_at + retries.delay_after_last_attempt(policy, failures)
     if when is None or not delivery.traits.retried:
+        # Failures of the operator's own events are not announced, since each could cause another.
         to_announce = delivery.reportable and delivery.tenant != OPERATOR
         return replace(
             _unscheduled(delivery, Status.EXHAUSTED),
@@ -149,8 +157,8 @@ def _after_scheduled_failure(
             unannounced_since=attempt.ended_at if to_announce else None,
         )
     # Enabling an endpoint sends a held retry at once, before its time. Someone who keeps disabling
-    # and enabling must not use up the retries that way. So a retry keeps its time if the attempt
-    # before it was early, or if it is the delivery's last.
+    # and enabling must not use up the retries that way. So the next retry must wait for its time if
+    # this attempt was itself sent early, or if that retry is the delivery's last.
     was_early = attempt.started_at < (delivery.schedule.retry_at or 0)
     schedule = Schedule(
         failures=failures,
@@ -172,7 +180,8 @@ def rate_limited(delivery: Delivery, slot_at: Millis) -> Delivery:
 def resent(delivery: Delivery, now: Millis, *, by_operator: bool) -> Delivery:
     """Queue one more attempt, whatever the delivery's status."""
     queued = delivery.resends
-    # If the delivery waits to be collected, each resend restarts the time that it may wait.
+    # A delivery that `hookpost listen` must fetch is cancelled if it stays due for too long. Each
+    # resend restarts that time.
     due_at = (queued.due_at or now) if delivery.traits.pushed else now
     resends = Resends(
         count=queued.count + 1, by_operator=queued.by_operator + by_operator, due_at=due_at
@@ -202,7 +211,8 @@ def synced(delivery: Delivery, endpoint: Endpoint | None) -> Delivery:
     """Bring the delivery into agreement with its endpoint.
 
     It is held if the endpoint is disabled, and cancelled if the endpoint has been deleted or its
-    backlog dropped. If the endpoint is locked, the resends that its tenant asked for are dropped.
+    backlog dropped. If the operator has disabled ("locked") the endpoint, the resends that the
+    tenant asked for are dropped.
     """
     if endpoint is None or endpoint.deleted:
         return cancelled_with_resends(delivery)
@@ -211,7 +221,8 @@ def synced(delivery: Delivery, endpoint: Endpoint | None) -> Delivery:
         delivery = _with_resends(delivery, resends.by_operator, resends.due_at)
         if delivery.test and not delivery.resends.count:
             return cancelled(delivery)
-    # If the delivery has a later epoch than the endpoint, our copy of the endpoint is out of date.
+    # An epoch counts the drops of the endpoint's backlog. If the delivery has a later epoch than
+    # the endpoint, our copy of the endpoint is out of date.
     if not delivery.open or delivery.test or delivery.epoch > endpoint.drop.epoch:
         return delivery
     if delivery.epoch < endpoint.drop.epoch and delivery.created_at <= endpoint.drop.until:
@@ -228,8 +239,10 @@ def released(delivery: Delivery, now: Millis) -> Delivery:
 
 
 def held_if_rate_limited(delivery: Delivery, now: Millis) -> Delivery:
-    """Hold a delivery that waits for its rate limit. After a change of that limit, a release job
-    does this and then sends the held deliveries at the new rate."""
+    """Hold a delivery that waits for its rate limit, although its endpoint is enabled.
+
+    After a change of that limit, a job does this and then releases the deliveries at the new rate.
+    """
     waits = delivery.status is Status.PENDING and (delivery.slot_at or 0) > now
     return _unscheduled(delivery, Status.HELD) if waits and not delivery.resends.count else delivery
 
@@ -240,7 +253,8 @@ def held_if_rate_limited(delivery: Delivery, now: Millis) -> Delivery:
 def waiting_in_line(delivery: Delivery, now: Millis) -> Delivery:
     """Let the delivery wait with no wake-up of its own, until its line reaches it.
 
-    The line must already have an entry for the delivery, and must have been marked as changed.
+    The line must already have an entry for the delivery, and must have been marked as changed so
+    that it will be looked at. Otherwise nothing would ever send the delivery.
     """
     if not delivery.in_line or delivery.lease is not None:
         return delivery
@@ -284,7 +298,7 @@ def cancelled_with_resends(delivery: Delivery) -> Delivery:
 
 
 def cancelled_if_lapsed(delivery: Delivery, now: Millis) -> Delivery:
-    """Cancel the delivery if it has expired, or if it has waited too long to be collected."""
+    """Cancel the delivery if it has expired, or has waited too long for `hookpost listen`."""
     if delivery.leased(now):
         return delivery
     if retention.expired(delivery, now):
@@ -315,7 +329,8 @@ def reply_erased(delivery: Delivery, attempt: Attempt) -> Delivery:
     return replace(delivery, last_attempt=without_reply(attempt))
 
 
-# Internal errors. `address` is the endpoint's masked URL, for the attempt that is listed.
+# Internal errors. Some are listed among the delivery's attempts, as an "interrupted" attempt.
+# `address` is the endpoint's masked URL, which such an attempt shows.
 
 
 def snoozed(delivery: Delivery, now: Millis) -> Delivery | None:

@@ -1,4 +1,4 @@
-"""The stack's parameters that limit what an endpoint's settings may be."""
+"""The deployment's parameters that limit what an endpoint's settings may be."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from hookpost_core.model.request.addresses import Network
 
 
 class Constraints(Struct, frozen=True):
-    brand: str  # it is part of the names of our own headers, which an endpoint cannot set
+    brand: str  # an endpoint cannot set our own headers, which are named like `x-<brand>-event`
     allow_http: bool
     # The private networks that URLs may point to. None switches the SSRF guard off.
     allowed_networks: Sequence[Network] | None

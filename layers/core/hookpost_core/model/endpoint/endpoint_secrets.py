@@ -54,7 +54,8 @@ def with_previous(endpoint: Endpoint, previous: PreviousSecret, now: Millis) -> 
 def rotated(endpoint: Endpoint, secret: str | None, overlap: Millis, now: Millis) -> Endpoint:
     """Replace the secret or key pair. The old one also signs for the time `overlap`.
 
-    Rotating to the current value again does not push out the old one, so the call can be repeated.
+    With an overlap, rotating to the current value changes nothing. So a call that is repeated does
+    not end the overlap of the old value.
     """
     if endpoint.config.signing:
         keys = _with_key_pair(endpoint.keys, ed25519.given_or_new(secret), overlap, now)

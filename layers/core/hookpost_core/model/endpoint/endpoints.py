@@ -1,7 +1,11 @@
 """The record of an endpoint, which is one place that a tenant's events are delivered to.
 
-`lifecycle` and `streaks` have its changes of state. Its jobs and its unsent notices are stored in
-the same record, so that one write both changes the state and notes the work that must follow.
+The modules `lifecycle` and `streaks` change its state. Its background jobs and its unsent notices
+are stored in the same record, so that one write both changes the state and notes the work that must
+follow.
+
+A delivery is "held" while its endpoint is disabled, and "open" while it is pending or held. The
+"operator" is the company that runs Hookpost.
 """
 
 from enum import StrEnum
@@ -41,7 +45,7 @@ class DisabledReason(StrEnum):
 class NoticeKind(StrEnum):
     FAILING = "endpoint.failing"
     DISABLED = "endpoint.disabled"
-    LOCKED = "locked"  # the operator did this, so only the endpoint's owner is told
+    LOCKED = "locked"  # the operator disabled the endpoint, so only the endpoint's owner is told
 
 
 class Notice(Value, frozen=True, kw_only=True):
@@ -77,7 +81,7 @@ class Config(Part, frozen=True, kw_only=True):
     body_template: str | None = None  # kept as JSON text
 
     # When its requests are sent.
-    retry_policy: str | Policy | None = None  # None follows the stack's default
+    retry_policy: str | Policy | None = None  # None follows the deployment's default
     rate_limit: int | None = None
     ordered: bool = False
 
@@ -113,10 +117,11 @@ class Disabling(Part, frozen=True, kw_only=True):
 
 
 class BacklogDrop(Part, frozen=True, kw_only=True):
-    """The latest time that someone enabled the endpoint and chose to drop its held deliveries.
+    """The latest drop: someone enabled the endpoint and chose to cancel its held deliveries.
 
     Every delivery stores the `epoch` that its endpoint had when the delivery was created. An open
-    delivery of an earlier epoch has been dropped, if its event was published up to `until`.
+    delivery of an earlier epoch counts as dropped, if its event was published up to `until`. So it
+    is not sent even if a sender gets to it before the job that cancels it does.
     """
 
     epoch: int = 0  # how many drops there have been
@@ -127,10 +132,11 @@ class Streak(Part, frozen=True, kw_only=True):
     """An endpoint's current failure streak: the time from a failed attempt to the next success."""
 
     since: Millis | None = field(default=None, name="failingSince")  # None if it is not failing
-    # The time within this streak when attempts were due and the stack made none, as in a pause.
-    # It does not count towards disabling the endpoint.
+    # For how long in this streak attempts were due but none was made, because sending was paused or
+    # stuck on our side. That time does not count towards disabling the endpoint.
     stalled_for: Millis = 0
-    # The latest long gap between two attempts, without the part that `stalled_for` has counted.
+    # The part of the latest long gap between two attempts that is not in `stalled_for`. If a later
+    # attempt turns out to have been due within it, the time from then on moves to `stalled_for`.
     uncounted_gap: Span | None = field(default=None, name="silence")
 
 
@@ -140,9 +146,11 @@ class PastStreaks(Part, frozen=True, kw_only=True):
     # Attempts that began before this time cannot start a streak. It is when the endpoint was last
     # enabled or given a new URL.
     ignored_before: Millis = field(default=0, name="freshSince")
-    # The start of the streak that got the endpoint disabled. Enabling recovers from this time on.
+    # The start of the streak that got the endpoint disabled. By default, enabling the endpoint
+    # resends the deliveries that have been exhausted since this time.
     outage_since: Millis | None = None
-    # When the latest long streak ended in a success. The ramp-up starts at this time.
+    # When the latest long streak ended in a success. From this time, the retries that have built up
+    # are sent at a slowly rising rate. See the module `token_bucket`.
     recovered_at: Millis | None = field(default=None, name="backSince")
     # When the endpoint's owner was last warned of a streak.
     warned_at: Millis | None = None
@@ -166,12 +174,12 @@ class Endpoint(Record, frozen=True, kw_only=True):
     past_streaks: PastStreaks = PastStreaks()
     notices: tuple[Notice, ...] = ()
 
-    # The job fields. Each holds one job at a time, and the three jobs can run side by side.
-    backlog: Job | None = None  # holds, releases or cancels its open deliveries
+    # The job fields. Each stores one job at a time, and the three jobs can run side by side.
+    backlog: Job | None = None  # makes open deliveries held, pending again, or cancelled
     recovery: Job | None = None  # resends or replays earlier events
-    expiry: Job | None = None  # cancels deliveries that have expired or were never collected
+    expiry: Job | None = None  # cancels deliveries that expired or `hookpost listen` never fetched
 
-    # The tokens of the latest requests that changed it, by which `repeats` knows a second click.
+    # The ids of the latest requests that changed it. The module `repeats` ignores a second copy.
     requests: tuple[str, ...] = ()
     # Set by the store if the config is so large that most of it is kept in a second item.
     settings_apart: bool = False
@@ -212,7 +220,7 @@ class Endpoint(Record, frozen=True, kw_only=True):
 
     @property
     def job_fields(self) -> dict[str, Job | None]:
-        """The endpoint's jobs, by the name of the field that holds each."""
+        """The endpoint's jobs, by the name of the field that stores each."""
         return {"backlog": self.backlog, "recovery": self.recovery, "expiry": self.expiry}
 
     @property

@@ -13,16 +13,16 @@ from hookpost_core.model.times import HOUR, Millis
 
 
 class Traits(Struct, frozen=True, kw_only=True):
-    # True if a sender is woken to send each delivery. False if deliveries wait in a list until the
-    # customer's own program collects them.
+    # True if a queue message wakes a sender to send each delivery. False if deliveries wait until
+    # the receiving program, such as `hookpost listen`, collects them.
     pushed: bool
     # How long a due attempt may wait. After that time a pushed delivery is woken again, and a
     # delivery that nobody has collected is cancelled.
     overdue_after: Millis
     # Whether a failed attempt is retried under the endpoint's retry policy.
     retried: bool
-    # Whether failures count as an outage. They then start failure streaks, lead to warnings and to
-    # events for the operator, and the recovery of all endpoints includes this endpoint.
+    # Whether failures count as an outage. If so, they can lead to warnings, to events such as
+    # `delivery.exhausted` and to disabling, and a recovery of all endpoints includes this one.
     monitored: bool
 
 

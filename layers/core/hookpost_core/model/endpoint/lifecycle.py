@@ -1,6 +1,11 @@
 """Disabling, enabling, recovering and deleting an endpoint.
 
 Each function returns a changed copy of the endpoint, which includes any job that the change starts.
+
+A delivery is "held" while its endpoint is disabled, and "open" while it is pending or held. A
+"recovery" is a job that resends earlier events. An "outage" is a failure streak (the time from a
+failed attempt to the next success) that has got the endpoint disabled. An endpoint is "locked" if
+the operator, which is the company that runs Hookpost, has disabled it.
 """
 
 from collections.abc import Sequence
@@ -25,10 +30,10 @@ from hookpost_core.model.times import Millis, Span, earliest
 
 
 def disabled(endpoint: Endpoint, reason: DisabledReason, actor: str, now: Millis) -> Endpoint:
-    """Disable the endpoint, stop its recovery, and start a job that holds its deliveries.
+    """Disable the endpoint, stop its recovery, and start a job that makes its deliveries held.
 
-    If it is disabled already, only the reason can change. The operator's reason replaces any other,
-    and a tenant's replaces the monitor's.
+    If it is disabled already, no job starts, but the reason and the actor may change: `OPERATOR`
+    replaces any other reason, and `TENANT` replaces `FAILING`.
     """
     if reason is not DisabledReason.OPERATOR and endpoint.locked:
         return endpoint
@@ -47,7 +52,7 @@ def disabled(endpoint: Endpoint, reason: DisabledReason, actor: str, now: Millis
 
 
 def disabled_from_the_start(endpoint: Endpoint, actor: str, now: Millis) -> Endpoint:
-    """Disable a new endpoint as its tenant would. It has no deliveries, so no job holds them."""
+    """Disable a new endpoint as its tenant would. It has no deliveries, so it needs no job."""
     return replace(disabled(endpoint, DisabledReason.TENANT, actor, now), backlog=None)
 
 
@@ -64,6 +69,8 @@ def enabled(
 
     `recover=True` also resends every exhausted delivery, and `False` resends none. `None` resends
     what was exhausted in the outage that got the endpoint disabled, unless `drop` is given.
+
+    If the endpoint is enabled already, `drop` and `recover=True` still start their jobs.
     """
     endpoint.require_unlocked(caller)
     outage, previous = _outage_start(endpoint), endpoint.recovery
@@ -93,9 +100,10 @@ def enabled(
 
 
 def rescheduled(endpoint: Endpoint, now: Millis) -> Endpoint:
-    """Start a release job after a change of the rate limit.
+    """After a change of the rate limit, start a job that sends waiting deliveries at the new rate.
 
-    The job takes the deliveries that were scheduled under the old limit, and sends them at the new.
+    The job makes those that were scheduled under the old limit held, and then releases them. It
+    does not replace a job that is still cancelling deliveries.
     """
     dropping = (
         endpoint.backlog and endpoint.backlog.kind is JobKind.CANCEL and endpoint.backlog.running
@@ -141,7 +149,7 @@ def tombstone(endpoint: Endpoint, backlog: Job | None) -> Endpoint:
 
 
 def with_notice(endpoint: Endpoint, notice: Notice) -> Endpoint:
-    """Add a notice for the monitor to send, in place of any unsent notice of the same kind."""
+    """Add news for the monitor to send out, in place of any unsent notice of the same kind."""
     others = (other for other in endpoint.notices if other.kind != notice.kind)
     return replace(endpoint, notices=(*others, notice))
 
@@ -175,7 +183,10 @@ def _outage_start(endpoint: Endpoint) -> Millis | None:
 
 
 def _unrecovered_outage(recovery: Job | None) -> Millis | None:
-    """Return the start of an earlier outage, if its recovery was stopped or delivered nothing."""
+    """Return the start of an earlier outage, if its recovery was stopped or all its resends failed.
+
+    The next enabling must then recover that outage too.
+    """
     if recovery is None:
         return None
     in_vain = recovery.state is JobState.STOPPED or 0 < recovery.done <= recovery.results.failed

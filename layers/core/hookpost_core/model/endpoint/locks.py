@@ -1,7 +1,8 @@
 """Keeping a tenant from using another endpoint to reach a URL that the operator has shut off.
 
-An endpoint is "locked" while the operator has it disabled. Its URL is then locked too, for all the
-tenant's endpoints. An endpoint's "locked twin" is a locked endpoint whose URL it also uses.
+The operator is the company that runs Hookpost, and an endpoint is "locked" while the operator has
+it disabled. Its URL is then locked too, for all the tenant's endpoints. An endpoint's "locked twin"
+is a locked endpoint whose URL it also uses.
 """
 
 import posixpath

@@ -15,11 +15,12 @@ from hookpost_core.model.endpoint.endpoints import DisabledReason, Endpoint, Not
 from hookpost_core.model.overdue import OVERDUE_AFTER
 from hookpost_core.model.times import MINUTE, Millis, Span
 
-# A gap between two attempts is checked for a stall only if it is longer than this share of `limit`,
-# which makes 90 minutes of three days. Storing a gap costs a write, and the one-hour gaps of a
-# normal retry schedule should not cause one.
+# A "stall" is a time in which attempts were due but we made none. A gap between two attempts is
+# checked for one only if it is longer than this share of `limit`, which is 90 minutes if `limit` is
+# three days. Storing a gap costs a write, and a normal schedule's one-hour gaps should cause none.
 LONG_GAP = 1 / 48
-# A streak of this length is followed by a ramp-up. In a shorter one, few retries have built up.
+# After a streak of at least this length, the retries that have built up are sent at a slowly rising
+# rate (see the module `token_bucket`). In a shorter streak, too few build up to need that.
 LONG_STREAK = 5 * MINUTE
 
 
@@ -56,8 +57,9 @@ def _recovered(endpoint: Endpoint, last_success: Millis) -> Endpoint:
 def _with_stall(endpoint: Endpoint, gap: Span, due_at: Millis, limit: Millis) -> Endpoint:
     """Count the part of a gap between two attempts in which an attempt was already due.
 
-    The stack was stalled or paused in that time, so the receiver is not to blame for it. The rest
-    of the gap stays stored, because a later attempt may turn out to have been due even earlier.
+    That is the part from `due_at` on. Sending was stuck or paused on our side, so the receiver is
+    not to blame for it. The part before `due_at` stays stored, because a later attempt may turn out
+    to have been due even earlier.
     """
     uncounted = endpoint.streak.uncounted_gap
     long = gap.until - gap.since > max(limit * LONG_GAP, OVERDUE_AFTER)
@@ -97,6 +99,8 @@ def reviewed(endpoint: Endpoint, counters: Counters, limit: Millis, now: Millis)
     if length >= limit:
         disabled = lifecycle.disabled(endpoint, DisabledReason.FAILING, MONITOR, now)
         return with_notice(disabled, NoticeKind.DISABLED)
+    # The owner is warned once a delivery has used up its retries, or a third of `limit` has passed.
+    # There is one warning per streak, and at least a third of `limit` between two warnings.
     serious = (counters.last_exhausted_at or 0) >= since or length * 3 >= limit
     warned_at = endpoint.past_streaks.warned_at
     if serious and (warned_at is None or (warned_at < since and (now - warned_at) * 3 >= limit)):
@@ -106,8 +110,8 @@ def reviewed(endpoint: Endpoint, counters: Counters, limit: Millis, now: Millis)
 
 
 def still_true(notice: Notice, endpoint: Endpoint) -> bool:
-    """Whether what the notice says still holds. An email can be held up for hours, and must not go
-    out after the endpoint has recovered."""
+    """Whether unsent news about the endpoint is still true. An email can be delayed for hours, and
+    must not go out after the endpoint has recovered."""
     if notice.kind is NoticeKind.LOCKED:
         return endpoint.locked
     if notice.kind is NoticeKind.DISABLED:

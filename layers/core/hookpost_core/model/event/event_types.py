@@ -1,4 +1,4 @@
-"""The catalogue of event types, in which the operator describes the events that it publishes.
+"""The catalogue of event types, in which the publisher describes its events to the tenants.
 
 Publishing does not consult the catalogue: an event's type need not be in it, and an event's data is
 not checked against its schema.

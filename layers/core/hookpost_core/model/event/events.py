@@ -38,9 +38,7 @@ class Draft(msgspec.Struct, frozen=True):
     channels: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     test: bool = False
-    without_envelope: bool = (
-        False  # whether to send it without an envelope, whatever the stack's setting
-    )
+    without_envelope: bool = False  # send the bare data, even if envelopes are switched on
     # The event's id is derived from this key if the publisher gave no idempotency key. A 503
     # response can then still name a key under which the publisher can safely try again.
     fallback_key: str = msgspec.field(default_factory=lambda: secrets.token_hex(16))
@@ -71,14 +69,16 @@ class Event(Record, frozen=True, kw_only=True):
     erased: bool = False  # whether its data has been erased
     # The job that finishes erasing the data, in case the request to erase it breaks off.
     erasure: Job | None = None
-    envelope: bool = True
+    envelope: bool = True  # whether its data is sent inside the envelope
     expires_at: Millis | None = None
     # Small data is stored in `packed`, compressed. Large data is stored in the S3 bucket, and
     # `upload` is a random part of its object's name. So when two publishes with one idempotency key
     # run at the same time, the one that loses cannot overwrite the winner's object.
     packed: bytes | None = None
     upload: str | None = None
-    filed_by_expiry: bool = False  # whether the name of its S3 object starts with `expires_at`
+    # Whether the name of its S3 object starts with `expires_at`, by which a daily job deletes the
+    # object. It is false if the event never expires, and for the objects of earlier releases.
+    filed_by_expiry: bool = False
 
     @property
     def replayable(self) -> bool:

@@ -89,7 +89,7 @@ class Mistake(NamedTuple):
 def refuse_mistakes(pattern: Any) -> None:
     """Raise `Invalid` for the first mistake in a parsed filter that `$literal` does not allow.
 
-    JSON that is not a pattern at all passes here, and `filter_patterns` refuses it.
+    JSON that is not a pattern at all passes here, and the module `filter_patterns` refuses it.
     """
     if not isinstance(pattern, dict):
         return

@@ -26,9 +26,9 @@ MAX_CONDITIONS = 20
 MAX_PATH = 100  # in keys below `data`
 
 EXAMPLE = '{"data": {"currency": ["EUR"]}}'
-# The key of a top-level list of the keys and strings that a filter means exactly as written,
-# although they look like mistakes. Only `filter_mistakes` reads the list. It has no part in
-# matching.
+# A filter may have a top-level member with this name. It lists the field names and strings that are
+# meant exactly as written, although they look like mistakes. Only the module `filter_mistakes`
+# reads the list, which has no part in matching.
 LITERAL = "$literal"
 _IGNORE_CASE = "equals-ignore-case"
 OPERATORS = ("prefix", "suffix", _IGNORE_CASE, "anything-but", "numeric", "exists")
@@ -38,7 +38,10 @@ Path = tuple[str, ...]
 
 
 class View(Enum):
-    """Which of a field's values a condition applies to, and the form in which it compares them."""
+    """Which of a field's values a condition applies to, and the form in which it compares them.
+
+    A value in that form is called a key, in the sense of a sort key.
+    """
 
     CONSTANT = auto()  # true, false and null
     NUMBER = auto()
@@ -390,5 +393,8 @@ def quotable(key: str) -> str:
 
 
 def invalid_at(place: str, cure: str) -> Invalid:
-    """Return the error for a place in the filter. `cure` continues "filter at <place> ..."."""
+    """Return the error for a place in the filter.
+
+    `cure` continues the sentence "filter at <place> ...", with what is wrong and how to mend it.
+    """
     return Invalid("filter", f"at {place} {cure}")

@@ -1,5 +1,7 @@
 """Arranging a filter's terms into a plan: a tree that groups fields by the object that they share.
 
+A term is a `Leaf`, which is one field with its conditions, or an `$or`.
+
 Fields inside an array of objects must all match in the same element, even if they are written with
 dotted keys or in an `$or`. A plan expresses that by putting them under one `Inside`. In outline:
 

@@ -1,8 +1,9 @@
 """Checking an endpoint's filter, and matching events against it.
 
 A filter is an EventBridge event pattern over an event's `type` and `data`. Matching takes four
-steps. `filter_patterns` parses the filter, `filter_plans` arranges its fields into a tree called a
-plan, `filter_index` indexes the event's data, and `_Matcher` here evaluates the plan on that index.
+steps. The module `filter_patterns` parses the filter, `filter_plans` arranges its fields into a
+tree called a plan, `filter_index` indexes the event's data, and the class `_Matcher` here evaluates
+the plan on that index. A leaf of the plan is one field with its conditions.
 
 Fields inside an array of objects must all match in the same element. To avoid a loop over the
 elements, each part of a plan is evaluated for all of them at once. The elements are called the
@@ -32,7 +33,7 @@ def checked(pattern: bytes, current: str | None = None) -> str:
     """Check a filter, and return it as it is stored: without spaces, but otherwise as written.
 
     `current` is the filter that the endpoint has now. That filter may be saved again even if
-    `filter_mistakes` would refuse it as a new one.
+    the module `filter_mistakes` would refuse it as a new one.
     """
     if raw_json.deeper_than(pattern, _MAX_NESTING):
         raise Invalid("filter", f"is nested deeper than {_MAX_NESTING} levels. Flatten it.")

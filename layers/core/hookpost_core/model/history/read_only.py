@@ -1,4 +1,4 @@
-"""Hiding from a read-only key or link whatever would let it send requests to a receiver.
+"""Hiding from a read-only API key or portal link whatever would let it send requests to a receiver.
 
 The path and query of a URL are often the credential, as they are for Slack and Discord. And anyone
 who has the signature of a recent request can send that request again. So these are masked wherever
@@ -175,7 +175,7 @@ class _SecretMasker:
         for start in range(len(text)):
             if text[start : start + SHORTEST_CREDENTIAL].lower() in self._substrings:
                 letters[start : start + SHORTEST_CREDENTIAL] = "\0" * SHORTEST_CREDENTIAL
-        # NUL is safe as a marker, because it is replaced before any text of an attempt is stored.
+        # NUL is safe as a marker, because the stored texts of an attempt never contain one.
         text = re.sub("\0+", MASK, "".join(letters))
         for short in self._short_secrets:
             text = re.sub(rf"(?<!\w){re.escape(short)}(?!\w)", MASK, text)

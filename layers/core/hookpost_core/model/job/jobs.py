@@ -1,4 +1,4 @@
-"""A job is background work of any size. It runs in turns, and each turn does one page of the work.
+"""A job is background work of any size. It runs in "turns", invocations that do one page each.
 
 The job's record holds its position, so that the next turn can go on from there. The functions here
 return changed copies of that record. The work itself is in the package `hookpost_core.jobs`.
@@ -17,7 +17,8 @@ from hookpost_core.model.overdue import OVERDUE_AFTER
 from hookpost_core.model.structs import Part, Record, Value
 from hookpost_core.model.times import MINUTE, SECOND, Millis, Span
 
-# How long one turn has the job to itself. This is longer than the backlog function's timeout.
+# How long one turn has the job to itself. A turn takes this "lease" by moving the job's `due_at`
+# this far ahead. It is longer than the timeout of the backlog function, which runs the turns.
 TURN_LEASE = 35 * SECOND
 # A publish or an attempt that began before a job can still write after the job has started, and an
 # index shows that write later still. This long after the job's start, all such writes are visible.
@@ -28,18 +29,18 @@ USUAL_INDEX_LAG = 2 * SECOND
 # which every publish reads, so it must stay small.
 MOST_FAILURES_NAMED = 20
 
-# The values of `Job.stage` for a hold, a release or a cancel. Each names the deliveries that the
+# The values of `Job.stage` in a hold, release or cancel job. Each names the deliveries that the
 # job is going through: the newest ones, the held ones, or the ones that wait for a retry.
 NEWEST, HELD, RETRIES = 0, 1, 2
 
 
 class JobKind(StrEnum):
-    HOLD = "hold"
-    RELEASE = "release"
-    RECOVER = "recover"
-    CANCEL = "cancel"
-    ERASE = "erase"
-    EXPIRE = "expire"
+    HOLD = "hold"  # gives a disabled endpoint's pending deliveries the status "held"
+    RELEASE = "release"  # sends the held deliveries
+    RECOVER = "recover"  # resends or replays earlier events; such a job is called a recovery
+    CANCEL = "cancel"  # cancels pending and held deliveries
+    ERASE = "erase"  # deletes a tenant's items, or an event's data
+    EXPIRE = "expire"  # cancels deliveries, or deletes data, whose time has run out
 
 
 class JobState(StrEnum):
@@ -59,7 +60,7 @@ class Request(Part, frozen=True, kw_only=True):
     """What a recovery or a cancel has been asked to do, and by whom."""
 
     # The job takes the events that were published in these spans of time. A recovery resends only
-    # their exhausted deliveries.
+    # their exhausted deliveries. A cancel without spans drops the whole backlog.
     spans: tuple[Span, ...] = ()
     # A recovery also resends every delivery that was exhausted at or after this time.
     exhausted_since: Millis | None = None
@@ -68,7 +69,7 @@ class Request(Part, frozen=True, kw_only=True):
     replays: tuple[Replay, ...] = ()
     # Only attempts that began at or after this time count in the job's results.
     asked_at: Millis = 0
-    by_operator: bool = False
+    by_operator: bool = False  # if so, it may also send to an endpoint that an admin has disabled
     # Who started a recovery of all endpoints. Each endpoint's change history names this actor.
     actor: str = "operator"
 
@@ -86,7 +87,8 @@ class Results(Part, frozen=True, kw_only=True):
     # None if the job keeps no results: it sends nothing itself, or release 0.1.0 started it.
     delivered: int | None = None
     failed: int = 0
-    failed_ids: tuple[DeliveryId, ...] = ()  # of all the failures, or empty; see `with_failures`
+    # The ids of all the failed deliveries. It is empty if there are too many to name them all.
+    failed_ids: tuple[DeliveryId, ...] = ()
     dropped: int = 0  # deliveries that were cancelled before their attempt
     failures_in_a_row: int = 0
 
@@ -104,11 +106,12 @@ class Job(Value, frozen=True, kw_only=True):
     id: str
     kind: JobKind
     started_at: Millis
-    # When the next turn is due, or None if there is none. A job in the state `done` can still have
-    # a turn, to look for writes that an index showed late.
+    # When the next turn is due, or None if there is none. A job in `JobState.DONE` can still have a
+    # turn, to look for writes that an index showed late.
     due_at: Millis | None
     state: JobState = JobState.RUNNING
-    done: int = 0  # how many things it has changed, deleted or queued for the senders
+    # How many things it has changed, deleted or queued so far. Whether it is finished is `state`.
+    done: int = 0
     stage: int = 0  # which part of its work it is in; each kind of job numbers its own stages
     cursor: str | None = None  # where in that stage the next turn goes on
     current_pass: Pass = Pass()
@@ -144,7 +147,7 @@ class Job(Value, frozen=True, kw_only=True):
 
 
 class StackJobs(Record, frozen=True, kw_only=True):
-    """The jobs that belong to the whole stack, and to no tenant."""
+    """The jobs that belong to the whole deployment, and to no tenant."""
 
     job: Job | None = None  # starts a recovery on every endpoint
     sweep: Job | None = None  # deletes expired data from the bucket
@@ -175,11 +178,13 @@ def stopped(job: Job) -> Job:
 def after_turn(current: Job | None, leased: Job, after: Job | None, now: Millis) -> Job | None:
     """Return the job to store at the end of a turn.
 
-    The turn began with the job `leased` and produced `after`. `current` is the job that is stored
-    now, which differs from `leased` if a request changed it while the turn ran. A job that replaced
-    the turn's job is left as it is. A job that was stopped, or taken over by a new recovery, can be
-    recognised because it still has the turn's lease as its `due_at`. Of the turn's work it keeps
-    only the deliveries that were queued for the senders.
+    `leased` is the job as the turn began, `after` is what the turn made of it, and `current` is
+    what is stored now. A request may have changed the stored job while the turn ran:
+
+    - If none did, `after` is stored.
+    - If a request replaced or removed the job, `current` stays.
+    - If a request stopped the job, or merged it into a new recovery, `current` still has the
+      `due_at` that the turn's lease set. It stays, and gains the deliveries that the turn queued.
     """
     if current == leased:
         return after
@@ -187,7 +192,8 @@ def after_turn(current: Job | None, leased: Job, after: Job | None, now: Millis)
         return current
     queued = after.in_flight.ids if after else ()
     new = tuple(id for id in queued if id not in leased.in_flight.ids)
-    # A recovery that has taken over counts from the start, and will no longer find these.
+    # A new recovery works out its total by searching for what is still to be sent. These deliveries
+    # are queued already, so that search will skip them, and they must be added to its count here.
     uncounted = len(new) if current.id != leased.id else 0
     return replace(
         current,
@@ -251,6 +257,6 @@ def after_pass(job: Job, now: Millis) -> Job:
 
 
 def check_at(*jobs: Job | None) -> Millis | None:
-    """Return when the monitor should check whether one of these jobs has lost its wake-up."""
+    """Return when the monitor should check whether one of these jobs has lost its queue message."""
     due = [job.due_at + OVERDUE_AFTER for job in jobs if job and job.due_at is not None]
     return min(due, default=None)

@@ -1,4 +1,7 @@
-"""Starting a recovery, and merging a new request into a recovery that is already running."""
+"""Starting a recovery, and merging a new request into a recovery that is already running.
+
+A recovery is a job that sends an endpoint earlier events again. Each `Replay` selects some of them.
+"""
 
 from collections.abc import Sequence
 
@@ -13,7 +16,7 @@ from hookpost_core.model.times import SECOND, Millis, Span, earliest
 
 # A job's replays are stored in its endpoint's item, which every publish reads, so they are limited.
 MOST_REPLAYS = 10
-# A sender normally claims a delivery within this time of reading its endpoint, even if it waits for
+# A sender normally starts an attempt within this time of reading the endpoint, even if it waits for
 # a rate limit. So an attempt that begins this long after a change uses the new settings.
 READ_TO_CLAIM = 2 * SECOND
 
@@ -32,6 +35,7 @@ def start(
 
     `changed_at` is when the endpoint was last changed. What a replay delivered before that time,
     for example to another URL, does not satisfy a new request for the same replay.
+    `exhausted_since` also asks for every delivery that has been exhausted since that time.
     """
     start_at = now
     if changed_at and any(replay.include is Include.ALL for replay in asked):
@@ -45,10 +49,11 @@ def start(
         job = _taken_over(previous, job)
     request = job.request
     for replay in asked:
+        # The span is cut off at the present. One that lies wholly in the future becomes empty.
         span = Span(since=min(replay.span.since, now + 1), until=min(replay.span.until, now))
         request = _with_replay(request, replace(replay, span=span), start_at, changed_at or 0)
     if any(r.include is Include.ALL and r.asked_at == start_at for r in request.replays):
-        # The job may now resend deliveries that its results already count, so those start anew.
+        # The job may now resend deliveries that are already in its results, so its figures restart.
         request, in_flight = replace(request, asked_at=start_at), len(job.in_flight.ids)
         job = replace(
             job, results=Results(delivered=0), done=in_flight, count=Count(so_far=in_flight)
@@ -62,7 +67,8 @@ def _taken_over(previous: Job, new: Job) -> Job:
     """Return the new job with the request, the progress and the results of the previous one."""
     job = replace(
         new,
-        due_at=max(new.started_at, previous.due_at or 0),  # a running turn keeps its lease
+        # While an invocation works on the previous job, its `due_at` lies ahead to keep others out.
+        due_at=max(new.started_at, previous.due_at or 0),
         request=replace(previous.request, actor=new.request.actor),
         in_flight=InFlight(ids=previous.in_flight.ids),
         done=previous.done,
@@ -95,8 +101,9 @@ def _with_replay(request: Request, replay: Replay, start_at: Millis, changed_at:
     """Add a replay to the request, and merge it with earlier ones that differ only in their span.
 
     A repeated replay keeps the time at which it was first asked for, so that what it has delivered
-    since then is not sent again. That does not hold if the endpoint has changed in between.
+    since then is not sent again. It gets a new time if the endpoint has changed in between.
     """
+    # A replay of exhausted deliveries of every type, which is the default, needs only its span.
     if replay == Replay(span=replay.span):
         return replace(request, spans=_joined((*request.spans, replay.span)))
     alike = [r for r in request.replays if (r.type, r.include) == (replay.type, replay.include)]

@@ -1,1 +1,1 @@
-"""The emails that warn of a failing endpoint, and the operator's branding."""
+"""The emails that warn of a failing endpoint, and the branding that they carry."""

@@ -1,4 +1,4 @@
-"""The operator's name and colour, and the colours that are derived to keep them readable."""
+"""The name and colour of the company that runs Hookpost, and readable colours derived from it."""
 
 from typing import NamedTuple
 

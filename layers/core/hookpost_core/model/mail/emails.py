@@ -1,7 +1,8 @@
 """Writing the emails that say that an endpoint is failing or has been disabled, as text and HTML.
 
-A tenant can have these emails sent to any address, under the operator's name. So they hold no text
-that a tenant has chosen: no URL, host name or description, and only the kind of an error.
+A tenant can have these emails sent to any address, in the name of the company that runs Hookpost.
+So that they cannot be used for spam or phishing, they contain no text that a tenant has chosen: no
+URL, host name or description, and only the kind of an error.
 """
 
 from collections.abc import Mapping, Sequence
@@ -33,7 +34,7 @@ class Email(Struct, frozen=True):
 
 
 class EndpointNotice(Struct, frozen=True):
-    """A notice about one endpoint, with the link that the email offers for it."""
+    """News about one endpoint, with the URL of the page that the email's button opens for it."""
 
     tenant: TenantId
     endpoint: EndpointId
@@ -45,7 +46,7 @@ class Backlog(Struct, frozen=True, kw_only=True):
     """How many of an endpoint's deliveries have not arrived."""
 
     exhausted: int  # those that have used up their retries
-    waiting: int  # those that are held, or are waiting for a retry
+    waiting: int  # those that wait for a retry, or are held until the endpoint is enabled
     expiry: Millis | None  # when the held and exhausted deliveries start to expire
 
 

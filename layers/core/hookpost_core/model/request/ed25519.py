@@ -44,8 +44,8 @@ def given_or_new(secret: str | None) -> KeyPair:
 def signature(pairs: Sequence[KeyPair], endpoint: str, id: str, timestamp: int, body: bytes) -> str:
     """Return the value of the `webhook-signature` header, with signatures by each key pair.
 
-    `v2a` signs a SHA-256 that also covers the endpoint's id. An imported key adds `v1a`, which
-    signs the content itself, because its receiver may know only that version.
+    `v2a` signs a SHA-256 that also covers the endpoint's id. A key that a caller has given also
+    makes a `v1a` signature, of the content itself, because its receiver may know only that version.
     """
     content = f"{id}.{timestamp}.".encode() + body
     digest = hashlib.sha256(f"{endpoint}.".encode() + content).digest()

@@ -33,7 +33,7 @@ def brand_slug(brand: str) -> str:
 
 
 def branded(brand: str, name: str) -> str:
-    """Return the name of one of the stack's own headers, such as "x-acme-corp-delivery"."""
+    """Return the name of one of Hookpost's own headers, such as "x-acme-corp-delivery"."""
     return f"x-{brand_slug(brand)}-{name}"
 
 

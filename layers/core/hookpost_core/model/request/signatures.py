@@ -2,8 +2,8 @@
 
 Requests carry the signature of Standard Webhooks, whose key is the base64 within a `whsec_` secret.
 An endpoint may also have an "extra signature", for a receiver that was written for another sender.
-Svix's repeats the standard headers under other names. Stripe's and the custom ones are separate
-HMACs, whose key is the text of the secret itself.
+The `svix` kind is a copy of the standard headers under other names. The `stripe` kind and custom
+signatures are separate HMACs, whose key is the text of the secret itself.
 """
 
 import base64
@@ -46,7 +46,8 @@ class KeyPair(Value, frozen=True):
 
     seed: bytes  # the private key, which is never shown
     public: str
-    # Whether a caller gave the key. Its receiver may then verify only the older `v1a` signature.
+    # Whether a caller gave the key. Such a key may come from another sender, whose receivers might
+    # know only the older `v1a` signature, so requests carry that as well as `v2a`.
     imported: bool = False
 
 

@@ -46,10 +46,10 @@ class BodyTooLarge(Conflict):
 
 
 def checked(given: bytes, current: str | None = None) -> str:
-    """Check a template, and return it as it is stored. `given` must already be valid JSON.
+    """Check a template, and return it as it is stored, with no space between its JSON tokens.
 
-    `current` is the template that the endpoint has now. That template may be saved again even if
-    `template_mistakes` would refuse it as a new one.
+    `given` must already be valid JSON. `current` is the template that the endpoint has now, which
+    may be saved again even if the module `template_mistakes` would refuse it as a new one.
     """
     if raw_json.deeper_than(given, events.MAX_DEPTH):
         raise Invalid(FIELD, f"is nested deeper than the limit of {events.MAX_DEPTH} levels.")
@@ -87,8 +87,8 @@ def render(template: str, event: Event, body: bytes) -> bytes:
     placeholder_by_source = {
         source: placeholders.read(source) for text in texts for source in PATTERN.findall(text)
     }
-    # Paths start at the envelope (`id`, `type`, `timestamp`, `data`), even for an event that is
-    # sent without one.
+    # Paths start at the envelope, the object with `id`, `type`, `timestamp` and `data`, even for an
+    # event whose data is sent without one.
     enveloped = body if event.envelope else events.body(replace(event, envelope=True), body)
     # Modifiers count characters, so an escape like \u00e9 must first become the character itself.
     if any(parsed.modifiers for parsed in placeholder_by_source.values()):

@@ -33,7 +33,11 @@ _MOST_BYTES_IN_A_CHARACTER = 4  # in UTF-8
 def value_reader(values: Mapping[Path, Raw]) -> Callable[[Path], Value]:
     """Return a function that gives the value at a path, or null if the event has none there.
 
-    `values` must have only the escapes that JSON requires.
+    `values` must have only the escapes that JSON requires. Modifiers cut an array or an object as
+    JSON text, where a needless escape would count as several characters.
+
+    The values come from `json_paths.values_at`, which disguises escapes that msgspec cannot read.
+    `raw_json.restored` undoes that, so each value passes through it before it is used as text.
 
     A string is decoded once and kept. Strings cannot overlap in the event, so all of them together
     are no longer than the event. Arrays and objects can lie within each other, so they are not

@@ -1,4 +1,4 @@
-"""The load that a tenant puts on the stack: its use of the senders' time, and its own requests."""
+"""The load that a tenant puts on Hookpost: its use of the senders' time, and its own requests."""
 
 from msgspec.structs import replace
 
@@ -16,9 +16,10 @@ class TenantLoad(Record, frozen=True, kw_only=True):
     tenant: TenantId
 
     # `fairness/shares.py` keeps these three fields.
-    # When the tenant's fair share of the senders would have finished the work that it has caused.
+    # When the tenant's attempts so far would end, if it had only its fair share of the senders.
     busy_until: Millis = 0
-    heavy_until: Millis = 0  # until when its slow endpoints are served in the slow lane
+    # Until this time its slow endpoints use a separate queue, because it has exceeded that share.
+    heavy_until: Millis = 0
     durations: dict[EndpointId, Millis] = {}  # how long each endpoint's recent attempts took
 
     requests_full_at: Millis = 0  # when its allowance of requests will have refilled

@@ -1,4 +1,4 @@
-"""The record of a tenant, which is one of the operator's customers, and the changes to it.
+"""The record of a tenant, which is a customer of the company that runs Hookpost, and its changes.
 
 A tenant is "listed" once it appears in the list of tenants, which its first event brings about. It
 is also "registered" once someone has created it with `PUT` or has given it an endpoint.
@@ -24,12 +24,14 @@ class Tenant(Record, frozen=True, kw_only=True):
     name: str | None = None
     email: str | None = None
     metadata: dict[str, str] = {}
-    # A token of the request that registered it, if that request needs to recognize its own repeat.
+    # The id of the request that registered it through Svix's API. If that request is repeated, it
+    # is answered with a success again, and not with a conflict.
     registered_by: str | None = None
     # Everything of the tenant's that was created up to this time is hidden at once, and deleted
-    # later by the job. The tenant's id can therefore be used again straight away.
+    # later by `job`. The tenant's id can therefore be used again straight away.
     erased_at: Millis = 0
-    links_revoked_at: Millis = 0  # links that were created up to this time no longer work
+    # Portal links, and links in emails, that were created up to this time no longer work.
+    links_revoked_at: Millis = 0
     job: Job | None = None  # deletes the tenant's items after an erasure
     mail_full_at: Millis = 0  # when its allowance of emails will be full again
 
@@ -72,7 +74,7 @@ def listed(tenant: Tenant, now: Millis) -> Tenant:
 
 
 def erased(tenant: Tenant, now: Millis) -> Tenant:
-    """Reset the tenant's record, which hides all that it has, and start the job that deletes it."""
+    """Reset the tenant's record, which hides all its items, and start the job that deletes them."""
     job = jobs.start(JobKind.ERASE, now)
     return Tenant(
         version=tenant.version, id=tenant.id, erased_at=tenant.creation_time(now), job=job
