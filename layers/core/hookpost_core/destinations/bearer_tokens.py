@@ -81,6 +81,8 @@ def _get_token(delivery: Delivery, client: OAuth2, deadline: Deadline) -> tuple[
         if shared.asked_at > first_read.asked_at or shared.failed_lately(now):
             return _token_after_fetch(shared)
         if shared.fetching_until <= now:
+            # Setting `fetching_until` is a lease: other senders wait until then. It lasts one
+            # second beyond this attempt's deadline.
             lease = replace(
                 shared, fetching_until=now + round((deadline.seconds_left() + 1) * SECOND)
             )
@@ -103,8 +105,8 @@ def _fetch_and_store(
     stack_settings, began_at = settings(), clock.now()
     user_agent = signed_requests.user_agent(stack_settings.brand)
     # Give the token server only half of the time, so that the old token can still be sent if no new
-    # one comes. It gets all of the time if the old token has expired or been revoked, or if the
-    # previous request failed, since half may have been too little.
+    # one comes. It gets all of the time if the old token is due for renewal or has been revoked, or
+    # if the previous request failed, since half may have been too little.
     if leased.unexpired(began_at) and not (leased.revoked or leased.failure):
         deadline = Deadline(deadline.seconds_left() / 2)
     try:
@@ -123,8 +125,8 @@ def _fetch_and_store(
 def _token_after_fetch(shared: SharedToken) -> tuple[SharedToken, str]:
     """Return the record and the token to send after the latest token request, or raise `NoToken`.
 
-    If that request failed, the old token is used until it expires. It is worth sending even if the
-    receiver has refused it before.
+    If that request failed, the old token is used until it is due for renewal. It is worth sending
+    even if the receiver has refused it before.
     """
     token = shared.unexpired(clock.now()) if shared.failure else shared.token
     if token is None:

@@ -1,6 +1,7 @@
-"""The kind `cli`: `hookpost listen` collects each request, and POSTs it on a developer's machine.
+"""The kind `cli`: `hookpost listen` fetches each request, and POSTs it on a developer's machine.
 
-The stack itself sends nothing. `send/listener.py` hands the requests out and records the replies.
+Hookpost itself sends nothing to such an endpoint. `send/listener.py` hands the requests out and
+records the replies.
 """
 
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from hookpost_core.model.request import urls
 
 def checks(current: Config, constraints: Constraints) -> Mapping[str, Check]:
     return {
-        # The stack never connects to this URL, so plain http and private addresses are allowed.
+        # Only the listener connects to this URL, so plain http and private addresses are allowed.
         "url": lambda given: urls.with_saved_credentials(
             urls.checked(given, allow_http=True, allowed=None), current.url
         ),

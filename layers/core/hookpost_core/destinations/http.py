@@ -35,7 +35,8 @@ def address(config: Config) -> str:
 def send(message: Message, timeout_seconds: int) -> Sent:
     request = message.signed()
     if client := message.endpoint.config.oauth2:
-        # Tokens are kept in the table, and the command line imports this module without boto3.
+        # `bearer_tokens` needs boto3, as tokens are kept in the table. It is imported only here,
+        # because the command line imports this module and may be installed without boto3.
         from hookpost_core.destinations import bearer_tokens  # noqa: PLC0415
 
         request, outcome = bearer_tokens.post_with_token(

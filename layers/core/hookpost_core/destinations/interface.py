@@ -22,7 +22,7 @@ class Message(Struct, frozen=True):
 
     endpoint: Endpoint
     delivery: Delivery
-    lease: Lease
+    lease: Lease  # the sole right to make this attempt, with the time at which it starts
     body: bytes
 
     def signed(self) -> SignedRequest:
@@ -47,7 +47,7 @@ class Destination(Protocol):
 
 
 class PushedDestination(Destination, Protocol):
-    """A kind that the sender sends to. Deliveries of other kinds wait to be collected."""
+    """A kind that the sender sends to. With other kinds, a listener fetches the deliveries."""
 
     def send(self, message: Message, timeout_seconds: int) -> Sent:
         """Make one attempt within the timeout.

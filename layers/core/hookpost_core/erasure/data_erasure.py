@@ -1,4 +1,7 @@
-"""Erasing one event's data, with the receivers' replies that may repeat it, or one reply alone."""
+"""Erasing one event's data, or one reply from a receiver.
+
+Erasing an event's data also erases the replies to that event, because they may quote the data.
+"""
 
 from typing import Any
 
@@ -66,8 +69,9 @@ def _erase_replies(delivery: Delivery) -> None:
 def erase_reply(delivery: Delivery, attempt: Attempt, caller: Caller) -> None:
     """Remove the receiver's reply from one attempt.
 
-    The archived copy is written first. A sender may be about to archive the same attempt with its
-    reply, and does not overwrite a copy that already exists.
+    A delivery's item has its last attempt, and earlier attempts are archived in items of their own.
+    The archived copy is written first, even for the last attempt. A sender may be about to archive
+    that attempt with its reply, and will not overwrite a copy that already exists.
     """
     if (redacted := without_reply(attempt)) == attempt:
         return

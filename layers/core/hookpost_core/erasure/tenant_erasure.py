@@ -27,8 +27,11 @@ def erase(id: TenantId) -> Tenant:
 
 
 def step(tenant: Tenant, job: Job) -> Job:
-    """Run one turn of the job. It repeats all stages in passes, until no write that raced with the
-    erasure can still turn up."""
+    """Do one invocation's share of the job, and return the job with its new position.
+
+    The job goes through all stages again and again, until no write that raced with the erasure can
+    still turn up.
+    """
     stages = tenant_items.stages(tenant, last_pass=jobs.settled(job))
     while job.stage < len(stages):
         deleted, cursor = stages[job.stage](job.cursor or "")
@@ -43,10 +46,11 @@ def step(tenant: Tenant, job: Job) -> Job:
 
 
 def _forget_unless_it_has_events(tenant: Tenant) -> None:
-    """Delete the tenant's own record, or list the tenant again if it has newer events.
+    """Delete the tenant's own record, or put it back in the list of tenants if it has new events.
 
-    A publish that raced with the erasure saw the tenant as still listed, and so did not list it. If
-    its event is later than the erasure, that event is kept, and needs a tenant in the list.
+    A publish that raced with the erasure saw the tenant as still in that list, and so did not add
+    it. If its event is later than the erasure, the event is kept, and all stored data must belong
+    to a tenant in the list.
     """
     if event_store.logged(tenant.id, Span(since=tenant.erased_at + 1), 1, None).items:
         tenant_store.records.update(tenant, lambda found: tenants.listed(found, clock.now()))

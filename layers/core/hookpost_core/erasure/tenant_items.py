@@ -37,7 +37,10 @@ Progress = tuple[int, str | None]
 
 
 def remove_endpoints(tenant: Tenant) -> Progress:
-    """Replace the tenant's endpoints with tombstones, which stops all sending to them."""
+    """Replace the tenant's endpoints with tombstones, which stops all sending to them.
+
+    A tombstone is what remains of a deleted endpoint: just enough to find its deliveries.
+    """
     old = [
         e
         for e in tenant_store.routing_snapshot(tenant.id).stored
@@ -79,7 +82,7 @@ def _endpoint_data(tenant: Tenant, last_pass: bool, cursor: str) -> Progress:
     """Delete a page of one endpoint's items. The cursor is the id of the last finished endpoint.
 
     An endpoint's items can be found only through its tombstone. So the tombstone is kept until the
-    last pass, when no attempt that was still running can add another item.
+    job's last pass through the stages, when no attempt that was still running can add another item.
     """
     endpoint = endpoint_store.next_tombstone(tenant.id, EndpointId(cursor) if cursor else None)
     if endpoint is None:
@@ -115,7 +118,7 @@ def _events(tenant: Tenant, partition: Range, cursor: str) -> Progress:
 
 def _clear(key_range: Range) -> int:
     keys = [ItemKey.of(item) for item in key_range.page(PAGE).items]
-    if key_range.indexed:  # the index may still list items that the last turn has deleted
+    if key_range.indexed:  # the index may still list items that the last call has deleted
         keys = list(table.get_many(keys))
     return len(map_concurrently(table.delete, keys))
 

@@ -1,4 +1,8 @@
-"""Adding the time that a sender has spent on slow attempts to the load of their tenants."""
+"""Adding the time that a sender has spent on slow attempts to the load of their tenants.
+
+That load decides which of the sender's three queues, called lanes, gets a tenant's wake-ups (the
+messages in those queues).
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,7 +17,8 @@ from hookpost_core.runtime.observability import report_fault
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import load_store
 
-# An attempt that takes this long is charged to its tenant even while the lane keeps up.
+# An attempt that takes this long is charged to its tenant even while the lane keeps up. When the
+# lane is behind, the threshold is the shorter `shares.QUICK`.
 ALWAYS_CHARGED = 2 * SECOND
 
 

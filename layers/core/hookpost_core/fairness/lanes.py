@@ -1,7 +1,8 @@
-"""Choosing the lane for a wake-up.
+"""Choosing the lane (one of the sender's three SQS queues) for a wake-up (a message in them).
 
-Failing endpoints are kept out of the first lane. A heavy tenant's slow endpoints are kept out of
-both the first lane and the retry lane.
+The first lane is for first attempts, and a failing endpoint gets the retry lane instead. If a
+tenant takes more than its share of the senders' time, its slow endpoints get the slow lane, whether
+or not they are failing.
 """
 
 from collections.abc import Sequence

@@ -1,5 +1,6 @@
-"""The backlog function, which runs background jobs of any size, one page in each turn.
+"""The backlog function, which runs background jobs of any size.
 
-`turns` runs a turn, and calls the `step` of the module for the job's kind. The jobs that erase are
-in `hookpost_core.erasure`.
+A job runs in turns: each invocation does one page of its work. The module `turns` runs a turn, and
+calls the `step` of the module for the job's kind. The jobs that erase are in
+`hookpost_core.erasure`.
 """

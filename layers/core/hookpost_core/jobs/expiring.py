@@ -1,7 +1,8 @@
 """The `expire` jobs, which clean up what has run out of time.
 
-An endpoint's job cancels deliveries that have expired while held, or that no listener has
-collected. The stack's daily job, the sweep, deletes expired event data from the bucket.
+An endpoint's job cancels deliveries that have expired while held (kept back because the endpoint
+was disabled), or that `hookpost listen` has not fetched in time. A daily job for all tenants, the
+sweep, deletes expired event data from the bucket.
 """
 
 from collections import defaultdict
@@ -27,7 +28,7 @@ from hookpost_core.runtime.observability import report_fault
 from hookpost_core.send import endings
 from hookpost_core.store import data_store, delivery_store, stack_store
 
-# Ending and announcing one delivery can take eight calls, so pages are small.
+# Ending and announcing one delivery can take eight AWS calls, so pages are small.
 PAGE = 100
 
 # The stages of an endpoint's job: which list of deliveries it reads.
@@ -35,10 +36,10 @@ _HELD, _AWAITING_LISTENER = 0, 1
 
 
 def end_lapsed(found: Sequence[Delivery], stop_at: Millis) -> None:
-    """Cancel and announce these deliveries, which the monitor has found.
+    """Cancel and announce these deliveries, which the monitor has found to be out of time.
 
-    If several belong to one endpoint, it may have more than the monitor could keep up with. A job
-    is then started for the rest.
+    If several belong to one endpoint, that endpoint may have more such deliveries than the monitor
+    could keep up with. A job is then started to find the rest.
     """
     by_endpoint: defaultdict[EndpointId, list[Delivery]] = defaultdict(list)
     for delivery in sorted(found, key=lambda delivery: delivery.id):
@@ -81,6 +82,7 @@ def step(endpoint: Endpoint, job: Job) -> Job | None:
         if transitions.cancelled_if_lapsed(delivery, now) != delivery
     ]
     map_concurrently(_end, lapsed)
+    # The oldest come first, so after a page in which none has run out of time the job can stop.
     caught_up = page.cursor is None or (page.items and not lapsed)
     return None if caught_up else replace(job, cursor=page.cursor, due_at=clock.now())
 

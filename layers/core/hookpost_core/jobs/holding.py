@@ -1,11 +1,13 @@
 """The jobs `hold` and `cancel`.
 
-`hold` holds the pending deliveries of an endpoint that has been disabled. `cancel` cancels the open
-deliveries of an endpoint that has been deleted, or whose backlog has been dropped.
+`hold` gives the status `held` to the pending deliveries of an endpoint that has been disabled.
+`cancel` cancels the pending and held deliveries of an endpoint that has been deleted, or whose
+backlog has been dropped: it was enabled with a request not to send that backlog.
 
 A sender checks the endpoint before every attempt, so a pending delivery that these jobs miss is
-still never sent. A held delivery has no wake-up and would stay held. So `cancel` makes further
-passes over the held deliveries, until it is sure that no late write has added one.
+still never sent. But a held delivery has no attempt scheduled, so one that `cancel` missed would
+stay held. `cancel` therefore makes further passes over the held deliveries, until it is sure that
+no late write has added one.
 """
 
 from msgspec.structs import replace
@@ -31,7 +33,8 @@ def step(endpoint: Endpoint, job: Job) -> Job:
     job = _cancel_held(endpoint, job)
     if endpoint.deleted and job.due_at is None:
         endpoint_store.move_to_tombstone(replace(endpoint, backlog=job))
-    # A cancel with a span drops only the older deliveries. The newer ones must now be sent.
+    # A cancel with a span of time drops only the deliveries of events in that span. The newer ones
+    # are still held, so a release job follows to send them.
     return jobs.start_release(clock.now()) if job.request.spans and not job.running else job
 
 

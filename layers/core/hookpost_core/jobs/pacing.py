@@ -1,8 +1,9 @@
 """Pacing a job that sends deliveries, so that it keeps to a steady rate.
 
-In each turn a job queues one second's worth of deliveries for the senders, less what is still
-queued from earlier turns. So a lane that falls behind never builds up a pile that would hit the
-receiver all at once, and new events wait behind one second's worth at most.
+A job runs in turns, normally one a second. In each turn it queues one second's worth of deliveries
+for the senders, less what is still queued from earlier turns. So if the senders fall behind, no
+pile builds up that would hit the receiver all at once, and new events wait behind one second's
+worth at most.
 """
 
 from collections.abc import Sequence
@@ -23,18 +24,19 @@ from hookpost_core.store import delivery_store
 
 # Deliveries a second, for an endpoint that has no rate limit.
 DEFAULT_RATE = 50
-# The ids of the deliveries in flight are stored in the endpoint's item, which must stay small.
+# A delivery is in flight from when the job queues it until its attempt has ended. The ids of these
+# deliveries are stored in the endpoint's item, which must stay small.
 MOST_IN_FLIGHT = 250
 
 
 class Window(Struct, frozen=True):
-    """What has become of the deliveries that the job queued, and how many more it may queue now."""
+    """What has become of the deliveries that the job queued."""
 
     in_flight: list[Delivery]
     delivered: list[Delivery]
     failed: list[Delivery]
     dropped: int  # how many were cancelled or deleted before their attempt
-    room: int
+    room: int  # how many more the job may queue now
 
 
 def window(endpoint: Endpoint, job: Job) -> Window:
@@ -55,7 +57,9 @@ def window(endpoint: Endpoint, job: Job) -> Window:
         if last and last.started_at >= (job.request.asked_at or job.started_at):
             (delivered if last.succeeded else failed).append(delivery)
         else:
-            # It has had no attempt. It may be a retry that keeps its time, or have been held again.
+            # It has had no attempt since the job was asked for. If it is still pending or held, it
+            # has not been dropped: it may be a retry that must wait for its scheduled time, or its
+            # endpoint may have been disabled again.
             waiting += delivery.open
     dropped = len(job.in_flight.ids) - len(delivered) - len(failed) - waiting
     return Window(in_flight, delivered, failed, dropped, max(room, 0))
@@ -64,8 +68,8 @@ def window(endpoint: Endpoint, job: Job) -> Window:
 def _still_in_flight(delivery: Delivery, now: Millis) -> bool:
     """Whether the delivery's attempt is under way, or waits only for a sender or a rate limit.
 
-    A delivery that waits in a line has no due time, and does not count. The job must not wait for
-    it, because the deliveries ahead of it in the line may be waiting for the job.
+    A delivery that waits in an ordered endpoint's line has no due time, and does not count. The job
+    must not wait for it, because the deliveries ahead of it in the line may be waiting for the job.
     """
     if delivery.lease is not None:
         return True
@@ -99,6 +103,6 @@ def hand_over(job: Job, window: Window, deliveries: Sequence[Delivery]) -> Job:
 
 def next_turn(job: Job, now: Millis) -> Millis:
     """Return the time of the job's next turn. That is in one second, or in up to a minute if the
-    job has made no progress lately, as during a pause."""
+    job has made no progress lately, as when all sending is paused."""
     idle_for = now - (job.in_flight.changed_at or now)
     return now + min(max(idle_for // 10, SECOND), MINUTE)

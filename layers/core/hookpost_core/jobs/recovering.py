@@ -23,9 +23,10 @@ from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.store import delivery_store, tenant_store
 from hookpost_core.store.table import Page
 
-# A recovery stops after this many failed attempts with no success among them.
+# A recovery stops after this many failed attempts in a row.
 STOP_AFTER_FAILURES = 10
-# One turn reads at most this many rows to find what to send, and as many again to count ahead.
+# One turn (one invocation's share of the job) reads at most this many rows to find what to send,
+# and as many again to count the job's total ahead of the sending.
 ROWS = 500
 # The job's stages.
 _SENDING, _AWAITING_RESULTS = 0, 1
@@ -34,14 +35,16 @@ _SENDING, _AWAITING_RESULTS = 0, 1
 def step(endpoint: Endpoint, job: Job) -> Job:
     window = pacing.window(endpoint, job)
     # A failure counts towards stopping only in a delivery's first recovery. The receiver may reject
-    # some events for good, and if those counted each time, every recovery would stop at them.
+    # some events for good, and if those counted again in each recovery, every recovery would stop
+    # at the same events.
     first_time = sum(delivery.recovered.times <= 1 for delivery in window.failed)
     in_a_row = 0 if window.delivered else job.results.failures_in_a_row + first_time
     job = pacing.with_results(job, window)
     job = replace(job, results=replace(job.results, failures_in_a_row=in_a_row))
     if not recoverable.reads_the_log(job):
-        # If this job has taken over from another, that job's last deliveries may just have failed.
-        # This job is going to resend them, and will count them then.
+        # If this job has replaced a running recovery, the last deliveries that the earlier job
+        # queued may just have failed. This job is going to resend them and count them then, so they
+        # are taken out of its results for now.
         retried = [delivery.id for delivery in window.failed if recoverable.wants(job, delivery)]
         job = recoveries.without_failures(job, retried)
     if _url_is_locked(endpoint, job):
@@ -57,15 +60,18 @@ def step(endpoint: Endpoint, job: Job) -> Job:
 
 
 def _url_is_locked(endpoint: Endpoint, job: Job) -> bool:
-    """Whether a tenant started the job, and the operator has since locked another endpoint that has
-    the same URL."""
+    """Whether a tenant started the job, and the endpoint's URL has since been locked.
+
+    A URL is locked while the operator has disabled another endpoint of the tenant that uses it.
+    """
     if job.request.by_operator:
         return False
     return locks.locked_twin(endpoint, tenant_store.snapshot(endpoint.tenant).endpoints) is not None
 
 
 def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
-    # A delivery in flight may be wanted again, for a second attempt. It has been counted already.
+    # A delivery that the job has queued and still awaits may be found again, if it needs a second
+    # attempt. It must not be counted twice.
     in_flight = {delivery.id for delivery in window.in_flight}
     if not job.count.complete:
         ahead = recoverable.page(endpoint, job, ROWS, job.count.cursor)
@@ -75,7 +81,8 @@ def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
     page = _next_wanted(endpoint, job, window.room)
     taken = map_concurrently(lambda found: _queue(endpoint, job, found.item), page.items)
     queued = [d for d in taken if d and d.recovered.latest_job_id == job.id]
-    # A later request may ask again for what failed earlier in this job. Each delivery counts once.
+    # A request that was merged into this job may ask again for a delivery that has failed in it.
+    # That failure is taken out of the results, so that each delivery counts once.
     job = recoveries.without_failures(job, [d.id for d in queued if d.id in job.results.failed_ids])
     stage = _SENDING if page.cursor else _AWAITING_RESULTS
     added = sum(delivery.id not in in_flight for delivery in queued)
@@ -83,12 +90,13 @@ def _send_page(endpoint: Endpoint, job: Job, window: Window) -> Job:
     job = pacing.hand_over(job, window, queued)
     if not page.cursor and not job.in_flight.ids:
         return _after_pass(job)
-    # Pacing is there to protect the receiver, so after a page that sent nothing the job goes on
-    # now.
+    # Pacing is there to protect the receiver, so if this page sent nothing, the next turn is due at
+    # once.
     return job if queued else replace(job, due_at=clock.now())
 
 
 def _after_pass(job: Job) -> Job:
+    # A job in which everything that it sent has failed ends as stopped, unless it sent only a few.
     if job.results.failed >= max(job.done, STOP_AFTER_FAILURES):
         return jobs.ended(job, JobState.STOPPED)
     if recoverable.reads_the_log(job):  # the event log does not lag, so one pass is enough

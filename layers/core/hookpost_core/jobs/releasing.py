@@ -1,8 +1,9 @@
 """The job `release`: sending an endpoint's held deliveries, oldest first and at a steady rate.
 
-It runs after the endpoint is enabled, and after a change of its rate limit. A held delivery has no
-wake-up, so nothing else would ever send one that this job missed. The job therefore makes further
-passes, until it is sure that no late write has added a held delivery.
+Deliveries are held while their endpoint is disabled. The job runs after the endpoint is enabled,
+and after a change of its rate limit. A held delivery has no attempt scheduled, so nothing else
+would ever send one that this job missed. The job therefore makes further passes, until it is sure
+that no late write has added a held delivery.
 """
 
 from msgspec.structs import replace
@@ -20,7 +21,8 @@ from hookpost_core.send import endings
 from hookpost_core.store import delivery_store
 
 PAGE = 250
-# One turn counts this many held deliveries. It can be more than a page, as only the index is read.
+# How many held deliveries one step adds to the job's total. This can be more than a page, because
+# counting reads only the index.
 COUNTED = 2000
 
 
@@ -35,7 +37,8 @@ def _hold_rate_limited(endpoint: Endpoint, job: Job) -> Job:
     delivery_store.records.update_all(
         page.items, lambda d: transitions.held_if_rate_limited(d, now)
     )
-    # Moving `started_at` makes the passes go on until the index has caught up with these writes.
+    # The job makes passes at least until a fixed time after `started_at`. Moving that forward gives
+    # the index time to catch up with these writes.
     job = replace(job, started_at=now, cursor=page.cursor, due_at=now)
     return job if page.cursor else replace(job, stage=jobs.HELD)
 
@@ -66,7 +69,8 @@ def _release(endpoint: Endpoint, job: Job) -> Job:
     pending = [delivery for delivery in changed if delivery.status is Status.PENDING]
     job = replace(jobs.progressed(job, len(pending)), cursor=page.cursor)
     if endpoint.config.ordered or any(delivery.in_line for delivery in pending):
-        # The job only hands these deliveries to the line, and does not see their results.
+        # The job only hands these deliveries to the ordered endpoint's line, and does not see their
+        # results. `delivered=None` says that it keeps none.
         job = replace(job, results=replace(job.results, delivered=None, failed=0, failed_ids=()))
     job = pacing.hand_over(job, window, pending)
     if page.cursor:

@@ -1,7 +1,7 @@
 """The recovery of all endpoints: a job that starts a recovery on each endpoint that needs one.
 
-It finds exhausted deliveries in an index, which may lag, so it goes through the tenants more than
-once.
+A recovery resends an endpoint's exhausted deliveries. This job finds those in an index, which may
+lag, so it makes more than one pass through the tenants.
 """
 
 from contextlib import suppress
@@ -44,7 +44,7 @@ def start(span: Span, caller: Caller) -> Job:
 
 
 def step(job: Job) -> Job:
-    """Start a recovery on the endpoints of a page of tenants. `done` counts those endpoints."""
+    """Start a recovery on the endpoints of a page of tenants. `job.done` counts those endpoints."""
 
     def start_for(tenant: Tenant) -> int:
         return sum(_start_on(endpoint, job) for endpoint in endpoint_actions.of_tenant(tenant.id))
@@ -64,8 +64,9 @@ def _start_on(endpoint: Endpoint, job: Job) -> bool:
     recovery = endpoint.recovery
     newer = recovery.request.spans if recovery and recovery.started_at >= job.started_at else ()
     if newer and recoveries.covers(newer, job.request.spans):
-        # In the first pass, this means that a turn started the recovery and crashed before
-        # counting.
+        # The endpoint already has a recovery for this request. A later pass must not count it
+        # again. In the first pass, this job must have started it and then crashed before counting
+        # it.
         return first_pass
     # Someone who has enabled the endpoint since the request has also chosen what to recover.
     if not first_pass and (endpoint.enabled_at or 0) >= job.started_at:
@@ -76,6 +77,7 @@ def _start_on(endpoint: Endpoint, job: Job) -> bool:
     if not (found.items or (first_pass and found.cursor)):
         return False
     with suppress(NotFound):
+        # No key stands behind this caller. `key_created_at` is checked only for a tenant's keys.
         operator = Caller(
             operator=True, actor=job.request.actor, key_created_at=0, request=ids.token()
         )

@@ -1,4 +1,8 @@
-"""Running one turn of a job: lease it, do one page, save its position, and queue the next turn."""
+"""Running one turn of a job: lease it, do one page, save its position, and queue the next turn.
+
+A turn is one invocation's share of a job, and a wake-up is the SQS message that asks for it. The
+lease keeps other invocations from running the same job meanwhile.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -40,8 +44,8 @@ def run(wakeup: JobWakeup) -> None:
         return
 
     def taken(current: JobOwner) -> JobOwner | None:
-        # Moving the next turn into the future is the lease. If this turn crashes, that turn is soon
-        # overdue, and the monitor wakes it.
+        # Moving the next turn into the future is the lease. If this turn crashes, the next one soon
+        # becomes overdue, and the monitor wakes the job again.
         job: Job | None = getattr(current, wakeup.job_field)
         if job is None or job.due_at is None or job.due_at > now:
             return None

@@ -1,4 +1,4 @@
 """The monitor function, which runs every minute.
 
-It wakes overdue work again, reviews failing endpoints, and sends the emails about them.
+It queues overdue work again, reviews failing endpoints, and sends the emails about them.
 """

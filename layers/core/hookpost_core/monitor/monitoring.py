@@ -1,6 +1,7 @@
-"""One run of the monitor: wake overdue work, review failing endpoints, and send their notices.
+"""One run of the monitor: queue overdue work again, review failing endpoints, and send notices.
 
-The work of a run grows with how much is overdue or failing, and never with the size of the table.
+A notice is news about an endpoint, which goes out as an email and as an event for the operator. The
+work of a run grows with how much is overdue or failing, and never with the size of the table.
 """
 
 from hookpost_core.model.times import SECOND

@@ -1,6 +1,7 @@
 """Sending a tenant's notices, as emails and as events for the operator.
 
-A notice says that an endpoint is failing, or has been disabled or locked. It is stored on its
+A notice says that an endpoint is failing, has been disabled for failing, or has been locked
+(disabled by the operator, which is the company that runs Hookpost). The notice is stored on its
 endpoint, and stays there until SES has accepted its email or it is no longer true. A monitor run
 leases a notice by moving its `due_at` into the future, so that no other run sends it too.
 """
@@ -148,7 +149,7 @@ def _send_email(group: Sequence[_Leased], tenant: Tenant) -> bool:
 
 
 def _compose_email(group: Sequence[_Leased], address: str) -> Email:
-    """Write the email. One about a single endpoint also counts its undelivered events."""
+    """Write the email. If it has only one notice, it also counts the undelivered events."""
     brand, disable_after = Brand(settings().brand, settings().brand_color), settings().disable_after
     reports = [
         emails.EndpointNotice(
@@ -171,7 +172,7 @@ def _link(endpoint: Endpoint, address: str) -> str:
     """Return the URL to which an email about this endpoint links.
 
     That is the operator's own portal page if one is configured. Otherwise it is the dashboard's
-    outage page, with a new token that opens it.
+    outage page, with a new token that gives access to that page.
     """
     if own_page := settings().portal_page(endpoint.tenant, endpoint.id):
         return own_page

@@ -1,7 +1,8 @@
 """The safety net: finding work that is overdue, and queueing its wake-up again.
 
-This one mechanism makes up for a failed send to a queue, a lost schedule, a crashed function and a
-message that went to the dead-letter queue.
+A wake-up is the SQS message that tells a function to look at a delivery, a job, or an ordered
+endpoint's line of waiting deliveries. Queueing it again makes up for a failed send to a queue, a
+lost schedule, a crashed function and a message that went to the dead-letter queue.
 """
 
 from hookpost_core.adapters import queues
@@ -30,8 +31,8 @@ from hookpost_core.store import (
 )
 from hookpost_core.store.table import Item, ItemKey
 
-# With 64 shards, one run wakes at most 3,200 items. Overdue work may just be waiting in a long
-# queue, and waking all of it again would double the length of that queue.
+# The `due` index has 64 shards, so one run wakes at most 3,200 items. Overdue work may just be
+# waiting in a long queue, and waking all of it again would double the length of that queue.
 PER_SHARD = 50
 # Work that is still undone this long after its due time raises the alarm Overdue.
 ALARM_AFTER = 10 * MINUTE
@@ -40,7 +41,7 @@ ALARM_AFTER = 10 * MINUTE
 def wake_again(stop_at: Millis) -> list[Endpoint]:
     """Wake overdue deliveries, lines and jobs, and cancel deliveries whose time has run out.
 
-    Return the endpoints that have a notice to send.
+    Return the endpoints that have a notice, which is news about them that is still to be emailed.
     """
     now = clock.now()
     with_notices: list[Endpoint] = []
@@ -66,8 +67,8 @@ def wake_again(stop_at: Millis) -> list[Endpoint]:
 
     found = map_concurrently(wakeups_for, due_index.items(now, PER_SHARD))
     again = [wakeup for some in found for wakeup in some]
-    # A slow tenant's backlog is often overdue. Woken in the retry lane, it would delay other
-    # tenants.
+    # The backlog of a tenant's slow endpoints is often overdue. Its wake-ups go to the slow lane (a
+    # queue of its own), because in the retry lane they would delay other tenants.
     for_senders = lanes.with_slow_lane([w for w in again if not isinstance(w, JobWakeup)])
     queues.wake([*for_senders, *(w for w in again if isinstance(w, JobWakeup))])
     count(Metric.OVERDUE, sum(now - wakeup.due_at >= ALARM_AFTER for wakeup in again))
@@ -96,8 +97,9 @@ def _wakeups_for_delivery(delivery: Delivery, now: Millis) -> list[SenderWakeup]
     if found is None:
         return []
     endings.announce(found)
-    # An expired lease needs a sender, which lists the attempt as interrupted. That is so even if
-    # the delivery has been held since.
+    # A lease on an overdue delivery means that an attempt was begun and never recorded. A sender
+    # must be woken to list it as interrupted, even if the endpoint has been disabled since and no
+    # attempt is due.
     due_at = found.lease.started_at if found.lease else found.due_at
     if due_at is None or not found.traits.pushed:
         return []

@@ -23,14 +23,16 @@ from hookpost_core.store import counter_store, endpoint_store, stack_store
 
 PAGE = 250
 # An endpoint is "newly failing" if its streak began within `NEW_STREAK`, and it last failed within
-# `RECENT_FAILURE`. The number of such endpoints goes into the metric `FailingLead`.
+# `RECENT_FAILURE`. Their number is added to `Metric.FAILING_MINUS_REACHED`, for the alarm
+# MostEndpointsFailing.
 NEW_STREAK, RECENT_FAILURE = HOUR, 15 * MINUTE
 
 
 def review(stop_at: Millis) -> list[Endpoint]:
     """Review the failing endpoints a page at a time, until all are done or the time is up.
 
-    Return the endpoints that now have a notice to send.
+    Return the endpoints that now have a notice, which is news about them that is still to be
+    emailed.
     """
     with_notices: list[Endpoint] = []
     newly_failing = 0

@@ -1,4 +1,4 @@
-"""Adding deliveries to the end of their endpoints' lines.
+"""Adding deliveries to the end of their ordered endpoints' lines, where they wait to be sent.
 
 Each new entry is numbered one above the last in the line, so no clock decides the order. Two
 concurrent publishes may take the same number, and then either of them may go first.
@@ -23,7 +23,7 @@ from hookpost_core.store.tenant_store import TenantSnapshot
 def line_up(deliveries: Iterable[Delivery], snapshot: TenantSnapshot) -> list[SenderWakeup]:
     """Add one tenant's new deliveries to their lines, in the order given.
 
-    Return the wake-ups for those lines, which the caller must send.
+    Return the wake-ups (queue messages for a sender) for those lines, which the caller must send.
     """
     endpoints = {endpoint.id: endpoint for endpoint in snapshot.endpoints}
     by_endpoint: defaultdict[EndpointId, list[Delivery]] = defaultdict(list)
@@ -39,8 +39,9 @@ def line_up(deliveries: Iterable[Delivery], snapshot: TenantSnapshot) -> list[Se
 def join(deliveries: Sequence[Delivery]) -> Line:
     """Make sure that these deliveries of one endpoint have entries in its line, and let them wait.
 
-    A delivery leaves the `due` index only after the line has its entry and is in that index itself.
-    So whichever step crashes, the monitor finds either the delivery or the line overdue.
+    A delivery that waits leaves the `due` index. That happens only after the line has an entry for
+    it, and has been marked as changed, which puts the line itself into that index. So whichever
+    step crashes, the monitor finds either the delivery or the line overdue.
     """
     tenant, endpoint = deliveries[0].tenant, deliveries[0].endpoint
     if arriving := [d for d in deliveries if d.line_state is LineState.ARRIVING]:
@@ -53,6 +54,6 @@ def join(deliveries: Sequence[Delivery]) -> Line:
     delivery_store.records.update_all(
         deliveries, lambda d: transitions.waiting_in_line(d, clock.now())
     )
-    # A sender may already have cleared the first mark, before these deliveries began to wait for
-    # it.
+    # The line is marked again, because a sender may have served it and cleared the first mark
+    # before these deliveries began to wait.
     return waking.mark_as_changed(tenant, endpoint)

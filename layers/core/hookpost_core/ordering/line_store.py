@@ -1,7 +1,8 @@
-"""The items of an ordered endpoint's line: one for the line itself, and one for each entry.
+"""Storing an ordered endpoint's line, which is its queue of waiting deliveries.
 
-They have a partition of their own, which can be read consistently. An index would lag, and could
-show a later entry before an earlier one.
+There is one item for the line itself, and one for each delivery's entry. These items have a
+partition of their own, which can be read consistently. An index would lag, and could show a later
+entry before an earlier one.
 """
 
 from hookpost_core.model.delivery.deliveries import Delivery

@@ -1,4 +1,8 @@
-"""The record of an ordered endpoint's line, and the changes that it goes through."""
+"""The record of an ordered endpoint's line, and the changes that it goes through.
+
+A line is the endpoint's queue of waiting deliveries. A wake-up, which is an SQS message, tells a
+sender to look at the line. The sender locks the line while it makes the attempts.
+"""
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -19,7 +23,7 @@ class Line(Record, frozen=True, kw_only=True):
     changed: bool = field(default=False, name="called")
     holder: str | None = None  # the token of the sender that has the lock
     locked_until: Millis = 0
-    snooze: Snooze = Snooze()
+    snooze: Snooze = Snooze()  # the monitor's backoff, if it has had to wake the line again
 
     @property
     def check_at(self) -> Millis | None:

@@ -1,4 +1,8 @@
-"""Serving a line: lock it, attempt one delivery after another, and unlock it."""
+"""Serving a line: lock it, attempt one delivery after another, and unlock it.
+
+A line is an ordered endpoint's queue of open (pending or held) deliveries. A wake-up is an SQS
+message that tells a sender to look at a line or at one delivery.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -22,11 +26,11 @@ from hookpost_core.store import delivery_store, endpoint_store, event_store, tab
 
 PAGE = 10
 # A sender starts no attempt after it has had the lock for this long. It queues a new wake-up for
-# the line instead, so that other tenants' wake-ups get their turn.
+# the line instead, so that other tenants are served in between.
 RUN_LENGTH = 5 * SECOND
-# Every change that unblocks a line also wakes it. In case one is ever missed, a blocked line is
-# looked at this often: the first interval is for an enabled endpoint, the second for a disabled
-# one.
+# Every change that unblocks a line also wakes it. In case such a wake-up is ever missed, a blocked
+# line is looked at this often: the first interval is for an enabled endpoint, the second for a
+# disabled one.
 RECHECK, RECHECK_DISABLED = 10 * MINUTE, HOUR
 # After `ordered` is switched off, this many deliveries leave the line each second.
 LEAVING_PER_SECOND = 50
@@ -52,17 +56,18 @@ class Sender(Struct, frozen=True):
 class _Stop(Struct, frozen=True):
     """The end of a run, and when the line is next due."""
 
-    due_at: Millis | None
-    wake: bool = False  # whether to queue a wake-up for that time, or leave it to the monitor
+    due_at: Millis | None  # None if the line is empty
+    wake: bool = False  # True queues a wake-up for that time; False leaves that to the monitor
 
 
 def rejoin_and_serve(wakeup: SenderWakeup, woken: Sequence[Delivery], sender: Sender) -> None:
-    """Hand deliveries back to their line, and serve it.
+    """Hand deliveries back to their line, and serve that line.
 
     These are deliveries of one line that have had wake-ups of their own, as for a retry or a
     resend.
     """
-    # A publish that may still be running adds its own deliveries to the line, in their right order.
+    # A recent delivery that is still `ARRIVING` is left out. Its publish may still be running, and
+    # will add it to the line in the right order.
     before = clock.now() - LONGEST_PUBLISH
     ours = [d for d in woken if d.line_state is not LineState.ARRIVING or d.created_at < before]
     if ours:
@@ -98,6 +103,7 @@ class _Run:
 
     def __init__(self, line: Line, lane: Lane, sender: Sender) -> None:
         self.line, self.lane, self.sender = line, lane, sender
+        # `locked_until - LEASE` is the time at which the lock was taken.
         self.ends_at = line.locked_until - LEASE + RUN_LENGTH
         self.endpoint: Endpoint | None = None  # as it was last read
         self.results: list[AttemptResult] = []
@@ -118,7 +124,7 @@ class _Run:
         return _Stop(None)
 
     def _serve_first(self, entry: Entry) -> _Stop | None:
-        """Attempt the first delivery in the line. Return None if it has ended and the run goes on.
+        """Attempt the first delivery in the line. Return None if the run can go on to the next.
 
         The endpoint is read again for each delivery, so that disabling it stops the run.
         """
@@ -157,6 +163,7 @@ class _Run:
         if woken and not woken[0].in_line:
             return None
         queues.wake(wakeups.for_deliveries(woken, self.lane))
+        # An attempt was claimed and has not been recorded. Look again when that claim expires.
         if first.lease is not None:
             return _Stop(max(first.lease.started_at + LEASE, now + SECOND), wake=True)
         enabled = self.endpoint and self.endpoint.enabled
@@ -165,8 +172,9 @@ class _Run:
     def _take_page_out_of_line(self) -> _Stop:
         """Give the next deliveries their own wake-ups, as the endpoint is no longer ordered."""
         page, now = line_store.entries(self.line.endpoint, LEAVING_PER_SECOND), clock.now()
-        # If `ordered` has just been switched back on, the page may hold new entries that must stay
-        # in order. Reading the endpoint after the page is sure to show that.
+        # If `ordered` has just been switched back on, the page may contain new entries that must
+        # stay in order. The endpoint is read after the page, so in that case it is sure to show as
+        # ordered.
         endpoint = endpoint_store.get(self.line.tenant, self.line.endpoint)
         if endpoint and endpoint.config.ordered:
             return _Stop(now, wake=True)

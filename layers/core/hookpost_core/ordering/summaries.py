@@ -1,4 +1,4 @@
-"""Reading an ordered endpoint's line for the API, the dashboard and emails."""
+"""Reading an ordered endpoint's line of waiting deliveries for the API, dashboard and emails."""
 
 from msgspec import Struct
 
@@ -9,8 +9,9 @@ from hookpost_core.ordering import line_store
 from hookpost_core.store import delivery_store
 
 MOST_COUNTED = 1000
-# The deliveries of the first 100 entries are read, to see whether each is still open. Further back
-# only the entries are counted, so a cancelled delivery there counts until the line reaches it.
+# The deliveries of the first 100 entries are read, to see whether each is still open (pending or
+# held). Further back only the entries are counted, so a cancelled delivery there counts until the
+# line reaches it.
 _DELIVERIES_READ = 100
 # A sender removes the entries ahead of a delivery that blocks the line, so such a delivery is
 # always among the first few.
@@ -36,7 +37,10 @@ def is_blocked(endpoint: Endpoint) -> bool:
 
 
 def delivery_ids(endpoint: Endpoint, most: int) -> list[DeliveryId]:
-    """Return the ids of the deliveries in the endpoint's line: all, or at least `most` + 1."""
+    """Return the ids of the deliveries in the endpoint's line.
+
+    A long line is cut short, but only after more than `most` ids.
+    """
     front, rest = _in_line(endpoint, most) if endpoint.config.ordered else ([], [])
     return [*(delivery.id for delivery in front), *rest]
 

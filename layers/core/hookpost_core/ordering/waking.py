@@ -1,8 +1,9 @@
 """Making a change that can unblock a line, and waking a sender to look at that line.
 
-Each such change takes three steps: mark the line as changed, write the change, and queue a wake-up.
-The mark comes first because it makes the line due. If the request breaks off before the wake-up,
-the monitor finds the line overdue and wakes it.
+A line is an ordered endpoint's queue of waiting deliveries. Each change that can unblock it takes
+three steps: mark the line as changed, write the change, and queue a wake-up (an SQS message) for a
+sender. The mark comes first because it makes the line due. If the request breaks off before the
+wake-up, the monitor finds the line overdue and wakes it.
 """
 
 from collections.abc import Callable
@@ -38,8 +39,9 @@ def update_delivery(
 def _ended_while_first(delivery: Delivery) -> bool:
     """Whether the delivery has ended, and may have been blocking its line until then.
 
-    Only a delivery that is awake can block a line. Ending it drops its queued resends, so if it has
-    one now, it ended some time ago and is merely being resent.
+    A delivery that blocks a line is always `AWAKE`, which means that it has wake-ups of its own.
+    Ending it drops its queued resends. So if it has a queued resend now, it ended some time ago and
+    is merely being resent.
     """
     awake = delivery.line_state is LineState.AWAKE
     return awake and not delivery.open and not delivery.resends.count

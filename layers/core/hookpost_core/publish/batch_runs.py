@@ -1,11 +1,14 @@
 """Storing the events of one batch within a time limit.
 
 A delivery to an ordered endpoint must also be lined up, which means added to the end of that
-endpoint's line. Lining up is sequential and therefore slow. So the batch is divided into sections,
-and each section is stored and lined up before the next begins. Within a section, events are stored
-in concurrent groups. The time is checked before each section and after each group.
+endpoint's line of waiting deliveries. Lining up is sequential and therefore slow. So the batch is
+divided into sections, and each section is stored and lined up before the next begins. Within a
+section, events are stored in concurrent groups. The time is checked before each section and after
+each group.
 
-An event's position is its index in the batch.
+An event's position is its index in the batch. A snapshot is a tenant with its endpoints, as read at
+the start of the batch. A wake-up is an SQS message that tells a sender to look at a delivery or a
+line.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence

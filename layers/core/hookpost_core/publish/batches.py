@@ -64,8 +64,8 @@ def publish(drafts: Sequence[Draft]) -> list[Published | Refusal]:
     results = {} if isinstance(finished, Refusal) else finished
 
     wakeups = BatchRun(drafts, snapshots, results, now).run()
-    # The lanes were chosen from the tenants' snapshots. If the batch has taken a while, a tenant
-    # may have been moved to the slow lane since then.
+    # Each message's lane (one of the sender's queues) was chosen from what was read of its tenant
+    # at the start. If the batch has taken a while, the endpoint may belong in the slow lane by now.
     if clock.now() - now > SECOND:
         rerouted = or_refusal(lambda: lanes.with_slow_lane(wakeups))
         wakeups = wakeups if isinstance(rerouted, Refusal) else rerouted
@@ -77,9 +77,9 @@ def publish(drafts: Sequence[Draft]) -> list[Published | Refusal]:
 def _earlier_events(drafts: Sequence[Draft]) -> list[Event]:
     """Return the batch's events that an earlier publish has stored, as far as is cheap to find.
 
-    So that a new batch costs only one extra read, the other events are looked for only if the first
-    one with an idempotency key is stored. Missing one is harmless, because storing it again finds
-    the repeat.
+    So that a new batch costs only one extra read, the first event with an idempotency key is looked
+    up alone, and the others only if it is found. Overlooking an event is harmless, because trying
+    to store it again shows that it is a repeat.
     """
     ids = [draft.event_id for draft in drafts if draft.idempotency_key is not None]
     if len(ids) < 2 or event_store.get(ids[0]) is None:

@@ -1,8 +1,9 @@
 """Publishing operator events, which tell the operator about failing endpoints and deliveries.
 
-They go to the endpoints of the reserved tenant `_operator`. They outlive the erasure of the tenant
-that they are about, so they hold no URL, reply or event data. Nothing is published about the
-operator's own endpoints and deliveries, where one failure would lead to the next.
+The operator is the company that runs Hookpost. These events go to the endpoints of the reserved
+tenant `_operator`. They outlive the erasure of the tenant that they are about, so they contain no
+URL, reply or event data. Nothing is published about the operator's own endpoints and deliveries,
+where one failure would lead to the next.
 """
 
 import msgspec
@@ -51,8 +52,8 @@ def _publish(type: str, subject: str, data: dict[str, str]) -> None:
     one event.
     """
     snapshot = tenant_store.routing_snapshot(OPERATOR)
-    # The type is repeated in the data so that it is signed. On a stack that sends no envelope it
-    # would otherwise be only in a header, which no signature covers.
+    # The type is repeated in the data so that it is signed. If the data is sent with no envelope
+    # around it, the type would otherwise be only in a header, which no signature covers.
     signed = msgspec.json.encode({"operatorEvent": type} | data)
     draft = Draft(OPERATOR, type, signed, f"{type}:{subject}")
     if routing.matching(draft, snapshot.endpoints):

@@ -3,6 +3,9 @@
 There is no transaction. Storing the event fixes its time and its endpoints, and everything after
 that is derived from the stored event. So a repeat with the same idempotency key redoes whatever a
 failure left undone.
+
+A sender is woken by a queue message, called a wake-up. A snapshot is a tenant with its endpoints,
+as one query has read them.
 """
 
 from collections.abc import Sequence
@@ -46,7 +49,7 @@ class KeyInUse(Conflict):
 class RepeatOfErased(KeyInUse):
     """Raised when an event repeats the key, type and channels of one whose data has been erased.
 
-    The data can no longer be compared, so the new event is presumed to hold the data that was
+    The data can no longer be compared, so the new event is presumed to have the data that was
     erased.
     """
 
@@ -55,7 +58,7 @@ class Published(Struct, frozen=True):
     """The result of storing an event and its deliveries, with the work that must follow."""
 
     event: Event
-    repeat: bool
+    repeat: bool  # whether an earlier publish with the same idempotency key stored the event
     wakeups: list[SenderWakeup]  # still to be sent, for the deliveries that are not ordered
     to_line_up: list[Delivery]  # the deliveries that must still join an ordered endpoint's line
 
@@ -157,6 +160,9 @@ def store_event(
     packed = data_store.compress(draft.data)
     large = len(packed) > data_store.INLINE_BYTES
     if large:
+        # The data goes to the bucket, under a name that ends in `upload`. With `filed_by_expiry`
+        # the name starts with the time of expiry, from which the daily sweep knows when to delete
+        # it.
         event = replace(event, upload=ids.token(), filed_by_expiry=kept_for is not None)
     else:
         event = replace(event, packed=packed)

@@ -1,1 +1,4 @@
-"""The sender function. `attempt` makes one attempt, and `wakeup_batches` serves a whole batch."""
+"""The sender function, which makes the attempts.
+
+The module `wakeup_batches` serves a batch of queue messages, and `attempt` makes one attempt.
+"""

@@ -1,5 +1,6 @@
 """One attempt: prepare the delivery, claim it, send it, record the outcome, and queue the retry.
 
+To claim a delivery is to write a lease on it, which keeps other senders away for a limited time.
 Whatever can fail on our side is done before the claim where possible. Only a failure between the
 claim and the record can make the receiver get the same request twice.
 """
@@ -56,7 +57,7 @@ class Recorded(NamedTuple):
 def prepare(
     delivery: Delivery, endpoint: Endpoint | None, event: Event | None
 ) -> DueDelivery | None:
-    """Bring the delivery up to date with what has happened since its wake-up was queued.
+    """Bring the delivery up to date with what has happened since it was queued for a sender.
 
     Its lease or its event may have expired, its data may have been erased, or its endpoint
     disabled. Return None if no attempt is due after that.
@@ -129,7 +130,8 @@ def claim(due: DueDelivery, body: bytes) -> Claim | None:
 def record(message: Message, sent: Sent) -> Recorded | None:
     """Store the attempt on its delivery, and log it.
 
-    Return None if the lease has been lost. Another sender has then listed it as interrupted.
+    Return None if the lease has been lost. That happens if it has expired, and the attempt has been
+    listed as interrupted in the meantime.
     """
     endpoint, before, lease = message.endpoint, message.delivery, message.lease
     attempt = attempts.of(
@@ -144,7 +146,7 @@ def record(message: Message, sent: Sent) -> Recorded | None:
     after = delivery_store.records.update(
         before, lambda d: transitions.recorded(d, lease.token, attempt, policy, retry_after)
     )
-    # The metric filters in template.yaml count attempts and failures from this log line.
+    # The CloudWatch metric filters in template.yaml count attempts and failures from this log line.
     logger.info(
         "attempt",
         extra={
@@ -163,6 +165,7 @@ def record(message: Message, sent: Sent) -> Recorded | None:
         return None
     failures = after.schedule.failures
     exhausted = after.status is Status.EXHAUSTED and failures > before.schedule.failures
+    # A delivery in an ordered endpoint's line is retried beyond the policy's last attempt.
     blocks_line = after.in_line and failures >= policy.max_attempts
     due_at = before.due_at or lease.started_at
     return Recorded(after, AttemptResult(attempt, due_at, before.test, exhausted, blocks_line))

@@ -1,7 +1,8 @@
 """Ending a delivery without success, together with everything that must follow.
 
-If the delivery was blocking a line, that line moves on. If it was exhausted, given up or expired,
-the operator is sent an event.
+If the delivery was blocking an ordered endpoint's line of waiting deliveries, that line moves on.
+If the delivery was exhausted, has expired, or was given up after internal errors, an event tells
+the operator (the company that runs Hookpost).
 """
 
 from collections.abc import Callable, Iterable
@@ -41,15 +42,16 @@ def update_all(
 def announce(delivery: Delivery) -> None:
     """Send the operator an event about a delivery that has ended without success, if one is due.
 
-    The delivery stays in the `due` index until this has been done, so a crash only delays the
-    event.
+    Until this has been done the delivery stays in the `due` index, where the monitor finds it. So a
+    crash only delays the event.
     """
     if delivery.unannounced_since is None:
         return
     operator_events.announce_ending(delivery)
     announced = delivery_store.records.update(delivery, transitions.announced)
-    # If two functions announce the same delivery, only the one whose write succeeded counts it. A
-    # delivery that used up its retries has no `loss`, and `health` has already counted it.
+    # If two Lambda invocations announce the same delivery, only the one whose write succeeded
+    # counts it. A delivery that used up its retries has no `loss`, and the module `health` has
+    # already counted it.
     if announced is None or delivery.loss is None:
         return
     ids = {"tenant": delivery.tenant, "endpoint": delivery.endpoint, "event": delivery.event}

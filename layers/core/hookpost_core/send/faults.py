@@ -1,4 +1,4 @@
-"""Internal errors that occur before an attempt is claimed.
+"""Internal errors that occur before a sender has claimed a delivery for an attempt.
 
 Nothing has been sent at that point, so it is safe to try again. But an error that keeps recurring
 must end the delivery, or the delivery would stay pending for ever.

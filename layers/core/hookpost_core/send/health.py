@@ -1,4 +1,7 @@
-"""Adding the results of attempts to their endpoint's counters and its failure streak."""
+"""Adding the results of attempts to their endpoint's counters and its failure streak.
+
+A failure streak is the time from a failed scheduled attempt until the endpoint's next success.
+"""
 
 from collections.abc import Sequence
 
@@ -15,7 +18,7 @@ from hookpost_core.store import counter_store, endpoint_store
 
 def update_or_log(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
     """Call `update`, and only log an exception. The attempts are already recorded, so there is no
-    reason to fail their wake-ups."""
+    reason to have SQS deliver their messages again."""
     try:
         update(endpoint, results)
     except Exception:  # noqa: BLE001
@@ -32,8 +35,9 @@ def update(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
     if endpoint.traits.monitored and (endpoint.streak.since or more.last_failure_at):
         _update_streak(endpoint, results)
     before = counter_store.add(endpoint.id, more, counters.first_day(clock.now()))
-    # The alarm MostEndpointsFailing compares the number of failing endpoints with the number that
-    # get a success. Each endpoint is counted once in each of the alarm's periods.
+    # The alarm MostEndpointsFailing watches the number of newly failing endpoints minus the number
+    # that get a success. The monitor adds the former. Here 1 is subtracted for an endpoint's first
+    # success in each of the alarm's periods.
     if (more.last_success_at or 0) // FAILING_ALARM_PERIOD > (
         before.last_success_at or 0
     ) // FAILING_ALARM_PERIOD:
@@ -42,9 +46,9 @@ def update(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
 
 def _update_streak(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
     before, limit = counter_store.get(endpoint.id), settings().disable_after
-    # Attempts that are this late may follow a pause, which must not count towards the streak.
-    # Another sender may have stored that pause as `streak.uncounted_gap` since we read the
-    # endpoint.
+    # Attempts that are this late may follow a pause in all sending, which must not count towards
+    # the streak. The endpoint is read again, because another sender may just have stored that pause
+    # as `streak.uncounted_gap`.
     if any(result.attempt.started_at - result.due_at > OVERDUE_AFTER for result in results):
         endpoint = endpoint_store.get(endpoint.tenant, endpoint.id) or endpoint
     endpoint_store.records.update(

@@ -1,8 +1,9 @@
-"""The stack's side of `hookpost listen`, which makes an attempt's POST on a developer's machine.
+"""The server's side of `hookpost listen`, which makes an attempt's POST on a developer's machine.
 
-The listener asks which deliveries are waiting, claims one, and reports the reply. Waiting and
-claiming are separate calls. So a laptop that falls asleep during the long poll holds no lease, and
-gets a fresh signature when it wakes.
+The listener asks which deliveries are waiting, claims one, and reports the reply. A claim is a
+lease: the sole right, for a limited time, to make the attempt. Waiting and claiming are separate
+calls. So a laptop that falls asleep during the long poll holds no lease, and gets a fresh signature
+when it wakes.
 """
 
 from hookpost_core.destinations.interface import Message
@@ -22,7 +23,10 @@ PAGE = 50
 
 
 def waiting(endpoint: Endpoint, wait: Millis) -> list[Delivery]:
-    """Return deliveries that can be claimed, oldest first. If there are none, poll for `wait`."""
+    """Return deliveries that can be claimed, oldest first, polling for up to `wait` if need be.
+
+    An `uncollected` delivery has waited too long for a listener, and is about to be cancelled.
+    """
     _require_listened_to(endpoint)
     give_up_at, after = clock.now() + wait, None
     while True:

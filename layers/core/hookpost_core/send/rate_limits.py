@@ -1,6 +1,7 @@
-"""Keeping attempts within their endpoint's rate limit, or its ramp-up after an outage.
+"""Keeping attempts within their endpoint's rate limit.
 
-`token_bucket` does the arithmetic.
+After an outage, an endpoint without a rate limit gets a ramp-up: a rising limit on the retries that
+have built up. The module `token_bucket` does the arithmetic for both.
 """
 
 from collections.abc import Sequence
@@ -19,13 +20,15 @@ from hookpost_core.store import delivery_store, rate_store
 
 def permits(endpoint: Endpoint, deliveries: Sequence[Delivery]) -> list[Permit]:
     """Return a permit for each delivery, in order. One write takes the tokens for all of them."""
+    # A delivery that needs no token keeps this permit, whose time 0 means "at once".
     given = {delivery.id: Permit(0, granted=True) for delivery in deliveries}
     limited = [delivery for delivery in deliveries if token_bucket.needs_token(endpoint, delivery)]
 
     def take(state: RateState) -> RateState:
         has_slot = [delivery.slot_at is not None for delivery in limited]
         after, taken = token_bucket.take(state, endpoint, has_slot, clock.now())
-        # After a write conflict this runs again, so the permits of the stored try are the last.
+        # After a write conflict this runs again, and overwrites the permits. So `given` ends up
+        # with those of the try that was stored.
         given.update(zip((delivery.id for delivery in limited), taken, strict=True))
         return after
 
@@ -38,7 +41,8 @@ def permits(endpoint: Endpoint, deliveries: Sequence[Delivery]) -> list[Permit]:
 def wait_for(permit: Permit, delivery: Delivery, lane: Lane) -> bool:
     """Sleep until a granted permit's time, and return True.
 
-    If the permit only reserves a later slot, put the delivery off until then and return False.
+    A permit that is not granted only names a time at which to ask again. In that case put the
+    delivery off until then, and return False.
     """
     now = clock.now()
     if permit.granted:

@@ -1,5 +1,8 @@
 """Serving one batch of wake-ups: one read for all of them, and then their attempts concurrently.
 
+A wake-up is an SQS message that tells the sender to look at one delivery, or at an ordered
+endpoint's line of waiting deliveries. It comes from one of three queues, called lanes.
+
 An internal error fails only the wake-ups that it concerns. SQS delivers those again later.
 """
 
@@ -41,7 +44,7 @@ _Task = Callable[[], list[_Report]]
 
 
 def serve(batch: Sequence[SenderWakeup]) -> set[str]:
-    """Serve the wake-ups, and return the `subject` of each that must be delivered again."""
+    """Serve the wake-ups, and return the `subject` of each that SQS must deliver again."""
     received_at = clock.now()
     early = [wakeup for wakeup in batch if wakeup.due_at > received_at]
     on_time = {wakeup.subject: wakeup for wakeup in batch if wakeup.due_at <= received_at}
@@ -59,7 +62,10 @@ def serve(batch: Sequence[SenderWakeup]) -> set[str]:
 
 
 def _queue_again(early: list[SenderWakeup]) -> list[_Report]:
-    """Let SQS delay these wake-ups until they are due. Scheduler sends them two minutes early."""
+    """Let SQS delay these wake-ups until they are due.
+
+    A wake-up that comes through EventBridge Scheduler is sent two minutes early on purpose.
+    """
     queues.wake(early)
     return []
 
@@ -81,7 +87,8 @@ def _serve_endpoint(group: EndpointWork) -> list[_Report]:
         partial(_attempt, wakeup, due[wakeup], permit)
         for wakeup, permit in zip(direct, permits, strict=True)
     ]
-    # The line is served beside the other attempts. After them, it could outlast the function.
+    # The line is served concurrently with the other attempts. If it had to wait for them, the total
+    # could exceed the Lambda function's timeout.
     if in_line:
         tasks.append(partial(_rejoin_line, in_line))
     reports += _run_concurrently(tasks)
@@ -121,7 +128,7 @@ def _attempt(wakeup: SenderWakeup, due: DueDelivery, permit: Permit) -> list[_Re
 
 
 def _failed(wakeups: Sequence[SenderWakeup]) -> list[_Report]:
-    """Log the exception that is being handled, and report these wake-ups of one endpoint failed."""
+    """Log the exception that is being handled, and mark one endpoint's wake-ups as failed."""
     report_fault("sending", endpoint=wakeups[0].endpoint, deliveries=[w.subject for w in wakeups])
     return [_Report(wakeup, failed=True) for wakeup in wakeups]
 

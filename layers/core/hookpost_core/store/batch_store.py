@@ -1,7 +1,7 @@
 """Storing and reading what is needed when a batch of events is published a second time.
 
-That is which batch an `Idempotency-Key` header belongs to, and which of the batch's events are
-already stored.
+Two things are needed: which batch an `Idempotency-Key` header belongs to, and which of the batch's
+events are already stored.
 """
 
 from collections.abc import Sequence
@@ -52,6 +52,7 @@ def reserve(key: str, fingerprint: str, expires_at: Millis | None) -> bool:
     stored = records.update(
         records.create(new), lambda old: new if retention.expired(old, clock.now()) else old
     )
+    # `stored` is None if the TTL has deleted an expired record between the two writes.
     return (stored or records.create(new)).fingerprint == fingerprint
 
 

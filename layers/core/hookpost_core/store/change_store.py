@@ -82,6 +82,7 @@ def later_than(tenant: TenantId, instant: Millis) -> Iterator[Change]:
 
     They are read from the table and not from an index, so even the most recent entry is included.
     """
+    # The loop starts from an empty page whose cursor lies before every entry.
     key_range, current_page = (
         of_tenant(tenant, Span(since=instant + 1)),
         Page[Item]([], table.FIRST),

@@ -1,8 +1,8 @@
 """Storing an event's data, compressed: in the event's item, or in the S3 bucket if it is large.
 
 An object that expires has its time of expiry at the start of its name, and a daily sweep deletes it
-by that time. An S3 lifecycle rule could not do this. An event's expiry is fixed when it is
-published, whereas a changed rule applies its new number of days to old objects too.
+once that time has passed. An S3 lifecycle rule could not do this. An event's expiry is fixed when
+it is published, whereas a changed rule applies its new number of days to old objects too.
 """
 
 import re
@@ -127,7 +127,8 @@ def sweep(now: Millis, after: str) -> tuple[int, str | None]:
     names, cursor = _list_objects(f"{_EXPIRING}/", SWEEP_PAGE, after)
     to_delete = [name.string for name in names if name["expires"] and int(name["expires"]) <= now]
     # An object without an expiry in its name is deleted unless an unexpired event points to it.
-    # Objects less than a day old are left alone, because an event is stored after its object.
+    # Objects less than a day old are left alone, because an event is stored after its object and
+    # may still be on its way.
     undated = [name for name in names if not name["expires"] and int(name["created"]) < now - DAY]
     stored_events = event_store.records.load_many(
         event_store.key(EventId(name["event"])) for name in undated

@@ -30,7 +30,7 @@ from hookpost_core.store.table import Item, ItemKey, Page, Range
 # The statuses that have a list in the `list` index. Pending and succeeded have none, so a delivery
 # that succeeds at once never enters that index, and costs no writes there.
 INDEXED = (Status.EXHAUSTED, Status.HELD, Status.CANCELLED)
-# The other lists: deliveries that wait for `hookpost listen` to collect them, deliveries that wait
+# The other lists: deliveries that wait for `hookpost listen` to fetch them, deliveries that wait
 # for a retry, and succeeded deliveries whose latest resend failed.
 _AWAITING_LISTENER, AWAITING_RETRY = "relayed", "retrying"
 _RESEND_FAILED = "resendFailed"
@@ -77,8 +77,9 @@ class _Deliveries(Records[Delivery]):
             item |= table.list_attributes(f"{record.endpoint}#{AWAITING_RETRY}", record.id)
         elif record.resend_failed:
             item |= table.list_attributes(f"{record.endpoint}#{_RESEND_FAILED}", record.id)
-        # A recovery sends neither tests nor erased deliveries, so both get the attribute `test`.
-        # The index includes that attribute, which lets `count` skip them without loading them.
+        # `count` leaves out tests and erased deliveries, because a recovery would resend neither.
+        # Despite its name, the attribute `test` marks both. The index includes that attribute, so
+        # `count` can skip them without loading them.
         return item | ({"test": {"BOOL": True}} if record.test or record.erased else {})
 
     def to_document(self, record: Delivery) -> Document:
@@ -137,7 +138,7 @@ def erase_archived_replies(delivery: Delivery) -> None:
     """Remove the receiver's reply from each of the delivery's archived attempts.
 
     Call this after the delivery has been marked as erased, which removes the reply from its last
-    attempt. A sender may still hold an older copy of the delivery, and be about to archive that
+    attempt. A sender may still have an older copy of the delivery, and be about to archive that
     attempt with its reply. So the attempt is archived here first, and the sender's write then finds
     an existing copy and leaves it alone.
     """
@@ -194,8 +195,8 @@ def newest_open(endpoint: EndpointId, limit: int, after: str | None) -> Page[Del
     """Return a page of deliveries of any status, newest first, in a search for the open ones.
 
     Open means pending or held. A page with no open delivery gets no cursor, which ends the search.
-    This is how the deliveries that wait for their first attempt are found. An index of those would
-    cost every delivery two more writes.
+    The deliveries that wait for their first attempt are found in this way, because an index of them
+    would cost every delivery two more writes.
     """
     deliveries = page(endpoint, Span(), limit, after)
     return (
@@ -243,10 +244,12 @@ def count(
     """Count the deliveries that are in one of these lists or in `also`, up to `most` + 1.
 
     A list is a status in `INDEXED`, or `AWAITING_RETRY`. The lists are read in the order given, and
-    each delivery counts once. Tests, and deliveries that are erased or expired, are left out.
+    each delivery counts once. Tests, and deliveries that are erased or expired, are left out of the
+    lists, but not out of `also`.
     """
     counted_keys, skipped = {key(endpoint, id) for id in also}, 0
     for name in lists:
+        # The loop starts from an empty page whose cursor lies beyond the newest entry.
         entries, page = Range(f"{endpoint}#{name}", indexed=True), Page[Item]([], table.LAST)
         while page.cursor and len(counted_keys) <= most and skipped <= _MOST_SKIPPED:
             page = entries.page(most + 1, page.cursor)

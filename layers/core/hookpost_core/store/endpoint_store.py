@@ -136,7 +136,7 @@ def next_tombstone(tenant: TenantId, after: EndpointId | None) -> Endpoint | Non
 
 
 def every_id(tenant: TenantId, deleted_after: Millis) -> list[EndpointId]:
-    """Return the ids of the tenant's endpoints, with deleted ones that were in use after a time.
+    """Return the ids of the tenant's endpoints, including the recently deleted ones.
 
     A deleted endpoint is included unless it is certain to have got no delivery after
     `deleted_after`. Tombstones are read second, so an endpoint that becomes a tombstone between the

@@ -50,7 +50,7 @@ class _Events(Records[Event]):
 
     def pack(self, record: Event) -> Item:
         # The id is left out of the document, because the sort key already holds it. That helps an
-        # event with 1 KB of data stay within one write unit.
+        # event with 1 KB of data, which is stored compressed, stay within one write unit.
         item = super().pack(replace(record, id="", packed=None))
         return item if record.packed is None else item | {"packed": {"B": record.packed}}
 

@@ -29,8 +29,8 @@ DUE_SHARDS = 64
 # attribute names the list that it is in, and `order` is its sort key in that list.
 LIST_INDEX = "list"
 
-# Bounds for a range of sort keys. Every sort key starts with a letter or a digit, so it sorts after
-# `FIRST` and before `LAST`.
+# Bounds for a range of sort keys. Every sort key starts with a character that sorts after `FIRST`
+# and before `LAST`.
 FIRST, LAST = " ", "~"
 # The regular expression that a cursor must match if it comes from a request.
 CURSOR = "[!-~]{1,200}"

@@ -56,8 +56,8 @@ class TenantSnapshot(Struct, frozen=True):
     """A tenant with its load and its endpoints, as one query has read them."""
 
     tenant: Tenant
-    load: TenantLoad
-    stored: list[Endpoint]  # all endpoints, oldest first, even if being deleted or erased
+    load: TenantLoad  # its use of the senders' time, and its allowance of requests
+    stored: list[Endpoint]  # oldest first, including those that are being deleted or erased
 
     @property
     def endpoints(self) -> list[Endpoint]:

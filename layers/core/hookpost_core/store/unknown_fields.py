@@ -17,7 +17,7 @@ _KNOWN_ATTRIBUTES = frozenset(
 
 
 def carried_over(old: Item, new: Item, stored: Document, known: Document) -> Item:
-    """Return the new item, plus each attribute and field of the old one that this release lacks.
+    """Return the new item, plus whatever the old one has that this release does not know.
 
     `stored` is the old item's document, and `known` is the part of it that this release
     understands. Raise `TryAgain` if the write changes a nested object that has an unknown field.

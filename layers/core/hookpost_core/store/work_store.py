@@ -1,7 +1,7 @@
 """Loading the endpoints, deliveries and events that a sender needs for a batch of wake-ups.
 
-This takes one batch read, and a second if any endpoint is so large that its settings are in an item
-of their own.
+A wake-up is a queue message that names a delivery. Loading takes one batch read, and a second if
+any endpoint is so large that its settings are in an item of their own.
 """
 
 from collections.abc import Sequence
