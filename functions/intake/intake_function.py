@@ -15,6 +15,6 @@ def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:
 
 
 def _message(record: dict[str, Any]) -> IntakeMessage:
-    """Read an SQS record. A rejected message that is sent again carries its original key."""
+    """Read an SQS record. One sent back from the rejects queue has its first idempotency key."""
     key = (record.get("messageAttributes") or {}).get(KEY_ATTRIBUTE, {}).get("stringValue")
     return IntakeMessage(record["messageId"], record["body"], key)

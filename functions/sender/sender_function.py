@@ -25,7 +25,7 @@ from hookpost_core.send import wakeup_batches
 # processor.
 aws.warm_up()
 sockets.tls_context()
-gc.freeze()
+gc.freeze()  # exempts everything loaded so far from later collections
 gc.enable()
 
 

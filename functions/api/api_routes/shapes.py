@@ -32,7 +32,8 @@ class Job(Shape, frozen=True, omit_defaults=True):
     kind: jobs.JobKind
     state: jobs.JobState
     done: int
-    # Only a release (which sends held deliveries) or a recovery has the remaining fields.
+    # Only two kinds of job have the remaining fields: a recovery, which sends past events, and a
+    # release, which sends the deliveries that were held while an endpoint was disabled.
     total: int | None = None
     delivered: int | None = None
     failed: int | None = None

@@ -1,4 +1,4 @@
-"""Reading the admin key that the stack generates for itself in Secrets Manager."""
+"""Reading the admin key that CloudFormation generates in Secrets Manager on deployment."""
 
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.settings import settings

@@ -35,12 +35,12 @@ from hookpost_core.model.delivery.signed_requests import SignedRequest, wire_hea
 from hookpost_core.model.request import headers, urls
 from hookpost_core.model.request.addresses import Network
 
-# The status line decides the outcome. The headers and body after it only fill the excerpt of the
-# reply that is stored with the attempt, so we wait no longer than this for them.
+# The status line decides the outcome. The headers and body after it are only stored with the
+# attempt, for people to read, so we wait no longer than this for them.
 REST_OF_REPLY_SECONDS = 1.0
-# How much of a reply's body is read: the stored excerpt, plus the length of the longest header
-# value. If the reply repeats a credential across the end of the excerpt, the whole credential is
-# then still read, so it can be recognised and masked.
+# How much of a reply's body is read. Only its start, the excerpt, is stored, with credentials
+# masked. A reply may echo a credential that begins in the excerpt and ends after it, and masking
+# recognises only a whole one. So we read on by the greatest length that a header's value may have.
 READ_BYTES = FAILURE_EXCERPT_BYTES + headers.MAX_BYTES
 # How much of the body is read for a caller that passes `whole_reply`.
 WHOLE_REPLY_BYTES = 64 * 1024
@@ -137,6 +137,7 @@ class _Exchange(HTTPAdapter):
             self.headers = response.headers
             max_bytes = WHOLE_REPLY_BYTES if self.whole_reply else READ_BYTES
             while len(self.reply) < max_bytes:
+                # `True` is urllib3's `decode_content`, which decompresses a compressed body.
                 if not (chunk := response.raw.read1(max_bytes - len(self.reply), True)):
                     break
                 self.reply += chunk
@@ -193,7 +194,7 @@ class _Reply(http.client.HTTPResponse):
         self.exchange = exchange
 
     def _read_status(self) -> tuple[str, int, str]:
-        """Read up to the final status line, skipping interim (1xx) responses.
+        """Read up to the final status line, skipping interim responses (1xx other than 101).
 
         This replaces the method of `http.client`, which would take a 102 or a 103 for the final
         status, and which refuses forms of the status line that real servers send.

@@ -1,7 +1,8 @@
 """Queueing wake-ups, which are the messages that tell a function which record to look at.
 
 A wake-up that is due within 15 minutes is sent to SQS with a delay. A later wake-up for the sender
-becomes a one-time schedule in EventBridge Scheduler.
+becomes a one-time schedule in EventBridge Scheduler. Jobs have one queue. The sender has three,
+called lanes, and each of its wake-ups names one.
 """
 
 import math
@@ -35,8 +36,8 @@ class NotQueued(Exception):
 def wake(wakeups: Sequence[SenderWakeup | JobWakeup], *, in_order: bool = False) -> None:
     """Queue each wake-up so that it arrives when it is due.
 
-    A failure is reported as a fault and not raised. The work is already recorded in the table,
-    where the monitor will find it overdue and wake it again.
+    A failure is logged as an internal error and not raised. The work is already recorded in the
+    table, where the monitor function will find it overdue and queue another wake-up.
 
     With `in_order`, the SQS batches are sent one after another instead of concurrently.
     """

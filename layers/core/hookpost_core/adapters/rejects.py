@@ -12,8 +12,8 @@ _MAX_REASON_BYTES = 700
 def keep(body: str, key: str, reason: str) -> None:
     """Put a message's body on the rejects queue, with the reason why it was rejected.
 
-    `key` is the message's default idempotency key. It is kept as an attribute because SQS gives the
-    message a new id when it is sent to the intake queue again.
+    `key` is the idempotency key to use if the event has none. It is kept as an attribute because it
+    may be the SQS message's id, which changes when the message is sent to the intake queue again.
     """
     # A reason can quote the message, and SQS refuses control characters.
     printable = "".join(letter if letter.isprintable() else "?" for letter in reason)

@@ -1,6 +1,7 @@
 """Opening a connection that has passed the SSRF guard, and whose steps all share one deadline.
 
-The SSRF guard allows only public addresses and the private networks that the operator has listed.
+The SSRF guard allows only public addresses and the private networks in `AllowedNetworks`, a
+parameter of the template.
 """
 
 import os
@@ -123,7 +124,7 @@ def connect(
     usable = [a for a in resolved if allowed is None or addresses.permitted(a, allowed)]
     if not usable:
         # Tenants see this error, so it leaves out the address. Otherwise a tenant could use it to
-        # map the operator's network.
+        # map the private network that the sender runs in.
         raise Blocked(f"{host} does not resolve to a public address.")
     sock: Any = _connect_to_first_reachable(usable, port, deadline)
     try:

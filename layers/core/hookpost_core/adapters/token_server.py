@@ -27,8 +27,10 @@ from hookpost_core.model.times import HOUR, MINUTE, SECOND
 DEFAULT_LIFETIME = 5 * MINUTE
 LONGEST_LIFETIME = 24 * HOUR
 
-# A token must be printable ASCII, and no longer than a custom header's value may be. A longer token
-# could not be masked if a receiver's reply repeated it across the end of the stored excerpt.
+# A token must be printable ASCII, and no longer than `headers.MAX_BYTES`. A receiver may echo the
+# token in its reply, whose start is stored with credentials masked. `post` reads only
+# `headers.MAX_BYTES` past the stored part, so a longer token could be cut off, and then not be
+# recognised and masked.
 _VALID_TOKEN = re.compile(rf"[\x21-\x7e]{{1,{headers.MAX_BYTES}}}")
 # After one of these statuses, it is worth sending the credentials in another way.
 _CREDENTIALS_REFUSED = (400, 401, 403, 422)
@@ -43,7 +45,7 @@ _MAX_EXPLANATION_DEPTH = 4
 
 
 class NoToken(Exception):
-    """No token could be fetched. The exception's text gives the reason, and holds no credential."""
+    """No token could be fetched. The exception's text gives the reason, without any credential."""
 
 
 def fetch(
@@ -80,7 +82,8 @@ def _methods_to_try(client: OAuth2, first_method: Method) -> list[Method]:
     """List the ways of sending the credentials, leaving out any that is redundant or unusable."""
     methods = list(dict.fromkeys([first_method, *Method]))
     identical = _basic_auth(client, Method.BASIC) == _basic_auth(client, Method.PLAIN_BASIC)
-    # Basic auth splits at the first colon, so an id that contains one must be percent-encoded.
+    # Basic auth splits at the first colon, so an id that contains one must be percent-encoded,
+    # which `PLAIN_BASIC` does not do.
     if identical or ":" in client.client_id:
         methods.remove(Method.PLAIN_BASIC)
     return methods
@@ -139,6 +142,7 @@ def _failure_reason(client: OAuth2, outcome: Outcome, answer: dict[str, Any]) ->
     explanation = [text] if plain_text else _explanation(answer)
     server_text = ": ".join(dict.fromkeys(explanation)).encode(errors="replace")
     basic_values = (_basic_auth(client, method) for method in (Method.BASIC, Method.PLAIN_BASIC))
+    # A server that decodes the secret as a form's value echoes it with a space for each "+".
     form_decoded_secret = client.client_secret.replace("+", " ")
     credentials = signed_requests.spellings(
         [client.client_secret, form_decoded_secret, *basic_values]
@@ -147,6 +151,7 @@ def _failure_reason(client: OAuth2, outcome: Outcome, answer: dict[str, Any]) ->
     # A 2xx that we took for a refusal may hold a token after all, so mask whatever looks like one.
     if attempts.is_success(outcome.status_code):
         masked = re.sub(r"\S{20,}", _masked_if_like_a_token, masked)
+    # `fetch` joins up to three reasons, one for each method, into one error detail.
     excerpt = attempts.cut(masked, attempts.DETAIL_BYTES // 3)
     return f"{answered} ({excerpt})." if excerpt else f"{answered}."
 

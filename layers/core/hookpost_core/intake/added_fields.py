@@ -27,7 +27,8 @@ _CLASS_NAME_FIELDS = ("$type", "@type", "__type")
 # A field with such a name may be meant as the idempotency key, so it is kept despite a prefix.
 _LIKE_IDEMPOTENCY_KEY = re.compile("event.?id|dedup|idempot")
 # A name that is at least this similar to one of our fields counts as a misspelling of it. That
-# allows one wrong letter in four. "datadog" scores 0.73 against "data", so it just misses.
+# allows one wrong letter in four. "datadog" scores 0.73 against "data", so `_datadog` is still
+# removed.
 _MISSPELLING_SIMILARITY = 0.75
 
 

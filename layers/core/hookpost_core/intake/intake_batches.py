@@ -81,7 +81,8 @@ def _settle(message: IntakeMessage, outcome: Published | Refusal) -> bool:
         return True
     if isinstance(outcome, TryAgain):
         return False
-    # This event's data has been erased. A copy in the rejects queue would bring that data back.
+    # The message repeats an event whose data has been erased. It is dropped, because a copy in the
+    # rejects queue would bring that data back.
     if isinstance(outcome, RepeatOfErased):
         logger.warning("intake message repeats erased data", extra={"messageId": message.id})
         return True

@@ -1,7 +1,8 @@
 """Issuing, checking and revoking the credentials that say who is calling.
 
-A credential is an API key, a portal link, a link in an email, or a dashboard session. Only its hash
-is stored, so the functions that create one also return its secret text, which cannot be had later.
+A credential is an API key, a portal link (a URL that signs a browser in to a tenant's pages), a
+link in an email, or a dashboard session. Only its hash is stored, so the functions that create one
+also return its secret text, which cannot be had later.
 """
 
 import hmac
@@ -121,8 +122,10 @@ def create_mail_link(endpoint: Endpoint, recipient: str) -> str:
 def open_session(opener: Credential) -> tuple[Credential, str]:
     """Open a dashboard session with a key or a link. Return its record and its secret text.
 
-    The session is a credential of its own for the cookie, so that the key itself is never kept in a
-    browser. It has the same time of creation as its opener, so that erasing the tenant ends both.
+    The session is a new credential for the cookie, so that the key itself is never kept in a
+    browser. It copies its opener's rights, and its expiry if the opener has one. It also copies the
+    time of creation, so that erasing the tenant, which ends the credentials created up to then,
+    ends both.
     """
     opener.require_reader()
     expires_at = opener.expires_at or clock.now() + SESSION_LENGTH
@@ -147,7 +150,8 @@ def link_page(tenant: TenantId, limit: int, after: str | None) -> Page[Credentia
 def revoke_links(tenant: TenantId) -> None:
     """Revoke every portal link and email link that has been made for the tenant so far.
 
-    Only a time is stored on the tenant, so this takes one write however many links there are.
+    The links are not touched. The tenant's record gets the time up to which they are invalid, so
+    this takes one write however many links there are.
     """
 
     def revoked(owner: Tenant) -> Tenant:
@@ -215,7 +219,7 @@ def _is_valid(key: Credential) -> bool:
 
 
 def _postdates_revocation(key: Credential, owner: Tenant) -> bool:
-    """Whether the credential is newer than whatever has invalidated its tenant's older ones.
+    """Whether the credential was created after its tenant's credentials were last invalidated.
 
     An erasure of the tenant invalidates all of them, and `revoke_links` all but the API keys.
     """
@@ -228,7 +232,7 @@ def _load_credential(id: str) -> Credential | None:
 
 
 def _stack_admin_key() -> Credential | None:
-    """Return the admin key that the stack has made for itself, which is in Secrets Manager."""
+    """Return the admin key that CloudFormation generated in Secrets Manager on deployment."""
 
     def load() -> Credential | None:
         secret = admin_secret.text()
@@ -237,7 +241,7 @@ def _stack_admin_key() -> Credential | None:
         )
         return key if secret else None
 
-    return _cached("first", load)
+    return _cached("first", load)  # any name that is not a credential's id would do
 
 
 def _cached(name: str, load: Callable[[], Credential | None]) -> Credential | None:
@@ -247,8 +251,8 @@ def _cached(name: str, load: Callable[[], Credential | None]) -> Credential | No
         return key
     if len(_cache) >= CACHE_SIZE:
         _cache.clear()
-    # A tenant's credential is never cached. Once an erasure of the tenant has finished, no record
-    # is left that could show a cached copy to be invalid.
+    # A tenant's credential is never cached. An erasure ends by deleting the tenant's record, and
+    # with it the `erased_at` that `_is_valid` checks, so a cached copy would become valid again.
     if (key := load()) and key.tenant is None:
         _cache[name] = (now + CACHE_FOR, key)
     return key

@@ -17,9 +17,9 @@ def entry(audit: AuditInfo, before: Endpoint | None, after: Endpoint, now: Milli
 
     `before` is None for a new endpoint. Credentials appear only in their masked form.
     """
-    # The entry is never dated before its endpoint. An endpoint that is created just after an
-    # erasure of its tenant can be dated ahead of the clock, and an earlier entry would be hidden as
-    # erased.
+    # The entry is never dated before its endpoint. An erasure of a tenant hides all that is dated
+    # up to its time, so an endpoint that is created just after one can be dated ahead of the clock.
+    # An entry that was dated `now` would then be hidden.
     change = changes.of(audit, after.tenant, max(now, after.created_at))
     old, new = _real_and_shown_values(before), _real_and_shown_values(after)
     differences = {
@@ -63,6 +63,7 @@ def _real_and_shown_values(endpoint: Endpoint | None) -> dict[str, tuple[object,
     """
     if endpoint is None or endpoint.deleted:
         return {}
+    # The default retry policy is given as "". It is never shown, because unset fields are left out.
     masked = endpoint_fields.shown(endpoint, "")
     fields: dict[str, tuple[object, object]] = {
         field.encode_name: (getattr(endpoint.config, field.name), getattr(masked, field.name))

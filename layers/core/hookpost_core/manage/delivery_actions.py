@@ -49,8 +49,8 @@ def send_test(
 ) -> Delivery:
     """Send a test event to this endpoint alone, and return its delivery.
 
-    With a `type`, the event's data is that event type's example. With `without_envelope`, the data
-    is sent without an envelope.
+    With a `type`, the event's data is that event type's example. With `without_envelope`, the body
+    is the data alone, not wrapped in an object with the event's id, type and time.
     """
     if type is None or type == events.TEST_TYPE:
         data = msgspec.json.encode({"message": "This is a test event.", "endpointId": endpoint.id})
@@ -60,6 +60,7 @@ def send_test(
         data = event_type.example
     load = request_limits.admit(endpoint, caller)
     now = clock.now()
+    # The event's id is derived from this key, so a request that arrives twice sends one test.
     key = ids.digest("test", endpoint.id, caller.request)
     draft = Draft(
         endpoint.tenant,
@@ -121,7 +122,8 @@ def cancel(delivery: Delivery) -> Delivery:
 def _wake_if_due(endpoint: Endpoint, load: TenantLoad, delivery: Delivery) -> Delivery:
     """Wake a sender if the delivery has an attempt due now, and return the delivery.
 
-    An attempt that is due later already has its wake-up.
+    A sender is woken by a queue message. For an attempt that is due later, that message has already
+    been queued or scheduled.
     """
     now = clock.now()
     next_wakeups = wakeups.for_deliveries([delivery], lanes.for_first_attempt(endpoint, load, now))

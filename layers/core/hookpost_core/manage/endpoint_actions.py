@@ -1,7 +1,10 @@
 """Creating, changing, disabling, enabling, recovering and deleting a tenant's endpoints.
 
-A rule that is wrapped in `once` changes the endpoint only once if the same request arrives twice.
-An endpoint is locked if the operator has disabled it, and its tenant then cannot enable it.
+A rule is a function that returns a changed copy of an endpoint. Wrapped in `once`, it changes the
+endpoint only once if the same request arrives twice.
+
+The operator is the company that runs Hookpost, and calls with an admin key. It can lock an endpoint
+when it disables it, and the tenant then cannot enable it.
 """
 
 from collections.abc import Sequence
@@ -132,8 +135,8 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         if (current := others.pop(endpoint.id, None)) is None:
             raise endpoint_writes.not_found(endpoint.tenant)
         if (new := edited(current)) == current:
-            # This may be the repeat of a request that switched `ordered` off, and broke off before
-            # it woke the endpoint's line to let the waiting deliveries out.
+            # This may be the repeat of a request that switched `ordered` off, and failed before it
+            # woke a sender for the deliveries that were waiting in order. So wake one now.
             if fields.ordered in (False, None):
                 waking.wake(current.tenant, current.id)
             return current
@@ -145,6 +148,7 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         rate_state = (
             rate_store.get(new.id) if new.config.rate_limit != current.config.rate_limit else None
         )
+        # Deliveries that still wait for a time reserved under the old limit need new times.
         if rate_state and rate_state.last_slot_at > clock.now():
             new = lifecycle.rescheduled(new, clock.now())
         if stored := endpoint_writes.save(snapshot.tenant, current, new, caller.actor):
@@ -183,11 +187,12 @@ def rotate_secret(
 def disable(
     endpoint: Endpoint, caller: Caller, *, lock: bool = True, note: str | UnsetType | None = UNSET
 ) -> Endpoint:
-    """Disable the endpoint, so that its deliveries are held.
+    """Disable the endpoint, so that its deliveries are held until it is enabled again.
 
-    If the caller is the operator, this also locks the endpoint, and queues an email if the endpoint
-    or its tenant has an address. With `lock` false, the operator disables it as its tenant would. A
-    `note` replaces the endpoint's present note.
+    If the caller is the operator, this also locks the endpoint, and queues an email about a new
+    lock if the endpoint or its tenant has an address, unless it is a `cli` endpoint. With `lock`
+    false, the operator disables it as its tenant would. A `note` replaces the endpoint's present
+    note.
     """
     locking = lock and caller.operator
     reason = DisabledReason.OPERATOR if locking else DisabledReason.TENANT
@@ -252,7 +257,7 @@ def stop_recovery(endpoint: Endpoint, caller: Caller, job_id: str) -> Endpoint:
 
 
 def delete(endpoint: Endpoint, caller: Caller) -> None:
-    """Delete the endpoint, and start a job that cancels its open deliveries."""
+    """Delete the endpoint, and start a job that cancels its pending and held deliveries."""
 
     def deleted(current: Endpoint) -> Endpoint:
         current.require_unlocked(caller)

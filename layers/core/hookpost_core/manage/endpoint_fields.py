@@ -1,6 +1,6 @@
 """The fields of an endpoint that its owner sets: how each is given, checked and shown.
 
-The API, its OpenAPI document and the import take their fields from here.
+The API, its OpenAPI document and the CLI's import of endpoints take their fields from here.
 """
 
 from typing import Annotated, Any
@@ -122,7 +122,8 @@ def edited(
 ) -> Endpoint:
     """Check the given fields and apply them to the endpoint, or raise `Invalid`.
 
-    A new URL also ends the endpoint's failure streak.
+    With a new URL the endpoint no longer counts as failing. Switching to Ed25519 generates a key
+    pair if the endpoint has none.
     """
     before = endpoint.config
     checks: dict[str, Check] = {
@@ -199,7 +200,7 @@ def _extra_signature(scheme: ExtraSignature | None, brand: str) -> ExtraSignatur
 
 
 def _refuse_lone_surrogates(config: Config) -> None:
-    """Refuse a filter or a body template that holds half of a UTF-16 surrogate pair.
+    """Refuse a filter or a body template that contains half of a UTF-16 surrogate pair.
 
     The API shows these settings as raw JSON, so most JSON parsers would reject every list of
     endpoints and every page of the change history that included one.

@@ -34,7 +34,10 @@ class Preview(NamedTuple):
 
 
 def count_recent_matches(endpoint: Endpoint) -> tuple[int, int]:
-    """Return how many recent events the endpoint matches, and how many events were tried."""
+    """Return how many recent events the endpoint matches, and how many events were tried.
+
+    Test events, and events whose data has been erased, are not tried.
+    """
     recent = search.event_page(endpoint.tenant, Filter(), RECENT_EVENTS, None).items
     scanned = list(event_scans.with_data([event for event in recent if event.replayable]))
     matched = sum(

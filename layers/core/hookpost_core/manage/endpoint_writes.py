@@ -27,14 +27,16 @@ def change(
 ) -> Endpoint:
     """Apply a rule to an endpoint, store the result, and wake the jobs that the rule has started.
 
-    Raise `NotFound` if the endpoint has been deleted. Without `audit` nothing is added to the
-    change history, which is meant only for housekeeping such as starting an expiry job.
+    The rule returns a changed copy of the endpoint. Raise `NotFound` if the endpoint has been
+    deleted. Without `audit` nothing is added to the change history, so leave it out only for
+    housekeeping such as starting an expiry job.
     """
 
     def applied(current: Endpoint) -> Endpoint | None:
         if current.deleted:
             return None
         new = rule(current)
+        # `updated_at` moves only if one of these fields has changed, not when a job starts.
         state = [(e.status, e.disabling.reason, e.disabling.note, e.keys) for e in (current, new)]
         return new if state[0] == state[1] else replace(new, updated_at=clock.now())
 

@@ -1,4 +1,7 @@
-"""Exporting a tenant's endpoints with their signing secrets, to be added to another stack."""
+"""Exporting a tenant's endpoints with their signing secrets, to be added to another stack.
+
+A stack is one deployment of Hookpost.
+"""
 
 from msgspec import Struct, structs
 
@@ -42,6 +45,7 @@ def export(tenant: TenantId, caller: Caller) -> list[Exported]:
 def _as_new(endpoint: Endpoint) -> NewEndpoint:
     """Return the body of a request that would create this endpoint on another stack."""
     filter = endpoint.config.filter and filter_mistakes.with_literals(endpoint.config.filter)
+    # The default retry policy is given as "", because `retry_policy` is replaced below.
     shown = endpoint_fields.shown(endpoint.with_config(filter=filter), "")
     fields = {name: getattr(shown, name) for name in EndpointFields.__struct_fields__}
     secrets = [_as_importable(secret) for secret in endpoint.secrets(clock.now())]
@@ -49,7 +53,8 @@ def _as_new(endpoint: Endpoint) -> NewEndpoint:
     if endpoint.keys.rotation and len(secrets) > 1 and not signatures.is_public_key(secrets[1]):
         previous = PreviousSecret(secrets[1], rfc3339(endpoint.keys.rotation.until))
     # An endpoint that follows this stack's default extra signature is exported with that signature
-    # written out, because the other stack may have no default.
+    # written out, because the other stack may have no default. An endpoint that signs with Ed25519
+    # accepts no extra signature but "svix".
     extra = endpoint.config.extra_signature or settings().default_signature
     return structs.replace(
         NewEndpoint(**fields),

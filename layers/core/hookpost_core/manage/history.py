@@ -40,8 +40,8 @@ from hookpost_core.store.table import Page
 # How many rows are read for one page when no index serves the filter. The page has the rows that
 # match, however few, and a cursor to go on from.
 FILTER_WINDOW = 500
-# The most attempts in a page, which is as many as the longest retry policy makes. Resends can add
-# any number more, and a Lambda response is limited to 6 MB.
+# The most attempts in a page, which is as many as a retry policy may make. Resends can add any
+# number more, and a Lambda response is limited to 6 MB.
 LATEST_ATTEMPTS = 50
 
 
@@ -51,12 +51,14 @@ class Filter(Struct, frozen=True, kw_only=True):
     span: Span = Span()
     type: str | None = None  # a name, or a pattern like invoice.*
     status: Status | None = None
-    resend_failed: bool = False  # applies only to deliveries, as `status` does
+    # Only the deliveries that once succeeded, and whose latest resend failed. Like `status`, this
+    # does not apply to events.
+    resend_failed: bool = False
     # The remaining fields apply only to events.
     idempotency_key: str | None = None
     tag: str | None = None
     channel: str | None = None
-    text: str | None = None
+    text: str | None = None  # sought in the data, type, idempotency key, tags and channels
 
     def admits(self, item: Event | Delivery) -> bool:
         """Whether the item matches `span` and `type`. The caller checks the other conditions."""
@@ -92,7 +94,8 @@ def event(tenant: TenantId, id: str) -> Event:
 def deliveries_of(event: Event) -> list[Delivery]:
     """Return all of the event's deliveries.
 
-    That includes any that a replay made later, even to an endpoint that has since been deleted.
+    That includes any that were created later by sending the event to another endpoint, even one
+    that has since been deleted.
     """
     endpoints = endpoint_store.every_id(event.tenant, deleted_after=event.created_at)
     return deliveries_by_event([event], endpoints)[event.id]

@@ -1,7 +1,7 @@
 """The actions that the link in an email about a failing or disabled endpoint allows.
 
-The link's holder can have the endpoint sent the events that it has not received. Nothing here acts
-on an endpoint that a person has disabled, whether for the tenant or for the operator.
+Whoever has the link can ask for the events that the endpoint has not received. Nothing here acts on
+an endpoint that a person has disabled, whether with a tenant's rights or an admin's.
 """
 
 from collections.abc import Callable
@@ -20,8 +20,8 @@ from hookpost_core.runtime import clock
 def enable(endpoint: Endpoint, caller: Caller) -> Endpoint:
     """Enable the endpoint, send its held deliveries, and resend all of its exhausted ones.
 
-    That includes deliveries that were exhausted in earlier outages, because the number of
-    deliveries that the email gives includes them too.
+    Held deliveries are those that waited while the endpoint was disabled. The exhausted ones
+    include those of earlier outages, because the email counts them too.
     """
 
     def enabled(current: Endpoint) -> Endpoint:

@@ -1,8 +1,12 @@
 """Finding what a recovery job has to send, oldest first.
 
 A recovery resends deliveries, and can also send an endpoint events that it has missed, meaning that
-it matches them now and has no delivery of them. The job's request says which are wanted. If one
-list in the `list` index holds all of those, that list is read. Otherwise the tenant's event log is.
+it matches them now and has no delivery of them. The job's request says which are wanted, mostly as
+replays: selections of events by time, type and what became of them.
+
+The table's `list` index lists an endpoint's exhausted deliveries, those that await a retry, and
+those whose resend failed. If one such list has all that is wanted, that list is read. Otherwise the
+tenant's event log is read.
 """
 
 from msgspec import Struct
@@ -26,7 +30,7 @@ class Candidate(Struct, frozen=True):
     """One thing for a recovery to send, with its position in the search."""
 
     item: Delivery | Event  # a delivery to resend, or an event that the endpoint has missed
-    cursor: str  # pass this as `after` to continue the search behind this item
+    cursor: str  # pass this as `after` to continue the search past this item
 
 
 def page(endpoint: Endpoint, job: Job, rows: int, after: str | None) -> Page[Candidate]:
@@ -54,7 +58,7 @@ def _span_of(job: Job) -> Span:
     """Return the span of time in which the events that the job may want were published."""
     if job.request.exhausted_since is not None:
         # The job wants whatever was exhausted during an outage. That can be a delivery of any age,
-        # such as one that had been held for a long time.
+        # such as one that had waited for a long time while its endpoint was disabled.
         return Span()
     return recoveries.covering_span(
         (*job.request.spans, *(replay.span for replay in job.request.replays))
@@ -119,7 +123,7 @@ def _attempt_is_outdated(delivery: Delivery, all_asked_at: Millis | None) -> boo
 
 
 def _asked_as_exhausted(job: Job, delivery: Delivery) -> bool:
-    """Whether an exhausted delivery ended in the job's outage, or lies in one of its spans."""
+    """Whether the job asks for an exhausted delivery by when it ended or when it was published."""
     ended_at = delivery.last_attempt.ended_at if delivery.last_attempt else 0
     in_outage = job.request.exhausted_since is not None and ended_at >= job.request.exhausted_since
     return in_outage or any(delivery.created_at in span for span in job.request.spans)
@@ -136,7 +140,8 @@ def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> boo
     if delivery.resends.count:
         # A queued resend is enough, unless the only one is an outdated attempt that is under way.
         return not _attempt_is_outdated(delivery, all_asked_at) or delivery.resends.count > 1
-    if last is None:  # claiming an attempt takes the previous one off the delivery
+    # `last_attempt` is cleared while an attempt is under way. The lease says when that one began.
+    if last is None:
         return lease is not None and lease.started_at >= job.started_at
     if all_asked_at is not None and delivery.recovered.latest_job_id and last.succeeded:
         return last.started_at >= all_asked_at
@@ -146,10 +151,11 @@ def _satisfied(job: Job, delivery: Delivery, all_asked_at: Millis | None) -> boo
 def _wanted_or_already_queued(job: Job, delivery: Delivery) -> bool:
     """Whether the job still has to resend this delivery, or has queued it in its first pass.
 
-    A turn of the job may have crashed after it queued a resend, and before it counted that resend
-    or woke a sender. So the first pass returns such deliveries again. Later passes do not, because
-    they would count a second time all that the first pass queued. If a later pass crashes in that
-    way, the monitor wakes the sender.
+    A pass is one read through all of the job's candidates, and can take many invocations. One of
+    them may have crashed after it marked a delivery for resending, and before it counted that
+    resend or woke a sender. So the first pass returns such deliveries again. Later passes do not,
+    because they would count a second time all that the first pass queued. If a later pass crashes
+    in that way, the monitor wakes the sender.
     """
     already_queued = (
         delivery.recovered.latest_job_id == job.id and job.current_pass.started_at is None

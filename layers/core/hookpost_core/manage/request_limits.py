@@ -1,7 +1,8 @@
 """Limits on the requests that make the stack send something: tests, resends and recoveries.
 
-A tenant cannot have anything sent to a URL that the operator has locked, which the operator does by
-disabling an endpoint with that URL. A tenant's own keys also have a rate limit on these requests.
+The operator, which is the company that runs the stack, can lock an endpoint when it disables it.
+The tenant then cannot have anything sent to that URL, even through another endpoint. A tenant's own
+keys also have a rate limit on these requests, called its allowance.
 """
 
 from hookpost_core.model.access.callers import Caller
@@ -26,6 +27,9 @@ def admit(endpoint: Endpoint, caller: Caller) -> TenantLoad:
     A tenant's request is refused if the endpoint's URL is locked or the tenant's allowance of
     requests is used up, and otherwise counts against that allowance. The operator has no allowance,
     and is subject to the lock only when it acts on a customer's behalf.
+
+    The load is the record of that allowance and of the tenant's use of the senders' time. Callers
+    need it to choose the queue to send through.
     """
     if caller.may_override_locks:
         return load_store.get(endpoint.tenant)
@@ -36,7 +40,7 @@ def admit(endpoint: Endpoint, caller: Caller) -> TenantLoad:
 
 
 def _snapshot_unless_locked(endpoint: Endpoint, caller: Caller) -> TenantSnapshot:
-    """Read the tenant's snapshot. Refuse if this endpoint, or another with its URL, is locked."""
+    """Read the tenant with its load and endpoints. Refuse if this endpoint's URL is locked."""
     endpoint.require_unlocked(caller)
     snapshot = tenant_store.snapshot(endpoint.tenant)
     locks.require_no_locked_twin(endpoint, snapshot.endpoints)

@@ -1,8 +1,8 @@
 """Listing and searching events and tenants, and looking things up by id.
 
-No index serves a search, so searching adds nothing to the cost of publishing. Instead, each page
-examines a bounded number of rows. It returns the ones that match, however few, and a cursor from
-which the next page goes on.
+There is no search index, because writing to one would add to the cost of every publish. Instead,
+each page examines a bounded number of rows. It returns the ones that match, however few, and a
+cursor from which the next page goes on.
 """
 
 from collections.abc import Sequence
@@ -58,7 +58,7 @@ def _matches_filter(wanted: Filter, event: Event) -> bool:
 
 
 def _containing(sought_text: TextMatcher, candidates: Page[Event], limit: int) -> Page[Event]:
-    """Return the candidates that contain the text, in their data or in one of their labels.
+    """Return the candidates that contain the text, in their data or in one of their `_labels`.
 
     If not all candidates could be examined, the cursor points to the last one that was.
     """

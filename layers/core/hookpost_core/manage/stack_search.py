@@ -53,7 +53,8 @@ class Progress(Value, frozen=True, kw_only=True):
     tenants_after: _Cursor | None = None  # the cursor for the next group of tenants
     tenants_begun: int = 0  # how many tenants the search has started on in this stretch
     tenants_in_all: int | None = None  # known once the first stretch has been searched
-    paused: bool = False  # the search has filled an earlier page of results, and was continued
+    paused: bool = False  # whether it has stopped before, to show a full page of results
+    # The results for this page. The last tenant's matches can take it past `RESULTS_PER_PAGE`.
     found: Annotated[tuple[EventId, ...], Meta(max_length=2 * RESULTS_PER_PAGE)] = ()
 
     @property
@@ -80,7 +81,8 @@ class Progress(Value, frozen=True, kw_only=True):
     def reached(self) -> Millis | None:
         """The time back to which the current tenants have been searched in this stretch.
 
-        It is the time of the tenant that has got least far, among those that have a cursor.
+        The search goes backwards, so this is the latest time among their cursors. A tenant that has
+        no cursor yet is ignored.
         """
         cursors = [cursor for cursor in self.current.values() if cursor]
         return max(map(event_store.time_at, cursors), default=None)

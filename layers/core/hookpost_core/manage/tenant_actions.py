@@ -1,4 +1,8 @@
-"""Registering tenants, and changing their name, email and metadata."""
+"""Registering tenants, and changing their name, email and metadata.
+
+A tenant that has only been published to has a record, but is not registered. It becomes registered
+when someone creates it explicitly or gives it an endpoint.
+"""
 
 from msgspec.structs import replace
 
@@ -44,8 +48,9 @@ def register(
 ) -> Tenant:
     """Register the tenant with this name and metadata, unless it is registered already.
 
-    Unlike `put`, this leaves a registered tenant unchanged. `request` is stored as `registered_by`,
-    from which the caller can tell whether it was this request that registered the tenant.
+    Unlike `put`, this leaves a registered tenant unchanged. `request` identifies the API request
+    and is stored as `registered_by`, from which the caller can tell whether it was this request
+    that registered the tenant.
     """
     checked_name, checked_metadata = text.optional("name", name, 256), labels.metadata(metadata)
 

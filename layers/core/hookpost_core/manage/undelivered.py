@@ -17,7 +17,11 @@ def count_exhausted(endpoint: Endpoint, most: int) -> int:
 
 
 def count_waiting(endpoint: Endpoint, most: int) -> int:
-    """Count the deliveries that wait for a retry, are held, or stand in the endpoint's line."""
+    """Count the deliveries that wait for a retry, are held, or stand in the endpoint's line.
+
+    A delivery is held while its endpoint is disabled. Only an ordered endpoint has a line, which is
+    its queue of deliveries.
+    """
     # A job may be turning retries into held deliveries just now. Reading the retries first makes
     # sure that such a delivery is seen in at least one of the two lists.
     lists = [delivery_store.AWAITING_RETRY, Status.HELD]
@@ -33,8 +37,8 @@ def first_expiry(endpoint: Endpoint) -> Millis | None:
     publishing. The result is then an estimate that errs on the early side.
     """
     now, kept_for = clock.now(), settings().retention
-    # The oldest delivery may have expired without being deleted yet, so the oldest one within the
-    # retention period is looked up too.
+    # The oldest delivery may have expired without being deleted yet, and then says nothing about
+    # the next expiry. So the oldest one within the retention period is looked up too.
     spans = {Span(), Span(since=now - kept_for + 1 if kept_for else 0)}
     oldest = [
         delivery

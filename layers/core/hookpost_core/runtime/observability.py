@@ -1,4 +1,4 @@
-"""Writing logs and metrics. Neither may ever hold a body, a URL, a header value or a secret."""
+"""Writing logs and metrics. Neither may ever contain a body, a URL, a header value or a secret."""
 
 import json
 import os
@@ -27,10 +27,10 @@ class Metric(StrEnum):
     OVERDUE = "Overdue"
     GIVEN_UP = "GivenUp"
     MAIL_REFUSED = "MailRefused"
-    # The sum of this metric over a `FAILING_ALARM_PERIOD` is the number of endpoints that are newly
-    # failing, minus the number that had a successful attempt. The monitor runs every minute, and
-    # each run adds a minute's share of the first number. Senders subtract 1 for each endpoint's
-    # first success in the period.
+    # The sum of this metric over a `FAILING_ALARM_PERIOD` is the number of endpoints that began to
+    # fail within the last hour and still do, minus the number that had a successful attempt. The
+    # monitor runs every minute, so each run adds the first number divided by the minutes in the
+    # period. Senders subtract 1 for each endpoint's first success in the period.
     FAILING_MINUS_REACHED = "FailingLead"
 
 

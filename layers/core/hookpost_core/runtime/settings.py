@@ -21,19 +21,19 @@ _SIGNATURES: dict[str, NamedSignature | None] = {"none": None, "svix": "svix", "
 class Settings(Struct, frozen=True, kw_only=True):
     table: str
     bucket: str
-    lane_urls: dict[Lane, str]
+    lane_urls: dict[Lane, str]  # a lane is one of the three SQS queues that feed the sender
     retry_lane_arn: str
     jobs_queue_url: str
     schedule_group: str
     scheduler_role_arn: str
     admin_secret_arn: str
 
-    senders_per_lane: int
+    senders_per_lane: int  # the most invocations of the sender that one lane runs at once
     brand: str
     from_email: str
-    operator_email: str
+    operator_email: str  # the address of the operator, the company that runs the stack
     default_policy_name: str
-    default_signature: NamedSignature | None
+    default_signature: NamedSignature | None  # the `extraSignature` of endpoints that set none
     disable_after: Millis  # how long an endpoint may keep failing before it is disabled
     retention: Millis | None  # None means that data is kept for ever
     envelope: bool  # whether a webhook's body wraps the event's data, or is the data alone
@@ -41,8 +41,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     allow_http: bool
     brand_logo_url: str
     brand_color: str
-    portal_url: str
-    portal_origins: tuple[str, ...]
+    portal_url: str  # see `portal_page`
+    portal_origins: tuple[str, ...]  # the sites that may show a tenant's pages in a frame
     # Only the monitor function gets this setting. It is the HTTP API's address, and giving that to
     # a function behind the HTTP API would make a circular dependency in the template.
     dashboard_origin: str
@@ -54,7 +54,10 @@ class Settings(Struct, frozen=True, kw_only=True):
         return Constraints(self.brand, self.allow_http, self.allowed_networks)
 
     def portal_page(self, tenant: str, endpoint: str) -> str:
-        """Return the URL of the operator's own page that hands out portal links, or "" if none."""
+        """Return the URL of the operator's own page that hands out portal links, or "" if none.
+
+        A portal link signs a browser in to a tenant's pages of the dashboard.
+        """
         page = self.portal_url.replace("{tenant}", quote(tenant, safe=""))
         return page.replace("{endpoint}", quote(endpoint, safe=""))
 

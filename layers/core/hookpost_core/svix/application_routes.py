@@ -36,7 +36,7 @@ def list_applications(_call: Call, query: ApplicationPaging) -> Listing[Applicat
         exclude_apps_with_svix_play_endpoints=query.exclude_apps_with_svix_play_endpoints,
     )
     page = tenant_store.page(query.limit, query.cursor, oldest_first=query.order == "ascending")
-    # The stack's own tenant, which gets the events for the operator, is not an application.
+    # The reserved tenant for Hookpost's own events is not an application.
     page = Page([tenant for tenant in page.items if tenant.id != ids.OPERATOR], page.cursor)
     return listing(query, page, [*map(ApplicationOut.of, page.items)], tenant_store.list_order)
 

@@ -20,8 +20,8 @@ from hookpost_core.store import tenant_store
 from hookpost_core.svix import dialect
 from hookpost_core.web.api import Call, Shape
 
-# The form of the ids that we generate, and of the Svix ids that an import keeps. An application
-# with such an id is shown as having no `uid`.
+# The form of the ids that we generate, and of the Svix ids that `hookpost import svix` keeps. An
+# application with such an id is shown as having no `uid`.
 _GENERATED_ID = re.compile("app_[0-9A-Za-z]{27}")
 
 
@@ -84,7 +84,7 @@ def generated_id(call: Call) -> TenantId:
 def id_in_path(call: Call) -> TenantId:
     """Return the tenant id in the request's path, or refuse with a 404 if it is not valid.
 
-    The stack's own tenant also gets a 404, because it is not an application.
+    The reserved tenant for Hookpost's own events also gets a 404, because it is not an application.
     """
     if not ids.is_tenant_id(call.path["tenant"]) or call.path["tenant"] == ids.OPERATOR:
         raise _not_found()
@@ -99,8 +99,9 @@ def from_path(call: Call, create_from: ApplicationIn | None = None) -> Tenant:
 def existing_or_created(tenant: Tenant, create_from: ApplicationIn | None) -> Tenant:
     """Return the tenant if it exists. Otherwise create it from `create_from`, or answer 404.
 
-    Some requests carry an application to create if it is missing. That also registers a tenant
-    which has only been published to, but never changes a tenant that is already registered.
+    `create_from` is the application that some requests carry, to be created if it is missing. It
+    also gives its name and metadata to a tenant that exists only because events were published to
+    it, but never changes any other tenant.
     """
     if tenant.is_registered or (tenant.events_only and create_from is None):
         return tenant

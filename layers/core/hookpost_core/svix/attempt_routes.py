@@ -187,7 +187,8 @@ def _attempt_from_path(call: Call) -> _DeliveryAttempt:
     """Return the attempt that the request's path names, or refuse with a 404."""
     event, id = messages.from_path(call), call.path["attempt"]
     if parts := _ATTEMPT_ID.fullmatch(id):
-        # Attempts are listed newest first, below the cursor, so this page starts at the wanted one.
+        # A page lists the attempts whose number is below the cursor, newest first. With the wanted
+        # number plus one as its cursor, it starts at the wanted attempt.
         cursor = str(int(parts[2], 16) + 1)
         for delivery in (d for d in history.deliveries_of(event) if d.id.endswith(parts[1])):
             for attempt in history.attempts(delivery, call.caller, cursor, limit=1).items:

@@ -43,9 +43,8 @@ _EXPANDED_STATUSES = {
     Status.EXHAUSTED: MessageStatus.FAIL,
     Status.CANCELLED: MessageStatus.CANCELED,
 }
-# The statuses for other requests, without CANCELED, on which SDKs before 1.93 throw. Svix shows
-# those SDKs a success instead. That would be untrue here, because the receiver never got the
-# message.
+# The statuses for other requests. SDKs before 1.93 throw on CANCELED, so Svix shows them a success
+# instead. We show a failure, because the receiver never got the message.
 _PLAIN_STATUSES = _EXPANDED_STATUSES | {Status.CANCELLED: MessageStatus.FAIL}
 
 
@@ -84,8 +83,8 @@ def list_attempted_destinations(call: Call, query: DestinationPaging) -> Listing
 def list_attempted_messages(call: Call, query: StatusFilter) -> Listing[dict[str, object]]:
     expanded = query.expanded_statuses or query.status is MessageStatus.CANCELED
     statuses = _EXPANDED_STATUSES if expanded else _PLAIN_STATUSES
-    # The filter always uses the expanded statuses. Asking for failures therefore lists only what a
-    # recovery would send, and no cancelled deliveries.
+    # The filter always uses the expanded statuses. Asking for failures therefore lists only
+    # exhausted deliveries, which Svix's "recover" would resend, and no cancelled ones.
     wanted_statuses = [
         status for status, svix_status in _EXPANDED_STATUSES.items() if svix_status == query.status
     ]

@@ -135,9 +135,10 @@ def refuse_if_given(cure: str, **fields: object) -> None:
 
 
 def idempotent_caller(call: Call) -> Caller:
-    """Return the caller, with a `request` token that is derived from a POST's idempotency key.
+    """Return the caller, with a `request` value that is derived from a POST's idempotency key.
 
-    Each retry by an SDK then has the same token, so the change is not made twice.
+    Each retry by an SDK then has the same value. A record remembers the values of the requests that
+    changed it, so the change is not made twice.
     """
     key = call.request.headers.get("idempotency-key")
     if not key or call.request.method != "POST":
@@ -148,8 +149,9 @@ def idempotent_caller(call: Call) -> Caller:
 def caller_for_customer(call: Call) -> Caller:
     """Return the caller for a request that sends to an endpoint, or that changes where to send.
 
-    The operator's backend usually makes such requests on behalf of a customer. So if the operator
-    has locked the endpoint, they are refused as the customer's own would be, despite the admin key.
+    The operator (the company that runs Hookpost) usually makes such requests from its backend, on
+    behalf of a customer. So if the operator has locked the endpoint, to keep the customer from
+    using it, they are refused as the customer's own would be, despite the admin key.
     """
     return replace(idempotent_caller(call), for_customer=True)
 
@@ -215,8 +217,8 @@ def listing(
     `position` returns the cursor that continues after a given record.
 
     The PHP SDK throws unless even the last page has an iterator, while other programs keep reading
-    until the iterator is null. To suit both, an empty last page gets a marked iterator, and only a
-    request that passes a marked iterator gets null.
+    until the iterator is null. To suit both, an empty last page gets an iterator marked with
+    `_EMPTY_LAST_PAGE_PREFIX`, and only a request that passes a marked iterator gets null.
     """
     all_shown = len(shown) == len(page.items)
     if all_shown and page.cursor is not None:

@@ -1,6 +1,7 @@
 """Svix's routes for endpoints, their secrets and their headers.
 
-An endpoint's `uid` in Svix's API is its `externalId` in ours.
+An endpoint's `uid` in Svix's API is its `externalId` in ours. An endpoint is locked if the
+operator, which runs Hookpost, has disabled it in a way that its tenant cannot undo.
 """
 
 import re
@@ -136,8 +137,8 @@ def upsert_endpoint(call: Call, body: EndpointUpsert) -> Answer[EndpointOut]:
     if body.uid is None and name == endpoint.config.external_id:
         body = replace(body, uid=UNSET)
     # Older SDKs send `disabled: false` by default. That must not enable an endpoint that the
-    # operator has locked, nor one that is disabled with a note, which may say that something is
-    # still missing.
+    # operator has locked, nor one that is disabled with a note. An import leaves such a note on an
+    # endpoint that still needs work before it can be used.
     disabled = bool(body.disabled or endpoint.locked or endpoint.disabling.note)
     # Refuse to enable the endpoint if the operator has locked another one with the same URL.
     if not disabled and not endpoint.enabled:

@@ -57,7 +57,7 @@ def create_message(call: Call, body: MessageIn, query: ContentQuery) -> MessageO
     draft = events.draft(
         tenant, body.event_type, data, body.event_id, channels=body.channels, tags=body.tags
     )
-    # Svix sends the payload as the whole body, so the event gets no envelope.
+    # Svix sends the payload as the whole body, so it is not wrapped in our envelope.
     draft = replace(draft, without_envelope=True)
     if header := call.request.headers.get("idempotency-key"):
         # A draft's fallback key determines the event's id when there is no `eventId`, and is not

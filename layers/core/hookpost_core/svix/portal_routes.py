@@ -9,8 +9,8 @@ from hookpost_core.svix.applications import ApplicationIn
 from hookpost_core.svix.dialect import api
 from hookpost_core.web.api import Call, Shape, Who, bearer
 
-# A link of ours has either full or read-only access. A request that lists fewer than all of these
-# capabilities gets a read-only link.
+# A portal link of ours has either full or read-only access. A request that lists fewer than all of
+# these capabilities gets a read-only link.
 _ALL_CAPABILITIES = {
     *("ViewBase", "ViewEndpointSecret", "CreateAttempts"),
     *("ManageEndpoint", "ManageEndpointSecret", "ManageTransformations"),

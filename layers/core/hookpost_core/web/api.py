@@ -85,7 +85,11 @@ class Call:
 
     @property
     def caller(self) -> Caller:
-        """Who is making the request. Each use of this property draws a new `request` token."""
+        """Who is making the request.
+
+        Each use of this property draws a new random `request` value. A record remembers that value,
+        so that one request does not change it twice.
+        """
         assert self.key is not None  # only the routes for `Who.ANYONE` have no key
         return self.key.caller(request=ids.token())
 
@@ -104,8 +108,9 @@ class Operation:
 
     handler: Callable[..., object]
     who: Who
-    statuses: tuple[int, ...]  # of success; the first is used unless an `Answer` names another
-    max_bytes: int  # of the request's body
+    # The statuses that mean success. The first is used unless an `Answer` names another.
+    statuses: tuple[int, ...]
+    max_bytes: int  # the largest request body that is accepted
 
 
 class NoInput(Input, frozen=True):

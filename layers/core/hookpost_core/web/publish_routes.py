@@ -121,7 +121,7 @@ def publish_batch(call: Call, body: NewEvents) -> BatchResults:
 
 
 def _fingerprint(drafts: list[Draft]) -> str:
-    """Hash a batch's content, to tell a repeat from another batch under the same header."""
+    """Hash a batch's content, to tell a repeat from another batch with its `Idempotency-Key`."""
     content = [(d.tenant, d.type, d.key, sorted(d.channels), Raw(d.data)) for d in drafts]
     return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
