@@ -73,7 +73,8 @@ def _encoded_or_refused(event: NewEvent) -> Raw | BatchResult:
         item = encoded(event)
     except ApiError as error:
         return BatchResult(error.status, error=Problem(error.status, error.detail, error.field))
-    # If this event were sent, the whole request could be rejected for its size.
+    # An event this large is far over the limit for one event. It is rejected here, because the
+    # request that carried it could fail as a whole, and leave the later events unsent.
     if len(item) > BATCH_BYTES:
         detail = f"data is larger than the limit of {MAX_DATA_BYTES:,} bytes."
         return BatchResult(413, error=Problem(413, detail, "data"))

@@ -1,6 +1,6 @@
 """The types of the client's arguments and results.
 
-A stack may be newer than its client. Unknown fields in an answer are therefore ignored, and a
+The server may be newer than its client. Unknown fields in an answer are therefore ignored, and a
 status, kind or other choice in an answer is a plain `str`.
 """
 
@@ -21,7 +21,7 @@ class Resource(Struct, frozen=True, rename="camel"):
     """The base class of the API's objects, whose fields are in camelCase in JSON."""
 
     def __repr__(self) -> str:
-        """Show every field except credentials, because a repr often ends up in logs."""
+        """Show every field except `secret` and `key`, because a repr often ends up in logs."""
         shown = (name for name in self.__struct_fields__ if name not in ("secret", "key"))
         return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in shown)})"
 
@@ -81,7 +81,7 @@ class BatchResult(Resource, frozen=True):
     status: int
     event: Receipt | None = None
     error: Problem | None = None
-    idempotency_key: str | None = None  # after a 503, the key to publish the event again with
+    idempotency_key: str | None = None  # set after a 503; publish the event again with this key
 
 
 class Tenant(Resource, frozen=True):
@@ -97,9 +97,9 @@ class Job(Resource, frozen=True):
 
     kind: str
     state: str  # running, done, stopped
-    done: int
-    # The remaining fields are set only by a job that sends: a recovery, or the release of held
-    # deliveries.
+    done: int  # how many things the job has changed, deleted or queued for sending so far
+    # The remaining fields are set only by a job that sends: a recovery (a bulk resend), or the
+    # release of the deliveries that were held while an endpoint was disabled.
     total: int | None = None  # None until the job knows how many deliveries there are
     delivered: int = 0
     failed: int = 0
@@ -194,7 +194,7 @@ class Attempt(Resource, frozen=True):
     request_headers: dict[str, str]
     response_headers: dict[str, str]
     response_body: str | None
-    response_cut: bool
+    response_cut: bool  # whether `response_body` is only the start of the reply
     templated: bool = False  # whether the endpoint's body template made the request's body
 
 
@@ -270,7 +270,10 @@ class IssuedKey(Key, frozen=True):
 
 
 class ListedLink(Resource, frozen=True):
-    """A portal link as it is listed: without its URL, which is a credential."""
+    """A portal link, which signs in to a tenant's dashboard, as it is listed.
+
+    A list leaves out the URL, which is a credential.
+    """
 
     id: str
     actor: str | None

@@ -40,7 +40,7 @@ class ApiError(HookpostError):
 
 
 class Transport:
-    """An authenticated HTTP session with one stack, which retries failed requests."""
+    """An authenticated HTTP session with Hookpost's API. It retries failed requests."""
 
     def __init__(self, url: str, api_key: str, timeout: float, retries: int) -> None:
         self.url = url.strip().rstrip("/").removesuffix("/v1")

@@ -31,8 +31,8 @@ from hookpost_core.web.gateway import Response
 
 # Stands in the curl command for a secret header value, which the visitor must fill in.
 FILL_IN = "FILL_IN"
-# A resend this soon after another is ignored. The second click of a double click can hit the page
-# that the first click loaded. That page has a new form, so it is not recognised as a repeat.
+# A resend this soon after another is ignored. A form that is sent twice acts only once anyway, but
+# the second click of a double click can hit the new form on the page that the first click loaded.
 SAME_RESEND_WITHIN = 2 * SECOND
 
 
@@ -66,8 +66,8 @@ def _with_page_links(
 ) -> paging.Rows[Attempt]:
     """Add the links to the previous and the next page to a page of attempts.
 
-    Attempts are listed newest first, and a page holds those whose number is below its cursor. So
-    the previous page's cursor can be calculated, with no need to read backwards.
+    Attempts are numbered without gaps and listed newest first, and a page shows those whose number
+    is below its cursor. So the previous page's cursor can be calculated instead of being read.
     """
     newest = attempts.items[0].number if attempts.items else 0
     previous_cursor = newest + 1 + history.LATEST_ATTEMPTS
@@ -94,6 +94,7 @@ def _resend_once(visit: Visit, endpoint: Endpoint, delivery: Delivery) -> str | 
 
     Return the name of the message for the next page to show, if there is one.
     """
+    # A repeat of the same form needs no message: `resend` recognises it and does nothing.
     same_form = visit.caller.request in delivery.requests
     if not same_form and delivery.resent_since(clock.now() - SAME_RESEND_WITHIN):
         return "just-resent"

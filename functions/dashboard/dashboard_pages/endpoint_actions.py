@@ -54,9 +54,10 @@ def enable(visit: Visit) -> Response:
 
 @page(ENDPOINT + "/drop", full_access=True)
 def confirm_drop(visit: Visit) -> Response:
-    """Ask whether to drop a disabled endpoint's held deliveries and enable it.
+    """Ask whether to cancel the deliveries that wait for a disabled endpoint, and enable it.
 
-    While a job is still holding deliveries, the page refreshes its count every second.
+    Disabling starts a job that marks those deliveries as held. While that job runs, their count may
+    still grow, so the page refreshes every second.
     """
     endpoint, now = visit.endpoint(), clock.now()
     if endpoint.enabled:
@@ -75,7 +76,7 @@ def confirm_drop(visit: Visit) -> Response:
 
 @page(ENDPOINT + "/drop", "POST")
 def drop(visit: Visit) -> Response:
-    """Cancel the endpoint's held deliveries, and enable it.
+    """Cancel the deliveries that were held while the endpoint was disabled, and enable it.
 
     The form carries the time at which its page counted them. Deliveries created after that time are
     kept, however long the page has been open.

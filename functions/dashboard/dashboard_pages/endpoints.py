@@ -41,6 +41,8 @@ def show_endpoint(visit: Visit) -> Response:
     endpoint = visit.endpoint(or_deleted=True)
     row_filter, errors = list_filter.from_query(visit)
     view = live_lists.view(visit, _delivery_list(endpoint, row_filter))
+    # `ignored_before` is set once the endpoint has been enabled again or given a new URL.
+    # Deliveries from before that may still be waiting, although the endpoint is not failing now.
     may_have_backlog = (
         not endpoint.enabled or endpoint.streak.since or endpoint.past_streaks.ignored_before
     )

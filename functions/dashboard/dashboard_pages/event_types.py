@@ -1,6 +1,6 @@
 """The pages that list and show event types, and the groups in which forms offer those types.
 
-The "catalogue" is the set of event types that the operator has described.
+The "catalogue" is the set of event types that the operator (who runs Hookpost) has described.
 """
 
 import re

@@ -46,7 +46,7 @@ def show(visit: Visit) -> Response:
 
 @page(ENDPOINT + "/outage", "POST", public=True)
 def get_what_was_missed(visit: Visit) -> Response:
-    """Start a recovery or enable the endpoint, according to the button that was pressed."""
+    """Start a recovery (a bulk resend) or enable the endpoint, as the pressed button says."""
     caller, endpoint = _authenticate_link(visit).caller(visit.request_token()), visit.endpoint()
     if include := _RECOVERIES.get(visit.form.get("action", "")):
         mail_link_actions.recover(endpoint, caller, include)

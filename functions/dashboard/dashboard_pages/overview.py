@@ -1,4 +1,7 @@
-"""The operator's front page, and the lists of failing and disabled endpoints."""
+"""The operator's front page, and the lists of failing and disabled endpoints.
+
+The operator is the company that runs Hookpost, and sees all tenants.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -66,7 +66,8 @@ def _preselected_choice(visit: Visit, counts: dict[Include, tuple[int, bool]]) -
     """Return the choice that is selected when the page opens.
 
     That is the visitor's own choice, or the one for the list that they came from. Otherwise it is
-    the first choice that has something to send, but never `Include.ALL`.
+    the first choice that has something to send, but never `Include.ALL`. Each value of `counts` is
+    a count, and whether that count is complete.
     """
     given = visit.query.get("include") or _CHOICE_FOR_STATUS.get(visit.query.get("status", ""))
     not_empty = (include for include, (count, _) in counts.items() if count)

@@ -1,4 +1,7 @@
-"""The search box, which searches one tenant's events or, for the operator, those of all tenants."""
+"""The search box, which searches one tenant's events or, for the operator, those of all tenants.
+
+The operator is the company that runs Hookpost.
+"""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from typing import Annotated
@@ -46,7 +49,7 @@ class _SearchState(Value, frozen=True):
     progress: Progress
     # The ids of the tenants whose own id, name or email matches the search text.
     tenants: Annotated[tuple[TenantName, ...], Meta(max_length=TENANTS_SHOWN)] = ()
-    more_tenants: bool = False
+    more_tenants: bool = False  # further tenants match, beyond those in `tenants`
 
 
 @page(TENANT + "/search")
@@ -57,6 +60,7 @@ def in_tenant(visit: Visit) -> Response:
         f"{tenant_path(visit.tenant)}/events",
     )
     if search_text and (hit := search.by_id(visit.tenant, search_text)):
+        # Other events may contain an idempotency key as text, so the link back lists the matches.
         by_key = isinstance(hit, Event) and hit.idempotency_key == search_text
         results = f"{events_path.removeprefix(HOME)}?{visit.query_with()}"
         return redirect(_path_of(hit), back=results if by_key else None)
@@ -89,6 +93,7 @@ def everywhere(visit: Visit) -> Response:
 def _show_results(visit: Visit, state: _SearchState, search_text: str) -> Response:
     progress = state.progress
     halted = "stopped" in visit.query or progress.done or progress.full
+    # After a full page, the search goes on from the same place with an empty page of results.
     next_state = _SearchState(replace(progress, found=(), paused=True)) if progress.full else state
     next_address = visit.link(progress=_encoded(next_state), stopped=None)
     # With these query values, the page shows the same results again without searching further.
@@ -117,13 +122,14 @@ def _new_search(visit: Visit, row_filter: Filter, search_text: str) -> _SearchSt
     """Start a search of all tenants: set its time span, and find tenants that match the text."""
     since, until = row_filter.span.since, min(row_filter.span.until, clock.now())
     # The default span applies only if the query has neither field. A field that is present but
-    # empty means "no limit", and `visit.query` would leave it out.
+    # empty means "no limit". `visit.query` leaves out empty fields, so the raw query is read.
     if not {"since", "until"} & dict(visit.request.query).keys():
         since = (until - DEFAULT_SPAN) // MINUTE * MINUTE
     matching_tenants = paging.Source[Tenant](
         lambda limit, after, _: search.tenant_page(search_text, limit, after),
         tenant_store.list_order,
     )
+    # One place is kept for the tenant whose id is exactly the search text.
     rows = paging.read_page(visit, matching_tenants, TENANTS_SHOWN - 1)
     is_known_tenant_id = ids.is_tenant_id(search_text) and search.is_known(
         tenant_store.get(TenantId(search_text))

@@ -34,7 +34,7 @@ def asset(visit: Visit) -> Response:
 
 @page(HOME + "/enter", public=True)
 def enter(visit: Visit) -> Response:
-    """Sign in with the token of a portal link."""
+    """Sign in with the token of a portal link, which lets a tenant in without an API key."""
     link = access.authenticate(visit.query.get("token", ""), Purpose.LINK)
     return _start_session(visit, link, visit.query.get("next", ""))
 
@@ -57,7 +57,7 @@ def sign_in(visit: Visit) -> Response:
 
 @page(HOME + "/sign-out", "POST", public=True)
 def sign_out(visit: Visit) -> Response:
-    """End every session that this browser has of the same tenant, or of the operator.
+    """End this page's session, and the browser's other sessions of the same tenant or operator.
 
     The route is public so that it also works on a page whose own session has ended, because other
     sessions may still be open.
@@ -73,13 +73,13 @@ def after_signing_out(visit: Visit) -> Response:
 
 
 def _start_session(visit: Visit, opener: Credential, next_address: str) -> Response:
-    """Open a session with a key or a link, and redirect to `next_address` in that session.
+    """Open a session with an API key or a portal link, and redirect to `next_address` in it.
 
     An address outside the dashboard is replaced with the front page.
     """
     tab, cookies = sessions.start(visit.request, opener)
-    # The `next` value of a link has been percent-decoded once, so the tenant id in it may need to
-    # be escaped again.
+    # The `next` value of a portal link has been percent-decoded once, so the tenant id in it may
+    # need to be escaped again.
     _, path = sessions.split_tab(quote(next_address, safe="/%?=&+*:@#"))
     is_dashboard_path = re.fullmatch(rf"{HOME}(?!/s-)(/[^/?#]+)*/?([?#].*)?", path)
     return replace(

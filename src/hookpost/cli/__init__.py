@@ -1,8 +1,9 @@
 """The `hookpost` command line. It exits with 0 on success, 1 on a failure and 2 on wrong usage.
 
-This module registers the commands. Each family of commands has its own folder or file. Imports run
-one way: `from_svix` uses `endpoints` and `event_types`, `event_types` uses `openapi`, and any of
-them may use `input_files`, `options` and `output`.
+The commands work on a "stack", which is one deployment of Hookpost. This module registers them.
+Each family of commands has its own folder or file, and these depend on each other in one direction:
+`from_svix` uses `endpoints` and `event_types`, `event_types` uses `openapi`, and any of them may
+use `input_files`, `options` and `output`.
 """
 
 import io

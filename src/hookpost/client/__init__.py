@@ -14,7 +14,7 @@ __all__ = ["Client", "Time", "path"]
 class Client(
     EventMethods, EventTypeMethods, TenantMethods, EndpointMethods, DeliveryMethods, KeyMethods
 ):
-    """A client of one Hookpost stack's API.
+    """A client of the API of one stack, which is one deployment of Hookpost.
 
     A request that the API rejects raises `ApiError`, and one that gets no answer raises
     `Unreachable`. Calls that are safe to repeat are retried after a network error, a 429, 500, 502,

@@ -24,7 +24,7 @@ class BaseClient:
         timeout: float = 35,
         retries: int = 4,
     ) -> None:
-        """Make a client of the stack at `url`.
+        """Make a client of the Hookpost deployment at `url`.
 
         `url` and `api_key` default to the variables `HOOKPOST_URL` and `HOOKPOST_API_KEY`.
         `timeout` is in seconds, and `retries` is how often a failed call may be repeated.

@@ -36,7 +36,7 @@ class DeliveryMethods(BaseClient):
         )
 
     def cancel(self, tenant: str, endpoint: str, id: str) -> Delivery:
-        """Cancel a pending or held delivery, so that it is not sent."""
+        """Cancel a delivery that is pending, or held for a disabled endpoint. It is not sent."""
         return self._call("POST", path(tenant, endpoint, id) + "/cancel", Delivery)
 
     def line(self, tenant: str, endpoint: str) -> Line:

@@ -82,7 +82,7 @@ class EndpointMethods(BaseClient):
         )
 
     def delete_endpoint(self, tenant: str, id: str) -> None:
-        """Delete an endpoint and cancel its open deliveries."""
+        """Delete an endpoint and cancel its pending and held deliveries."""
         self._call("DELETE", path(tenant, id), NoneType, repeatable=False)
 
     def secret(self, tenant: str, id: str) -> str:
@@ -94,8 +94,8 @@ class EndpointMethods(BaseClient):
     ) -> str:
         """Replace an endpoint's signing secret, and return the new secret or public key.
 
-        Without `secret` the stack makes one. The old secret also signs for `overlap_seconds`, which
-        is a day by default.
+        Without `secret` Hookpost makes one. Requests are signed with both the old and the new
+        secret for `overlap_seconds`, which is a day by default.
         """
         body = without_none(secret=secret, overlapSeconds=overlap_seconds)
         route = path(tenant, id) + "/secret/rotate"
@@ -105,7 +105,7 @@ class EndpointMethods(BaseClient):
     def disable(
         self, tenant: str, id: str, *, lock: bool = True, note: str | None = None
     ) -> Endpoint:
-        """Disable an endpoint, so that its deliveries are held.
+        """Disable an endpoint, so that its deliveries are held: they wait until it is enabled.
 
         With an admin key this also locks the endpoint, so that its tenant cannot enable it, unless
         `lock` is false. `note` tells the tenant why, and an empty `note` removes the saved note.
@@ -118,15 +118,15 @@ class EndpointMethods(BaseClient):
     ) -> Endpoint:
         """Enable an endpoint and send its held deliveries, or cancel them with `drop_held`.
 
-        If the endpoint was disabled for failing, the deliveries that were exhausted in that outage
-        are resent too, unless `recover` is false or `drop_held` is true. `recover=True` resends all
-        exhausted deliveries.
+        If the endpoint was disabled for failing, the deliveries that were exhausted (ran out of
+        retries) in that outage are resent too, unless `recover` is false or `drop_held` is true.
+        `recover=True` resends all exhausted deliveries.
         """
         body = without_none(recover=recover, held="cancel" if drop_held else "send")
         return self._call("POST", path(tenant, id) + "/enable", Endpoint, body=body)
 
     def send_test(self, tenant: str, id: str, *, type: str | None = None) -> Delivery:
-        """Send a test event to this endpoint alone. With `type`, it holds that type's example."""
+        """Send a test event to this endpoint alone. With `type`, the data is its example."""
         route = path(tenant, id) + "/test"
         return self._call("POST", route, Delivery, body=without_none(type=type), repeatable=False)
 

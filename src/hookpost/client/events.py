@@ -65,5 +65,5 @@ class EventMethods(BaseClient):
         return self._call("GET", f"/v1/events/{path_segment(id)}", EventInFull)
 
     def erase_event_data(self, tenant: str, id: str) -> None:
-        """Erase an event's data and the receivers' replies, and cancel its open deliveries."""
+        """Erase an event's data and the receivers' replies, and cancel its waiting deliveries."""
         self._call("DELETE", f"{path(tenant)}/events/{path_segment(id)}/data", NoneType)

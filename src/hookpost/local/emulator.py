@@ -60,8 +60,8 @@ def running(
         **(extra or {}),
     }
     log = data / "emulator.log"
-    # The emulator gets its own session so that Ctrl-C does not reach it. It must stay up until the
-    # running attempts have ended.
+    # The emulator gets its own process session so that Ctrl-C does not reach it. It must stay up
+    # until the delivery attempts that are running have ended and been recorded.
     with (
         _emulator_lock(data) as lock,
         log.open("wb") as output,

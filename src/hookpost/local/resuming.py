@@ -1,4 +1,9 @@
-"""Queueing again the work that an earlier run left in the table, since queues are not saved."""
+"""Queueing again the work that an earlier run left in the table, since queues are not saved.
+
+A wake-up is a queue message that tells a function which record to look at. A line is an ordered
+endpoint's queue of waiting deliveries. While a sender works, it keeps other senders away with a
+lease on the delivery or a lock on the line, and an earlier run may have left these behind.
+"""
 
 import sys
 
@@ -19,12 +24,13 @@ _ALL = 2**31 - 1  # the largest limit that a DynamoDB query accepts
 
 
 def wake_all() -> None:
-    """Queue a wake-up for each delivery, ordered endpoint's line and job that still has work.
+    """Queue a wake-up for each delivery, line and background job that still has work.
 
-    Call this before any sender runs, because it takes away leases and locks. The monitor would find
-    the same work, but minutes later.
+    Call this before any sender runs, because it would take away that sender's leases and locks too.
+    The monitor function would find the same work, but minutes later.
     """
     to_send: list[SenderWakeup | JobWakeup] = []
+    # Pretending that it is the end of time also finds the work that is not due yet.
     for item in due_index.items(now=sys.maxsize, per_shard=_ALL):
         record = overdue_work.read_record(item)
         if isinstance(record, lines.Line):
@@ -47,13 +53,14 @@ def _without_lease(delivery: Delivery) -> Delivery | None:
     """End the lease of an attempt that the earlier run left unfinished, and return the delivery.
 
     The sender that held the lease ended with that run, so there is no need to wait for it to
-    expire. A lease of `hookpost listen` is kept, because that is another process and may still
-    report its outcome.
+    expire. A delivery that is not `pushed` by a sender keeps its lease. That lease belongs to
+    `hookpost listen`, which is another process and may still report its outcome.
     """
     if delivery.lease is None or not delivery.traits.pushed:
         return delivery
     endpoint = endpoint_store.get(delivery.tenant, delivery.endpoint)
     url = registry.address(endpoint)
+    # This is passed as the present time, so that even a lease that was just taken has expired.
     expiry = clock.now() + deliveries.LEASE
     return delivery_store.records.update(
         delivery, lambda d: transitions.interrupted_if_lease_expired(d, url, expiry)

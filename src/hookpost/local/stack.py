@@ -1,4 +1,4 @@
-"""Starting and stopping the whole local stack."""
+"""Starting and stopping the local stack: an AWS emulator, and all of Hookpost's functions."""
 
 import fcntl
 import json
@@ -103,7 +103,7 @@ def _load_mail_archive(emulator_url: str, file: Path) -> dev_routes.MailArchive:
 
 
 def _saving_mail(monitor: Handler, mail_archive: dev_routes.MailArchive) -> Handler:
-    """Wrap the monitor's handler to save the emails after each run. No other function sends any."""
+    """Wrap the monitor function, the only one that sends emails, to save them after each run."""
 
     def run(event: dict[str, Any], context: object) -> Any:
         try:

@@ -10,10 +10,12 @@ class StopSignal:
     """A flag like `threading.Event`, which SIGINT, SIGTERM and SIGHUP set.
 
     A real `Event` would not do, for two reasons. Python runs signal handlers only on the main
-    thread, and does not wake that thread from a lock when the kernel delivers the signal to
-    another. And a handler that sets an `Event` deadlocks if it has interrupted the holder of the
-    `Event`'s lock. This class waits on a socket instead, to which `signal.set_wakeup_fd` makes any
-    thread that gets the signal write, without a lock.
+    thread, so if the kernel gives the signal to another thread, the main thread stays asleep in
+    `Event.wait`. And a handler that sets an `Event` deadlocks if it has interrupted the holder of
+    the `Event`'s lock.
+
+    This class waits on a socket instead. With `signal.set_wakeup_fd`, whichever thread gets the
+    signal writes to that socket, and needs no lock to do so.
     """
 
     def __init__(self) -> None:

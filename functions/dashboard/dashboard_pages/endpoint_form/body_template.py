@@ -16,7 +16,7 @@ _REPLACED_PREFIX = "replacedTemplate."
 UNDO = "undo"
 # An event's data could be too long for a chat message, or could mention a whole channel, so the
 # starters truncate it and disarm mentions. Slack advises at most 4,000 characters, and escaping
-# turns one character into up to five. Discord accepts 4,096 characters in a description.
+# turns one character into up to five, hence 700. Discord accepts 4,096 characters in a description.
 STARTERS = {
     "Slack": {
         "text": "*{{ type }}* at {{ timestamp }}\nEvent `{{ id }}`\n"

@@ -33,10 +33,10 @@ class EditConflict(NamedTuple):
     name: str  # the field's name in the API, or a header's, like `headers.authorization`
     question: str
     # The answer that replaces their change with the visitor's. It includes the time of the
-    # endpoint's last change, so that it does not also replace a change that is made after the
-    # question was asked.
+    # endpoint's last change, so after a further change an earlier answer no longer matches, and the
+    # question is asked again.
     mine: str
-    answer: str | None
+    answer: str | None  # what the visitor has submitted, if anything
     has_their_secret: bool  # their change has also set a secret, which the form masks
 
     @property
@@ -68,8 +68,9 @@ def find(shown: Typed, typed: Typed, endpoint: Endpoint) -> list[EditConflict]:
 def secrets_to_retype(conflicts: Sequence[EditConflict], typed: Typed) -> dict[str, str]:
     """Return an error for each input in which the visitor must type their secret again.
 
-    Submitting a mask keeps the saved secret. If the other person has replaced that secret, it
-    belongs to their URL or OAuth 2 client, and must not be saved with the visitor's.
+    The form shows a mask in place of a secret, and submitting the mask keeps the saved secret. If
+    the other person has replaced that secret, it belongs to their URL or OAuth 2 client, and must
+    not be saved with the visitor's URL or client.
     """
     overridden = {
         conflict.name
@@ -117,7 +118,7 @@ def _field_questions(
     mine: EndpointFields, theirs: EndpointFields, replaced: set[str], endpoint: Endpoint
 ) -> Iterator[tuple[str, str]]:
     """Yield the name and the question for each conflicting field other than the headers."""
-    masked = endpoint_fields.shown(endpoint, "")
+    masked = endpoint_fields.shown(endpoint, "")  # "" leaves the default retry policy unnamed
     for field in structs.fields(EndpointFields):
         name, my_value = field.encode_name, getattr(mine, field.name)
         if (
@@ -143,6 +144,7 @@ def _is_already_saved(endpoint: Endpoint, name: str, value: Any) -> bool:
     """Return whether the endpoint already has this value, even if it was written differently."""
     try:
         fields = EndpointFields(**{name: value})
+        # The result is not saved, so 0 will do for the present time.
         return endpoint_fields.edited(endpoint, fields, settings().constraints, 0) == endpoint
     except Invalid:
         return False
@@ -158,6 +160,7 @@ def _header_questions(
     their_values = {name.lower(): value for name, value in (theirs.headers or {}).items()}
     for name, my_value in (mine.headers or {}).items():
         key = f"headers.{name.lower()}"
+        # None means that they removed the header. `MASK` is only a default that is not None.
         if their_values.get(name.lower(), MASK) is None:
             if my_value is not None:
                 yield key, f"Someone else has removed the header {name}."

@@ -146,8 +146,9 @@ def _require_possible_types(conditions: list[Any]) -> None:
 def _with_literals(pattern: dict[str, Any]) -> dict[str, Any]:
     """List, under `$literal`, the pattern's keys and texts that would be taken for mistakes.
 
-    Ambiguous rows have been refused by now, so a key like `prefix` or a quoted `*` is meant exactly
-    as it is written. The list keeps the check of new filters from refusing them.
+    Saving a filter refuses likely mistakes, such as a key named `prefix` or a `*` in a text, unless
+    they are in that list. Ambiguous rows have been refused by now, so any that remain are meant
+    exactly as they are written.
     """
     literals = filter_mistakes.literals(pattern)
     return pattern | {LITERAL: literals} if literals else pattern

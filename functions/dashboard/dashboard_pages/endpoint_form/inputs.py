@@ -26,7 +26,7 @@ from hookpost_core.runtime.settings import settings
 Typed = Mapping[str, str]
 Headers = dict[str, str | None]
 
-# The name under which the form carries, in `shown`, the time of the endpoint's last change.
+# The key in `shown` for the time at which the endpoint was last changed before the form was opened.
 CHANGED_AT = "changedAt"
 # What an error message calls each input. The inputs are named after the API's fields, so that a
 # refusal of a field can be shown at its input.
@@ -92,7 +92,7 @@ def errors_in_changed_inputs(shown: Typed, typed: Typed, endpoint: Endpoint) -> 
                     _without_competing_authorization(endpoint, name),
                     fields,
                     settings().constraints,
-                    0,
+                    0,  # the present time, which does not matter because nothing is saved
                 )
         except Invalid as refusal:
             errors |= errors_by_input(refusal)
@@ -100,11 +100,11 @@ def errors_in_changed_inputs(shown: Typed, typed: Typed, endpoint: Endpoint) -> 
 
 
 def _without_competing_authorization(endpoint: Endpoint, name: str) -> Endpoint:
-    """Return the endpoint without the settings that compete with this field for Authorization.
+    """Return the endpoint without the settings that could clash with the field `name`.
 
-    OAuth 2 cannot be combined with an Authorization header or with credentials in the URL, but one
-    save may swap one for the other. So a single field is checked without the others, and the
-    combination is checked on saving.
+    OAuth 2 sets the Authorization header, so it cannot be combined with a custom header of that
+    name or with credentials in the URL. But a visitor may remove one and add the other in the same
+    edit. So each field is checked without its rivals, and the combination is checked on saving.
     """
     if name == "oauth2":
         return endpoint.with_config(url="", headers={})
@@ -208,7 +208,7 @@ def _named_lines(field: str, text: str, separator: str, message: str) -> dict[st
 
 
 def _oauth2(typed: Typed) -> OAuth2 | None:
-    """Parse the OAuth 2 inputs. Return None if they hold nothing but the mask of a saved secret."""
+    """Parse the OAuth 2 inputs. Return None if all are empty, apart from a saved secret's mask."""
     values = [typed[f"oauth2.{name}"].strip() for name in OAuth2.__struct_encode_fields__]
     if not set(values) - {"", MASK}:
         return None

@@ -44,7 +44,7 @@ class Form:
     unmatched: list[str] = field(default_factory=list)  # type patterns that match no known type
     unmatched_kept: bool = False  # the visitor has confirmed that those patterns are right
     conflicts: list[EditConflict] = field(default_factory=list)
-    # The other sessions that could save the form, if its own session has ended.
+    # If the form's own session has ended, the browser's other sessions that could save it.
     save_as: list[Session] = field(default_factory=list)
     trial: tuple[int, int] | None = None  # how many recent events would match, and out of how many
     preview: endpoint_previews.Preview | None = None
@@ -98,9 +98,9 @@ def create(visit: Visit) -> Response:
         if form_page := _form_unless_ready_to_save(visit, form, blank):
             return form_page
         fields = NewEndpoint(**asdict(inputs.fields(form.typed)))
-        # A repeat is recognised by the endpoint's fields, not by the form's inputs. A form that is
-        # shown again after an internal error has no checkboxes for event types, so it submits the
-        # same endpoint through different inputs.
+        # A form that is sent twice must add only one endpoint. The repeat is recognised by the
+        # parsed fields, because the inputs can differ: a form that is shown again after an internal
+        # error has its event types as text instead of as checkboxes.
         caller = visit.key.caller(visit.request_token(msgspec.json.encode(fields).decode()))
         endpoint, _ = endpoint_actions.create(visit.tenant, caller, fields)
     except (Invalid, Forbidden) as refusal:
@@ -152,7 +152,8 @@ def _with_problems(visit: Visit, form: Form, endpoint: Endpoint) -> Form:
         for pattern in split_list(form.typed["eventTypes"])
         if pattern not in endpoint.config.event_types
     ]
-    # The events that the stack sends to the operator are not in the catalogue of event types.
+    # `ids.OPERATOR` is the tenant that gets Hookpost's own events, such as that an endpoint is
+    # failing. Their types are not in the catalogue, so they would all be reported as unknown.
     to_check = new_patterns and visit.tenant != ids.OPERATOR and "eventTypes" not in left_to_them
     unmatched = event_types.unmatched(new_patterns) if to_check else []
     return replace(
@@ -177,6 +178,7 @@ def _form_unless_ready_to_save(visit: Visit, form: Form, endpoint: Endpoint) -> 
     routing_is_valid = {"eventTypes", "channels", "filter"}.isdisjoint(map(_field_of, form.errors))
     if "trial" in visit.form and routing_is_valid:
         routing = inputs.routing_fields(form.typed)
+        # The result is not saved, so 0 will do for the present time.
         trial_endpoint = endpoint_fields.edited(endpoint, routing, settings().constraints, 0)
         trial = endpoint_previews.count_recent_matches(trial_endpoint)
         # A trial concerns only which events match, so errors in other inputs are not shown.
@@ -197,6 +199,7 @@ def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
     form = replace(form, typed=body_template.after_pressing(visit.form["preview"], form.typed))
     try:
         fields = inputs.routing_fields(form.typed, "body_template")
+        # The result is not saved, so 0 will do for the present time.
         trial_endpoint = endpoint_fields.edited(endpoint, fields, settings().constraints, 0)
         return _show(visit, replace(form, preview=endpoint_previews.preview(trial_endpoint)))
     except Invalid as refusal:
@@ -206,7 +209,7 @@ def _preview(visit: Visit, form: Form, endpoint: Endpoint) -> Response:
 
 
 def _show(visit: Visit, form: Form, status: int = 200) -> Response:
-    """Show the form in a live session, with new tokens and the event types to choose from."""
+    """Show the form to a signed-in visitor, with new tokens and the event types to choose from."""
     known = [] if visit.tenant == ids.OPERATOR else event_types.summaries()
     ticked = split_list(form.typed["eventTypes"])
     groups = event_types.grouped(
@@ -218,7 +221,7 @@ def _show(visit: Visit, form: Form, status: int = 200) -> Response:
 
 def _render(visit: Visit, form: Form, status: int, **context: object) -> Response:
     rows = [*filter_rows.rows(form.typed), filter_rows.Row(), filter_rows.Row()]
-    # A secret is never written into a page, so a newly typed one must be typed again.
+    # A client secret is never written into a page, so a newly typed one must be typed again.
     if form.typed["oauth2.clientSecret"] not in ("", MASK):
         secret_error = {
             "oauth2.clientSecret": "Enter the client secret again. It is never sent back to a page."

@@ -21,8 +21,8 @@ from hookpost_core.runtime.settings import settings
 # `CONTEXT_CHARACTERS` on each side.
 CONTEXT_CHARACTERS = 40
 LONGEST_VALUE = 300
-# The limit for a value under "Show more of both". A page has up to 25 entries, and a Lambda
-# function's response is limited to 6 MB.
+# The limit for a value once the visitor has unfolded it with "Show more of both". Whole values
+# could take a page of 25 entries over the 6 MB that a Lambda function's response may have.
 LONGEST_UNFOLDED = 5000
 
 TITLES = {
@@ -141,8 +141,8 @@ _DETAILS = {
     "eventId": _Field("Event"),
     "attempt": _Field("Attempt"),
 }
-# These settings are shown as the JSON text that is stored, because decoding could round their
-# numbers.
+# These settings reach their `describe` function as the stored JSON text, because decoding them here
+# could round their numbers.
 _JSON_SETTINGS = ("filter", "bodyTemplate")
 
 
@@ -158,8 +158,8 @@ def lines(change: Change) -> list[Line]:
         for name, difference in change.changes.items()
         if name in _SETTINGS
     ]
-    # A note is the operator's own reason for disabling, so it replaces the stored reason, which may
-    # say that the tenant asked for it.
+    # A note says in a person's own words why the endpoint was disabled. It replaces the stored
+    # reason, which says that the tenant asked even if an admin disabled it without locking it.
     omitted = "disabledReason" if "disabledNote" in change.changes else None
     details = ((name, change.changes.get(name)) for name in _DETAILS if name != omitted)
     return settings_lines + [

@@ -1,4 +1,4 @@
-"""Whether endpoints are working. An enabled endpoint may be blocked, or have just failed."""
+"""Whether endpoints are working. Even an enabled one may be blocked, or have just failed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Health(NamedTuple):
     """What an endpoint's record does not say about how its deliveries are going."""
 
     counters: Counters
-    blocked: bool  # the endpoint is ordered, and the first delivery in its line has failed
+    blocked: bool  # the endpoint delivers in order, and a failed delivery keeps the rest waiting
 
     @property
     def healthy(self) -> bool:

@@ -1,4 +1,7 @@
-"""Which of an endpoint's jobs a page reports on, and what has become of their failed deliveries."""
+"""Which of an endpoint's jobs a page reports on, and what has become of their failed deliveries.
+
+A job is background work on many deliveries. A recovery, for example, sends them again in bulk.
+"""
 
 from typing import NamedTuple
 
@@ -20,15 +23,17 @@ class Report(NamedTuple):
 
     job: Job
     # How many of the job's failed deliveries have been delivered since, and how many are still
-    # undelivered and can be resent. Both are None if the job had too many failures to keep their
-    # ids.
+    # undelivered and can be resent. Both are None if too many failed for their ids to be kept.
     delivered_since: int | None = None
     still_failed: int | None = None
-    lists: tuple[str, ...] = ()  # the values of the status filter that list the remaining failures
+    lists: tuple[str, ...] = ()  # the status filters under which the remaining failures are listed
 
     @property
     def kept_failing(self) -> bool:
-        """Whether the job stopped by itself, because too many of its attempts failed."""
+        """Whether the job stopped by itself, because too many of its attempts failed.
+
+        Either they failed in a row, or everything that the job queued (`job.done`) has failed.
+        """
         job = self.job
         failures = max(
             job.results.failures_in_a_row,
@@ -42,14 +47,14 @@ def recovery(endpoint: Endpoint) -> Report | None:
     job = endpoint.recovery
     if job is None or not (job.running or _has_recent_results(job)):
         return None
-    # Enabling an endpoint can also start a recovery. That recovery is shown only once it has found
-    # something to send.
+    # Enabling an endpoint can also start a recovery, which then has the same time as the enabling.
+    # Such a recovery is shown only once it has queued something, which `job.done` counts.
     worth_showing = job.done or job.started_at != endpoint.enabled_at
     return _report(endpoint, job) if worth_showing else None
 
 
 def backlog(endpoint: Endpoint) -> Report | None:
-    """Report on the job that holds, releases or cancels the endpoint's waiting deliveries.
+    """Report on the job that pauses (holds), releases or cancels the endpoint's waiting deliveries.
 
     Return None unless the job is running, or has recently sent something.
     """
@@ -66,7 +71,7 @@ def _has_recent_results(job: Job) -> bool:
 
 def _report(endpoint: Endpoint, job: Job) -> Report:
     """Look up what has become of the job's failed deliveries."""
-    if len(job.results.failed_ids) != job.results.failed:
+    if len(job.results.failed_ids) != job.results.failed:  # too many failed to keep their ids
         listed = history.delivery_page(endpoint, history.Filter(resend_failed=True), 1, None).items
         return Report(job, lists=(RESEND_FAILED,) if listed else ())
     failures = history.deliveries_by_ids(endpoint, job.results.failed_ids)

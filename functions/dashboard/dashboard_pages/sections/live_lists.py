@@ -1,8 +1,8 @@
 """A list of events or deliveries that refreshes itself, and keeps searching until it has a match.
 
 Rows are listed newest first, so their cursors (their positions in the list) descend. Besides the
-query values of `paging`, two more apply. `row` is the cursor of the row to scroll to. `only` holds
-the ids of the rows to refresh, when reading the whole page again would cost too much.
+query values of the module `paging`, two more apply. `row` is the cursor of the row to scroll to.
+`only` has the ids of the rows to refresh, when reading the whole page again would cost too much.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,7 +27,7 @@ class LiveList(Generic[T]):
     source: Source[T]
     time_at: Callable[[str], Millis]  # gives the time that a cursor stands for
     load: Callable[[Sequence[str]], list[T]]  # reads the rows that have these ids
-    costly: bool = False  # too costly to search at each refresh, however few reads it takes
+    costly: bool = False  # a refresh must never repeat the search, even if it took few reads
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ def view(visit: Visit, live_list: LiveList[T]) -> View[T]:
         searched_to=live_list.time_at(rows.gave_up_at) if rows.gave_up_at else None,
         continues_at=paging.link(visit, **search_position, searching="on") if searching else None,
         stops_at=paging.link(visit, **search_position, searching="stopped") if searching else None,
+        # An empty value would be left out of the address, so "none" stands for no rows.
         refresh_from=visit.link(only=" ".join(cursors) or "none") if costly else None,
         rows_alone=rows_alone,
     )

@@ -1,7 +1,7 @@
-"""Where the link back at the top of a page leads.
+"""Where the back link at the top of a page leads.
 
 The link in a list's row carries the list's address in the query value `back`. The pages of events
-and deliveries pass that value on to each other, so the link back leads to the list as it was left.
+and deliveries pass that value on to each other, so the back link leads to the list as it was left.
 """
 
 import re
@@ -44,6 +44,7 @@ def to_list(visit: Visit, path: str, row: str) -> BackLink:
 
 def from_refusal(visit: Visit, refusal: Refusal) -> BackLink:
     """Return a link from an error page to the nearest page above it that the visitor can open."""
+    # A form on the page that an email links to has a token in its address, and no session.
     if visit.session is None and visit.request.method == "POST" and "token" in visit.query:
         return BackLink("the endpoint", visit.link())
     tenant = visit.path.get("tenant")

@@ -5,8 +5,9 @@ the form was opened, and is signed with the session's cookie. Only a session tha
 form was opened may save it. A session of the same person does so without asking, and any other only
 if the visitor chooses it.
 
-An "actor" is the name under which the change history lists whoever holds a key or a portal link.
-A "tab" is the part of an address that names one of the browser's sessions; see `sessions`.
+A session is opened with an API key or a portal link (a sign-in link for a tenant). An "actor" is
+the name under which the change history lists the user of that key or link. A "tab" is the part of
+an address that names one of the browser's sessions; see the module `sessions`.
 """
 
 import hmac
@@ -23,9 +24,9 @@ from hookpost_core.runtime import clock
 class _Ticket(NamedTuple):
     opened_at: Millis
     actor: str  # a hash of the actor who opened the form
-    # A portal link that names no actor does not say who holds it. If such a link opened the form, a
-    # session of another such link counts as the same person's only if it began after this time,
-    # when the first session was over. If the form's session has a name, this is `END_OF_TIME`.
+    # A portal link that names no actor does not say who uses it. If the form's session is unnamed
+    # in this way, this is when that session ends, and an unnamed session that begins later is taken
+    # for the same person signing in again. Otherwise this is `END_OF_TIME`, so that none is.
     unnamed_after: Millis
 
 
@@ -39,8 +40,8 @@ def ticket(visit: Visit) -> str:
 def ticket_after_session_ended(visit: Visit) -> str | None:
     """Return the ticket for a form that is shown again because its session has ended.
 
-    The session may have been revoked before it was due to expire, so the ticket notes that it is
-    over by now. Return None if the form was submitted without a valid ticket.
+    The session may have been revoked before it was due to expire, so `unnamed_after` becomes now at
+    the latest. Return None if the form was submitted without a valid ticket.
     """
     if (submitted := _submitted_ticket(visit)) is None:
         return None

@@ -89,13 +89,13 @@ def read_page(visit: Visit, source: Source[T], size: int | None = None) -> Rows[
 def query_for_page_ending_at(
     source: Source[T], row_cursor: str, row_count: int
 ) -> dict[str, str | None]:
-    """Return the query values of the page whose first `row_count` rows end at `row_cursor`."""
+    """Return the query values of the page on which `row_cursor` is row number `row_count`."""
     rows_above, stopped_at, _ = _collect(source, row_count, row_cursor, backwards=True)
     if len(rows_above) >= row_count:
         return {"after": source.cursor_of(rows_above[row_count - 1])}
     # Reading backwards has reached the top of the list, or has given up at `stopped_at`. In the
-    # second case the page is marked as stopped, or it would search forwards by itself, back to
-    # where the visitor came from.
+    # second case the page may be empty, and is marked as stopped. Otherwise it would search down
+    # the list by itself, and return the visitor to the page that they have just left.
     return {"after": stopped_at, "start": stopped_at, "searching": stopped_at and "stopped"}
 
 

@@ -1,7 +1,9 @@
 """The steps that every request goes through: routing, the session, CSRF checks and safety headers.
 
 A browser can hold several sessions. A "tab" is the part of an address that names one of them; see
-`sessions`. Routes are registered and matched without the tab.
+the module `sessions`. Routes are registered and matched without the tab.
+
+The operator is the company that runs Hookpost, and may see the pages of every tenant.
 """
 
 from collections.abc import Callable
@@ -92,8 +94,8 @@ def sign_in_page(
 ) -> Response:
     """Render the sign-in page, which goes on to `next_address` once the visitor has signed in.
 
-    With `offer_sessions`, the page also links to that address in the browser's live sessions,
-    unless the page is in a frame.
+    With `offer_sessions`, the page also offers to open that address in one of the sessions that the
+    browser already has, unless the page is in a frame.
     """
     tenant_and_endpoint = (
         visit.path.get(name) or visit.query.get(name, "") for name in ("tenant", "endpoint")
@@ -162,7 +164,7 @@ def _with_session(visit: Visit, matched: Page) -> Visit:
     """Return the visit with the session that its tab names.
 
     A POST must carry a CSRF token of that session. If the session has ended, a later one may take
-    over a form that has a valid ticket; see `form_tickets`.
+    over the form, as the module `form_tickets` explains.
     """
     try:
         visit = replace(visit, session=sessions.find(visit.request, visit.tab))
@@ -214,8 +216,9 @@ def _answer_without_session(visit: Visit) -> Response:
 def _address_after_sign_in(visit: Visit) -> str:
     """Return the address to go on to after signing in.
 
-    That is normally the address that was requested. If it holds the token of a link, which has just
-    been refused, use the link's `next` value or the page one level up instead.
+    That is normally the address that was requested. But an address with a token is a portal link or
+    an email's link that has just been refused, and would be refused again. Its `next` value or the
+    page one level up is used instead.
     """
     if "token" in visit.query:
         return visit.query.get("next") or visit.here.rpartition("/")[0]
@@ -224,9 +227,9 @@ def _address_after_sign_in(visit: Visit) -> str:
 
 def _safety_headers(visit: Visit) -> dict[str, str]:
     """Return the content security policy and the other headers that protect every response."""
-    # The operator's portal may put a tenant's pages in a frame, but never the operator's own. A
-    # page without a session may be framed only if it was requested as a frame, because the sign-in
-    # page then leaves out its field for a key.
+    # The operator's website (`portal_origins`) may frame the pages of a tenant's session, but never
+    # those of the operator's. A page without a session may be framed only if it was requested for a
+    # frame, because only then does the sign-in page leave out its field for an API key.
     frameable = not visit.by_operator if visit.session else visit.framed
     ancestors = " ".join(settings().portal_origins if frameable else ()) or "'none'"
     logo = urlsplit(settings().brand_logo_url)

@@ -5,8 +5,8 @@ is not secret, and that appears both in its cookie's name and in the paths of it
 `/dashboard/s-operator1a2b3c/search`. A request gets the session that its path names, or none, so a
 page never silently switches to another session.
 
-A session's *owner* is its tenant, or the operator. A session is *live* until it expires or is
-revoked, and has *ended* after that.
+A session's *owner* is its tenant, or the operator (the company that runs Hookpost). A session is
+*live* until it expires or is revoked, and has *ended* after that.
 """
 
 import re
@@ -47,7 +47,7 @@ class SignedOut(Unauthorized):
 
 @dataclass(frozen=True)
 class Session:
-    key: Credential
+    key: Credential  # the session's own credential, not the API key or link that opened it
     tab: str
 
 
@@ -111,7 +111,7 @@ def of_same_owner(request: Request, tab: str) -> list[Session]:
 
 
 def start(request: Request, opener: Credential) -> tuple[str, list[str]]:
-    """Open a session with a key or a link. Return the session's tab, and the cookies to set."""
+    """Open a session with an API key or a portal link. Return its tab, and the cookies to set."""
     key, text = access.open_session(opener)
     tab = _owner_tag(key.tenant) + secrets.token_hex(_RANDOM_DIGITS // 2)
     seconds = ((key.expires_at or 0) - clock.now() + _COOKIE_OUTLASTS_SESSION_BY) // SECOND
@@ -156,7 +156,10 @@ def _owner_tag(tenant: str | None) -> str:
 
 
 def _session_cookies(request: Request) -> dict[str, str]:
-    """Return the values of the session cookies by tab, oldest first, as browsers send them."""
+    """Return the values of the session cookies by tab, oldest first, as browsers send them.
+
+    Only the newest are kept if there are more than signing in would ever leave.
+    """
     name = re.compile(f"{_cookie_name(request)}({_TAB})")
     matches = ((name.fullmatch(cookie), text) for cookie, text in request.cookies.items())
     return dict([(match[1], text) for match, text in matches if match and text][-3 * MOST_TABS :])

@@ -1,6 +1,7 @@
 """One request to the dashboard: who is asking, what they sent, and how to answer with a page.
 
-A "tab" is the part of an address that names one of the browser's sessions; see `sessions`.
+A "tab" is the part of an address that names one of the browser's sessions; see the module
+`sessions`. The operator is the company that runs Hookpost.
 """
 
 import hmac
@@ -62,8 +63,8 @@ class Visit:
     def csrf_token(self) -> str:
         """The CSRF token for this page's forms: a nonce, signed with the session cookie.
 
-        The nonce is new for each page, so the token also tells a form that was sent twice from a
-        form that was opened twice.
+        The nonce is new for each page. So two submissions with the same token are one form sent
+        twice, which `request_token` relies on.
         """
         return self._csrf_token_for(secrets.token_hex(_NONCE_LENGTH // 2))
 
@@ -112,14 +113,16 @@ class Visit:
         return read_only.error(self.caller, text or "")
 
     def may_send(self, endpoint: Endpoint) -> bool:
-        """Return whether this visitor may send anything to the endpoint, such as a test or
-        resend."""
+        """Return whether this visitor may send anything to the endpoint, such as a test."""
         if not self.may_change or endpoint.deleted:
             return False
         return self.by_operator or not (endpoint.locked or self.has_locked_twin(endpoint))
 
     def has_locked_twin(self, endpoint: Endpoint) -> bool:
-        """Return whether this endpoint sends to the URL of another that the operator has locked."""
+        """Return whether this endpoint sends to the URL of another that is locked.
+
+        A locked endpoint is one that the operator has disabled, and that its tenant cannot enable.
+        """
         return locks.locked_twin(endpoint, self.endpoints) is not None
 
     @cached_property
@@ -154,7 +157,7 @@ class Visit:
         return f"{self.here}?{self.query_with(**changes)}".removesuffix("?")
 
     def as_back(self, **changes: str | None) -> str:
-        """Return the query string for a link out of this list, so that its page can link back.
+        """Return the query string for a link in this list, so that the linked page can lead back.
 
         The query value `back` holds this list's address, with `changes` applied. See `back_links`.
         """
@@ -168,8 +171,8 @@ class Visit:
     def show(self, template: str, status: int = 200, **context: object) -> Response:
         """Render a template as the response.
 
-        On a tenant's pages this also reads what the layout needs to know about the tenant. A caller
-        that must not read from the store passes `tenant` itself.
+        On a tenant's pages this also reads what the layout needs to know about the tenant. To
+        prevent those reads, pass `tenant` in `context`.
         """
         if self.session and "tenant" in self.path and "tenant" not in context:
             context["tenant"] = tenant = tenant_store.get(self.tenant)

@@ -148,9 +148,9 @@ class _ReceiverChecker:
             cure += f" It must trust {self.public_key} for the endpoint id {self.endpoint_id}."
         first = self._expect_accepted("Accepts a good request", cure, good)
         if not first.passed and first.saw[:3].isdigit() and self.scheme is None:
-            # The receiver answered with an error status, perhaps because it reads only Svix's
-            # headers. Try again with those. The scheme stays set, because the remaining checks run
-            # only if this request is accepted.
+            # The receiver answered with an error status, perhaps because it reads only the headers
+            # of Svix, another webhook sender. Try again with those. `scheme` is never reset: if
+            # this works the remaining checks need it, and if not they do not run.
             self.scheme = "svix"
             good = self._request()
             second = self._expect_accepted("Accepts a good request with svix-* headers", "", good)
@@ -230,9 +230,9 @@ class _ReceiverChecker:
             ),
         )
         if self.public_key:
-            # A key pair that is marked as imported also makes the older `v1a` signature. Only a
-            # receiver that uses Svix's headers gets it. Any other has to show that it verifies
-            # `v2a`.
+            # Standard Webhooks has two Ed25519 signatures. Every key pair makes `v2a`, and one that
+            # is marked as imported also makes the older `v1a`. The mark is set only for a receiver
+            # that uses Svix's headers, so that any other has to show that it verifies `v2a`.
             pairs = (ed25519.given_or_new(key) for key in (secret, *old))
             keys = SigningKeys(
                 secret=secret,

@@ -1,4 +1,4 @@
-"""`hookpost dev`: run the local stack until it is told to stop."""
+"""`hookpost dev`: run all of Hookpost on this machine, until it is told to stop."""
 
 import logging
 import os
@@ -43,8 +43,8 @@ def dev(
         stack.running(data, port, _parse_settings(settings or []), own_key, stopping.set) as local,
         ExitStack() as cleanup,
     ):
-        # Outside the demo, attempts are printed only to a terminal. A pipe that nobody reads would
-        # fill up and block the senders, which write the log.
+        # Outside the demo, attempts are printed only to a terminal. The threads that send webhooks
+        # do the printing, so a pipe that nobody reads would fill up and stop all sending.
         log_handler = console.ConsoleLogHandler(out, attempts=with_demo or out.is_terminal)
         logging.getLogger("hookpost").addHandler(log_handler)
         key = "$HOOKPOST_API_KEY" if own_key else local.admin_key

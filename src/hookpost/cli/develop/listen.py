@@ -1,4 +1,8 @@
-"""`hookpost listen`: collect a tenant's deliveries by long polling, and forward them."""
+"""`hookpost listen`: fetch a tenant's deliveries by long polling, and forward them.
+
+For each delivery the listener "claims" an attempt from the stack (the deployed Hookpost), which
+reserves the attempt and returns its signed request. The listener posts that and reports the result.
+"""
 
 import secrets
 import signal
@@ -25,8 +29,8 @@ from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.model.request import urls
 
 _POLL_SECONDS = 20
-# A claim that took longer than this was probably interrupted by the computer going to sleep, and
-# its signature has aged. It is dropped, and the stack offers the delivery again, freshly signed.
+# If the call for a claim took longer than this, the computer probably slept during it, and the
+# signature may be too old. The claim is dropped, and the stack offers the delivery again later.
 _MAX_CLAIM_AGE_SECONDS = 30
 
 
@@ -74,7 +78,7 @@ def listen(
     secret = endpoint.secret
     if signing not in (None, endpoint.signing):
         # Changing the signing would break the receiver of a listener that is running on this
-        # endpoint, so take that listener's lock first.
+        # endpoint. Taking the lock fails if there is such a listener.
         with closing(_lock_listener(endpoint.id)):
             client.update_endpoint(tenant, endpoint.id, signing=signing)
         secret = client.secret(tenant, endpoint.id)

@@ -16,6 +16,7 @@ class Receiver:
 
     def post(self, message: SignedRequest, timeout_seconds: float) -> Outcome:
         """POST a signed request. If the certificate is rejected, suggest `--insecure`."""
+        # `allowed=None` turns off the SSRF guard, because the receiver is usually on this machine.
         outcome = post(message, timeout_seconds, allowed=None, insecure=self.insecure)
         detail = outcome.error_detail or ""
         if not detail.startswith(CERTIFICATE_REFUSED):

@@ -1,4 +1,7 @@
-"""Finding the differences between an imported row and the existing endpoint that it matches."""
+"""Finding the differences between an imported row and the existing endpoint that it matches.
+
+"The stack" is the deployment of Hookpost that the rows are imported into.
+"""
 
 import unicodedata
 from collections.abc import Callable
@@ -25,8 +28,9 @@ from hookpost_core.web import decoding
 # Any address is accepted here. Only the stack knows which addresses it allows, and it checks them
 # when a row is written.
 _PERMISSIVE_CONSTRAINTS = Constraints(brand="", allow_http=True, allowed_networks=None)
-# The fields that an update may send with PATCH. The secret is changed by a rotation instead, and a
-# row's remaining fields, such as `disabled`, apply only when its endpoint is added.
+# The fields that an update may send with PATCH. `externalId` is left out because it only says which
+# endpoint a row is about, and the import may have made it up. The secret is changed by a rotation
+# instead. A row's remaining fields, such as `disabled`, apply only when its endpoint is added.
 _PATCHABLE_FIELDS = set(EndpointFields.__struct_encode_fields__) - {"externalId"}
 
 
@@ -120,6 +124,7 @@ def _as_stored(existing: Endpoint, row: Row) -> endpoints.Endpoint:
         body_template=encoder.encode(existing.body_template).decode(),
     )
     fields = decoding.body(encoder.encode(as_patch(existing, row)), EndpointFields)
+    # The result is only compared, so 0 will do for the present time.
     return endpoint_fields.edited(before, fields, _PERMISSIVE_CONSTRAINTS, 0)
 
 
@@ -128,7 +133,7 @@ def _comparable(field: str, value: Any) -> object:
     if field == "description":
         return unicodedata.normalize("NFC", value or "")
     if field == "eventTypes":
-        return set() if "*" in value else set(value)
+        return set() if "*" in value else set(value)  # `*` and an empty list both mean all types
     if field == "channels":
         return set(value)
     if field == "filter" and value:

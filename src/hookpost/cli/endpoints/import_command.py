@@ -36,7 +36,7 @@ class _RowResult(Struct, frozen=True, rename="camel"):
     url: str
     new: bool
     differences: list[Difference]
-    not_compared: list[str]
+    not_compared: list[str]  # what the API masks and so cannot be compared, like "header values"
 
 
 def import_endpoints(
@@ -133,7 +133,7 @@ class _Importer:
         self.without_secret = 0
         self._existing: dict[str, list[Endpoint]] = {}
         # The line on which each row was first seen, keyed by its tenant and its external id. A row
-        # that has no external id is also entered under its content.
+        # that gives no external id has a second entry, keyed by its tenant and its whole content.
         self._first_lines: dict[tuple[str, str], int] = {}
         self._rows_per_url: Counter[tuple[str, str]] = Counter()
         self._added: Counter[str] = Counter()
@@ -188,8 +188,8 @@ class _Importer:
                 f"{_GENERATED_ID_PREFIX}{ids.digest(url)[:24]}:{self._rows_per_url[tenant, url]}"
             )
         by_url = None
-        # A row with a generated id may also match by URL an endpoint that has no external id. The
-        # id may come from the file too, if that is another stack's export.
+        # A row with a generated id may also match, by its URL, an endpoint that has no external id.
+        # The prefix is tested because an exported file can contain ids from an earlier import.
         if row["externalId"].startswith(_GENERATED_ID_PREFIX):
             unmatched = (
                 e for e in reversed(self._existing[tenant]) if e.id not in self._matched_ids

@@ -124,7 +124,7 @@ def _parse_value(name: str, value: object) -> object:
     if int in accepted_types:
         whole = re.fullmatch(r"([0-9]{1,9})([.,]00?)?", str(value))
         return int(whole[1]) if whole else value
-    # The field takes an object, or one of a few lower-case names such as a retry policy's.
+    # A field that is not plain text takes an object, or a lower-case name such as `steady`.
     if accepted_types - {str, UnsetType, NoneType} and isinstance(value, str):
         return (
             csv_cells.parse_structure(name, value)

@@ -1,4 +1,8 @@
-"""Comparing an imported row with the endpoint that is already there, and applying the row."""
+"""Comparing an imported row with the endpoint that is already there, and applying the row.
+
+"The stack" is the deployment of Hookpost that the rows are imported into. Its API shows a mask in
+place of a saved credential, and a row may give that mask to keep the credential.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -22,7 +26,7 @@ from hookpost_core.model.request.headers import MASK
 
 class Comparison(Struct, frozen=True):
     differences: list[Difference]
-    not_compared: dict[str, str]  # a description of each masked value, by field name
+    not_compared: dict[str, str]  # by field, what is masked in it, like "header values"
 
 
 class Updater:
@@ -70,8 +74,8 @@ class Updater:
                 "POST", f"{path(existing.tenant)}/endpoints/check", body=body
             )
         except ApiError as refusal:
-            # An error about `tenant` means that it has no room for another endpoint, which does not
-            # prevent an update.
+            # An error about `tenant` means that the tenant has reached its limit of endpoints. That
+            # prevents adding one, but not an update.
             if refusal.field != "tenant":
                 raise
 

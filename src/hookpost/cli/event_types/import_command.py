@@ -119,7 +119,7 @@ class _Importer:
     def _repeat_result(self, where: str, wanted: EventType, notes: list[str]) -> _Result:
         """Return the result for a name that the file has already given.
 
-        The first entry counts. The repeat is rejected only if its content differs from the first.
+        The first entry is kept. The repeat is rejected only if its content differs from the first.
         """
         earlier, first = self._imported[wanted.name]
         earlier_parts, new_parts = _comparable_parts(earlier), _comparable_parts(wanted)
@@ -149,6 +149,7 @@ def _comparable_parts(event_type: EventType) -> dict[str, object]:
     return {
         "description": event_type.description,
         "schema": json_documents.from_json((event_type.schema or b"null").decode()),
+        # The list around the example keeps an example of `null` distinct from no example.
         "example": event_type.example and [json_documents.from_json(event_type.example.decode())],
         "deprecated flag": event_type.deprecated,
     }

@@ -1,4 +1,7 @@
-"""Reading and writing a stack's event types as the core's `EventType`, which imports compare."""
+"""Reading and writing event types through the API, as `hookpost_core`'s `EventType`.
+
+The import commands build that class from their input, so they can compare the two directly.
+"""
 
 from msgspec import UNSET
 

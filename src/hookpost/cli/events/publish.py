@@ -177,9 +177,9 @@ def _publish_file(path: Path, defaults: _EventRecord, run: Run, *, as_json: bool
         ):
             for result in publishing.in_batches(client.transport, sendable(lines)):
                 sent = in_flight.popleft()
-                # A key that the run made is derived from the event's content, so a 409 for it still
-                # means that this event was published before. The stored data differs only in
-                # spacing, or is gone.
+                # A 409 says that the idempotency key was used before with other data. But a key
+                # that `run` made is a hash of the event's content, so it was this same event: the
+                # stored data differs only in spacing, or is gone.
                 already_published = result.status == 409 and not sent.has_own_key
                 if result.error and not already_published:
                     refuse(RefusedLine(sent.line, result.error.detail))

@@ -56,8 +56,8 @@ def new_name() -> str:
 def name_for(path: Path) -> str:
     """Return the default run name for an input.
 
-    A regular file keeps its name for as long as it is untouched. Standard input and any other pipe
-    get a new name each time.
+    A regular file gets the same run name for as long as it is untouched. Standard input and any
+    other pipe get a new run name each time.
     """
     if str(path) == "-" or not stat.S_ISREG((status := path.stat()).st_mode):
         return new_name()

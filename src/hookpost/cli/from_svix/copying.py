@@ -1,7 +1,7 @@
 """Copying Svix's event types, and its applications as tenants.
 
 Every step is safe to repeat, so a second run finishes an interrupted one. What is already in the
-stack changes only with `--update`.
+stack (the deployment of Hookpost) changes only with `--update`.
 """
 
 from hookpost.cli.endpoints.differences import Difference
@@ -65,7 +65,10 @@ def copy_application(run: ImportRun, app: Application) -> CopyResult:
 
 
 def _copy_tenant(run: ImportRun, app: Application) -> list[Difference]:
-    """Add the application's tenant, or return how it differs and with `--update` overwrite it."""
+    """Add the application's tenant, or return how the existing tenant differs from Svix.
+
+    With `--update`, a tenant that differs is also overwritten.
+    """
     tenant = ids.tenant_id(run.name(app), or_operator=False)
     name, metadata = text.optional("name", app.name, 256), labels.metadata(app.metadata)
     try:

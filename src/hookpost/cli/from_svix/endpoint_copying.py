@@ -1,6 +1,7 @@
 """Copying the endpoints of one Svix application.
 
-No step drops an event: disabling an endpoint holds its deliveries, and enabling it sends them.
+`theirs` is an endpoint at Svix, and `ours` is its counterpart "here", in the stack (the deployment
+of Hookpost). No step drops an event: a disabled endpoint's deliveries wait until it is enabled.
 """
 
 from collections.abc import Callable
@@ -70,8 +71,8 @@ class EndpointCopier:
         details = self._run.source.details(self._app, theirs)
         try:
             plan = plans.plan_endpoint(theirs, details, ours)
-            # Hookpost has no rate limit for a whole application, so the operator may have set one
-            # on this endpoint instead. Leaving the field out keeps that limit.
+            # Hookpost has no rate limit for a whole application, so someone may have set one on
+            # this endpoint by hand instead. Leaving the field out keeps that limit.
             if self._app.rate and not theirs.rate:
                 del plan.row["rateLimit"]
             if self._run.keep_retries:
@@ -101,8 +102,9 @@ class EndpointCopier:
     def _would_reach_a_locked_url(self, url: str, ours: resources.Endpoint | None) -> bool:
         """Return whether the copy would start sending to the URL of a locked endpoint.
 
-        A locked endpoint is one that the operator has disabled. An endpoint that already sends to
-        that URL does not count: it is for the operator to lock that one too.
+        A locked endpoint is one that the operator (who runs the stack) has disabled, and that its
+        tenant cannot enable. Return False if `ours` is itself locked, or already sends to that URL:
+        the import then starts nothing, and it is for the operator to lock that endpoint too.
         """
         sends_there = ours and ours.status == "enabled" and ours.url == urls.masked(url)
         if sends_there or ours in self._locked:
@@ -182,8 +184,8 @@ def _match_endpoints(
 ) -> tuple[dict[str, resources.Endpoint], list[resources.Endpoint]]:
     """Pair Svix's endpoints with the stack's.
 
-    Return the stack's endpoint for each Svix name that has one, and the stack's unmatched endpoints
-    that may once have been at Svix.
+    `listed` has Svix's endpoints by the external id that each gets here. Return the stack's
+    matching endpoints by the same ids, and its unmatched endpoints that may once have been at Svix.
 
     An endpoint is matched by its external id, or else by getting the same events at the same URL:
     its uid may have changed at Svix, or its customer may have added it here by hand. A second copy
@@ -191,7 +193,7 @@ def _match_endpoints(
     """
     ours = {e.external_id: e for e in existing if e.external_id and e.external_id in listed}
     # An import gives every endpoint the extra signature "svix". An endpoint that lacks it and has
-    # an external id unknown to Svix is the operator's own, and is ignored.
+    # an external id unknown to Svix was therefore never at Svix, and is ignored.
     unmatched = [
         endpoint
         for endpoint in existing
@@ -218,7 +220,7 @@ def _gets_the_same_events(ours: resources.Endpoint, theirs: Endpoint) -> bool:
 
 
 def _send_dropping_refused_fields(plan: Plan, send: Callable[[], None]) -> None:
-    """Call `send` until the stack accepts the plan, dropping each rejected field that can go."""
+    """Call `send`. If the stack rejects a field that the plan can do without, drop it and retry."""
     while True:
         try:
             return send()

@@ -39,10 +39,10 @@ class Plan:
         return textwrap.shorten(printable(whole), MAX_NOTE_LENGTH) if self.disable_reasons else None
 
     def leave_out(self, field: str | None, reason: str) -> bool:
-        """Drop a field that the stack rejected, and record that as a reason to disable.
+        """Drop a field that Hookpost's API rejected, and record that as a reason to disable.
 
         Return False if the field cannot be dropped. Only headers, metadata and the description can,
-        because without another field the endpoint could get different events, or none.
+        because without any other field the endpoint could get different events, or none.
         """
         name = (field or "").partition(".")[0]
         if name not in ("headers", "metadata", "description") or name not in self.row:
@@ -55,8 +55,8 @@ class Plan:
 def plan_endpoint(theirs: Endpoint, details: Details, ours: resources.Endpoint | None) -> Plan:
     """Return the plan for one Svix endpoint.
 
-    `ours` is the endpoint that is already in the stack, if any. A setting that cannot be copied is
-    no reason to disable it once someone has supplied that setting on `ours` by hand.
+    `ours` is its counterpart in Hookpost, if there is one yet. A setting that cannot be copied is a
+    reason to disable the endpoint, unless someone has supplied that setting on `ours` by hand.
     """
     if any("*" in name for name in theirs.types or ()):
         raise Invalid("eventTypes", "holds a *, which here would match other types too.")

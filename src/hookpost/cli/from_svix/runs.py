@@ -8,9 +8,9 @@ from msgspec import Struct
 from hookpost.cli.from_svix.svix_api import Resource, SvixApi
 from hookpost.client import Client
 
-# What a note says about its subject. "disabled": the endpoint is disabled here. "left out": it is
-# skipped on purpose. "refused": it could not be copied. "differs": it does not match Svix, and is
-# changed only with `--update`.
+# What a note says about its subject. "disabled": the endpoint is disabled in Hookpost. "left out":
+# it is skipped on purpose. "refused": it could not be copied. "differs": it does not match Svix,
+# and is changed only with `--update`.
 Verdict = Literal["disabled", "left out", "refused", "differs"]
 
 
@@ -48,8 +48,10 @@ class CopyResult:
 
     is_copied: bool = True  # false if the event type or application was left out or refused
     added: int = 0  # the number of endpoints that were added
-    existing: int = 0  # the number of endpoints that were already here
+    existing: int = 0  # the number of endpoints that Hookpost already had
     notes: list[Note] = field(default_factory=list)
+    # The values of existing endpoints that could not be compared with Svix's, because Hookpost's
+    # API masks them. There is one description, such as "header values", for each endpoint and kind.
     not_compared: list[str] = field(default_factory=list)
 
     def note(self, subject: str, verdict: Verdict, reason: str) -> None:

@@ -78,7 +78,9 @@ class Details(Struct, frozen=True):
 
     secret: str
     headers: Headers
-    transformed: bool | None  # whether it has a transformation; None if the token may not ask
+    # Whether Svix runs a script (a "transformation") on the endpoint's requests. None if the token
+    # lacks the right to find out.
+    transformed: bool | None
 
 
 class _Secret(_SvixObject, frozen=True):

@@ -15,7 +15,7 @@ from hookpost_core.model.refusals import Invalid
 
 _NULLS = ("null", "none", "nil", "nan")
 _YES, _NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-# Syntax that exports put around a list. The group of each pattern is the list itself.
+# The syntax that exporting tools put around a list. Each pattern captures the list itself.
 _LIST_WRAPPERS = (
     r"'(\{.*\})'(?:::[\w ]+\[\])?",  # an SQL literal
     r"\[\d+:\d+\]=(\{.*\})",  # a Postgres array with its bounds

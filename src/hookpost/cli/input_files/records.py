@@ -93,7 +93,7 @@ def json_records(lines: Lines) -> Iterator[tuple[int, Raw] | RefusedLine]:
 
 
 def _is_json_lines(numbered: list[tuple[int, str]]) -> bool:
-    """Return whether a file that failed to parse whole is JSON Lines with a broken first line."""
+    """Return whether a file that is not one valid document is JSON Lines with a bad first line."""
     first, *rest = (line.rstrip() for _, line in numbered if line.strip())
     whole = [line.startswith("{") and line.endswith("}") for line in rest]
     return first != "{" and not first.lstrip().startswith("[") and bool(whole) and all(whole)

@@ -63,9 +63,10 @@ def non_envelope_fields(fields: Collection[str]) -> list[str]:
 
 
 def doubtful_fields(fields: Collection[str]) -> list[str]:
-    """Return the fields that pass for metadata by only one of their words, but may be data.
+    """Return the fields that count as metadata, but may be data.
 
-    Examples are `order_id` and `created_by`.
+    These have names of several words, in which the first or the last word is not typical of
+    metadata. Examples are `order_id` and `created_by`.
     """
     first = {
         *_METADATA_FIRST_WORDS,

@@ -29,7 +29,7 @@ class TypeField:
     name: str
     allowed: list[str]  # the values that the schema allows; empty if it allows any text
     in_examples: list[str]  # the values that the field has in the webhook's examples
-    in_envelope: bool  # whether the body's other fields look like those of an envelope
+    in_envelope: bool  # whether the body looks like an envelope: metadata around a `data` field
 
     @property
     def values(self) -> list[str]:
@@ -38,8 +38,8 @@ class TypeField:
     def may_be_a_type(self, value: str) -> bool:
         """Return whether a value of this field looks as if it could be an event type.
 
-        `x.paid` and `x/paid` do in any field. `x_paid` does only in an explicit field such as
-        `eventType`, and a single word such as `card` never does.
+        `x.paid` and `x/paid` do in any field. `x_paid` does only in a field whose name is explicit,
+        such as `eventType`, and a single word such as `card` never does.
         """
         explicit = normalized_name(self.name) in envelopes.EXPLICIT_TYPE_FIELDS
         return bool(_JOINED.fullmatch(value)) or (explicit and len(envelopes.words(value)) > 1)
@@ -48,8 +48,8 @@ class TypeField:
         """Return whether a value of this field can safely be taken as an event type.
 
         A dotted name such as `x.paid` can, unless the field is `topic`. Any other value must pass
-        `may_be_a_type`, and the schema must limit the field: to any fixed values in an envelope, or
-        to a single value in an explicit field such as `eventType`.
+        `may_be_a_type`, and one of two things must be true: the body is an envelope and the schema
+        lists the field's values, or the field's name is explicit and the schema allows one value.
         """
         if _DOTTED.fullmatch(value) and normalized_name(self.name) != "topic":
             return True
@@ -84,8 +84,8 @@ def is_spelling_of(key: str, value: str) -> bool:
         [w for w in envelopes.words(text) if w not in _FILLER_WORDS] for text in (key, value)
     )
     swapped = len(key_words) == 2 and key_words[::-1] == value_words
-    # In `postCreated` the word "post" is the subject and not filler, so that key must not match the
-    # type `created`.
+    # If removing filler leaves only one word, the removed word was probably the subject, as "post"
+    # is in `postCreated`. That key must not match the type `created`, although `onCreated` may.
     loses_its_subject = len(key_words) < 2 and envelopes.words(key)[:1] not in (key_words, ["on"])
     return bool(key_words) and not loses_its_subject and (key_words == value_words or swapped)
 
@@ -113,9 +113,9 @@ class NameChooser:
     def choose(self, key: str, fields: list[TypeField]) -> Naming:
         """Choose the names for the webhook with this key, given the fields that may hold its type.
 
-        The key is kept if the body has it as a value. Next best is a value that the key spells, and
-        then values that are surely types. Otherwise the key is kept, with a note if the body
-        suggests another name.
+        The key is kept if the body has it as a value. Next best is a value of which the key is
+        another spelling, and then values that are surely types. Otherwise the key is kept, with a
+        note if the body suggests another name.
         """
         if exact := next((field for field in fields if key in field.values), None):
             return Naming([key], exact)

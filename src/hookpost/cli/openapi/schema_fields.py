@@ -40,7 +40,7 @@ class SchemaFields:
     def properties(self, schema: Any) -> dict[str, Any]:
         """Return the schema of each of the object's fields, by name.
 
-        A field that only branches have gets an `anyOf` of their schemas for it.
+        If only the branches declare a field, its schema is an `anyOf` of what they declare.
         """
         own = self._own_properties(schema)
         of_branches = _merged_properties(

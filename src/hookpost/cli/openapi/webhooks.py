@@ -1,4 +1,7 @@
-"""Converting the webhooks of an OpenAPI document into event types."""
+"""Converting the webhooks of an OpenAPI document into event types.
+
+An "envelope" is a request body that wraps the event's data in metadata; see the module `envelopes`.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -54,8 +57,8 @@ def entries(document: dict[str, Any], *, whole_body: bool) -> Iterator[Entry]:
                 yield Entry(key, notes=[str(fault)])
     chooser = NameChooser((webhook.key, webhook.type_fields) for webhook in found)
     named = [(webhook, chooser.choose(webhook.key, webhook.type_fields)) for webhook in found]
-    # When two entries have the same name, the import keeps the first. Webhooks whose key spells
-    # their name therefore go first.
+    # When two entries have the same name, the import keeps the first. A webhook whose key is a
+    # spelling of that name is most likely the right one, so such webhooks go first.
     named.sort(key=lambda pair: not is_spelling_of(pair[0].key, pair[1].names[0]))
     for webhook, naming in named:
         for name in naming.names:
@@ -129,9 +132,10 @@ class _Webhook:
         return Entry(self.key, fields, notes, unwrapped=bool(data))
 
     def _fields_fixed_to_the_key(self) -> list[str]:
-        """Return the fields that the schema fixes to a spelling of the webhook's key.
+        """Return the fields whose only allowed value is a spelling of the webhook's key.
 
-        Such a field holds the event's type whatever its name is. A key of one word matches nothing.
+        Such a field holds the event's type, whatever the field is called. A key of one word could
+        match by chance, so it gives no fields.
         """
         allowed = {name: self._schemas.allowed_strings(s) for name, s in self._properties.items()}
         fixed = {name: texts[0] for name, texts in allowed.items() if len(texts) == 1}
@@ -170,7 +174,7 @@ class _Webhook:
         return declared == "string" or isinstance(_as_dict(self._examples[0]).get(data), str)
 
     def _example_of(self, name: str, naming: Naming) -> Any:
-        """Return the first example whose type field has this name.
+        """Return the first example in which the type field has the value `name`.
 
         If there is none, a webhook that sends a single type uses its first example.
         """

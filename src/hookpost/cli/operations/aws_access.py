@@ -1,4 +1,4 @@
-"""Options and error handling for the commands that call AWS itself, not the stack's API."""
+"""Options and error handling for the commands that call AWS itself, not Hookpost's API."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -23,8 +23,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
 
 
 def doctor(
-    # The wait must stay below two minutes. After that the stack's monitor replaces a lost queue
-    # message, which would hide the fault that lost it.
+    # The wait must stay below two minutes. After that time Hookpost's monitor function queues
+    # overdue work again, so a check could pass although the first queue message was lost.
     wait: Annotated[
         int, typer.Option(min=1, max=110, help="Seconds to wait for each step of the stack.")
     ] = 60,
@@ -59,7 +59,7 @@ def doctor(
 
 def _run_checks(checkup: Checkup) -> Iterator[Finding]:
     """Run the checks in order, skipping each whose prerequisite has not passed."""
-    passed: set[Callable[[Checkup], None] | None] = {None}
+    passed: set[Callable[[Checkup], None] | None] = {None}  # None stands for no prerequisite
     for check in CHECKS:
         finding = (
             _run_check(check, checkup) if check.needs in passed else Finding(check.name, _SKIPPED)

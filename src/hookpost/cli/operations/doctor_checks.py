@@ -1,4 +1,4 @@
-"""The checks that `hookpost doctor` runs against a stack.
+"""The checks that `hookpost doctor` runs against a stack, which is one deployment of Hookpost.
 
 The test endpoint points at the stack's own `POST /v1/events`, so no outside receiver is needed. An
 attempt carries no API key and gets a 401. That shows that the attempt arrived, and as a failure it
@@ -17,9 +17,10 @@ from hookpost.client import Client
 from hookpost.resources import DeliveryInFull, NewEvent, Receipt
 from hookpost.transport import ApiError
 
-# The third attempt is due after 10 minutes. That leaves time to hold the delivery first, and is
-# short enough for an SQS delay, so no EventBridge schedule is left behind. More attempts are
-# allowed than are made, so no delivery is exhausted and nobody is warned.
+# The third attempt is due after 10 minutes. That leaves time for the `hold` check to disable the
+# endpoint first. It is also within SQS's longest delay, so the retry needs no EventBridge schedule,
+# which would be left behind. More attempts are allowed than are made, so no delivery runs out of
+# attempts and nobody is warned.
 _RETRY_POLICY = {"delays": [2, 600], "maxAttempts": 10}
 # The large event's data is random, so that even when compressed it is too large for the table and
 # goes to S3.
@@ -48,7 +49,7 @@ class Checkup:
     def __init__(self, client: Client, wait_seconds: int) -> None:
         self.client, self.url, self._wait_seconds = client, client.transport.url, wait_seconds
         self.tenant = f"hookpost-doctor-{secrets.token_hex(6)}"
-        self.may_have_stored = False
+        self.may_have_stored = False  # whether the tenant may have data that must be erased
 
     def add_endpoint(self) -> None:
         self.may_have_stored = True

@@ -1,4 +1,7 @@
-"""`hookpost rejects`: list, resend and delete the intake queue's unpublished messages."""
+"""`hookpost rejects`: list, resend and delete the intake queue's unpublished messages.
+
+The intake queue is the SQS queue through which events can be published without calling the API.
+"""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -65,8 +68,8 @@ def resend(
     sent: set[tuple[str, int]] = set()
     with rejects_queue.opened(stack, region, local) as queue:
         for reject in _chosen(queue, ids):
-            # A message that is still invalid is rejected again at once, under a new id. It is
-            # recognised by its key and body, or `--all` would resend it for ever.
+            # A message that is still invalid is rejected again at once, under a new id. So that
+            # `--all` does not resend it for ever, it is recognised by its idempotency key and body.
             identity = (reject.default_key, hash(reject.body))
             if ids or identity not in sent:
                 queue.resend(reject, mended or reject.body)

@@ -1,4 +1,7 @@
-"""Access to the SQS queue of rejects, which holds the intake messages that were not published.
+"""Access to the SQS queue of rejects.
+
+Events can be published by sending messages to the intake queue. A reject is such a message that
+could not be published.
 
 SQS cannot list a queue. Its messages have to be received, which hides them, and be made visible
 again afterwards.
