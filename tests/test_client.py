@@ -95,6 +95,11 @@ def test_a_policy_takes_python_names_and_a_secret_stays_out_of_logs():
     assert (made.id in repr(made), made.secret in repr(made)) == (True, False)
 
 
+def test_a_portal_links_token_stays_out_of_logs():
+    link = Client().portal_link("acme")
+    assert (link.id in repr(link), link.url in repr(link)) == (True, False)
+
+
 def test_a_newer_stacks_fields_and_values_do_not_break_the_client(world, served, monkeypatch):
     endpoint, event = world.endpoint(), world.publish({"total": 1.5})
     world.run()

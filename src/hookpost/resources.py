@@ -6,7 +6,7 @@ status, kind or other choice in an answer is a plain `str`.
 
 import json
 from datetime import datetime
-from typing import Any, Generic, Literal, TypedDict, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypedDict, TypeVar
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 
@@ -20,9 +20,12 @@ Scope = Literal["admin", "publish", "tenant"]
 class Resource(Struct, frozen=True, rename="camel"):
     """The base class of the API's objects, whose fields are in camelCase in JSON."""
 
+    # The fields that contain a credential. A repr leaves them out, because it often ends up in
+    # logs.
+    _credentials: ClassVar[tuple[str, ...]] = ("secret", "key")
+
     def __repr__(self) -> str:
-        """Show every field except `secret` and `key`, because a repr often ends up in logs."""
-        shown = (name for name in self.__struct_fields__ if name not in ("secret", "key"))
+        shown = (name for name in self.__struct_fields__ if name not in self._credentials)
         return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in shown)})"
 
 
@@ -178,8 +181,7 @@ class ExportedEndpoint(Resource, frozen=True):
     endpoint: dict[str, Raw]  # the request body that would add the endpoint, with its secret
     withheld: list[str]  # readable names of the credentials that are masked in `endpoint`
 
-    def __repr__(self) -> str:
-        return f"ExportedEndpoint(id={self.id!r}, withheld={self.withheld!r})"
+    _credentials = ("endpoint",)
 
 
 class Attempt(Resource, frozen=True):
@@ -285,6 +287,8 @@ class ListedLink(Resource, frozen=True):
 
 class PortalLink(ListedLink, frozen=True):
     url: str
+
+    _credentials = ("url",)
 
 
 class Difference(Resource, frozen=True):
