@@ -165,4 +165,4 @@ def recover(
         rest = " The recovery stopped there." if job.state == "stopped" else ""
         raise Failure(f"{output.counted(job.failed, 'resend')} failed again.{rest}")
     if job.state == "stopped":
-        raise Failure("The recovery stopped, because the endpoint was disabled.")
+        raise Failure("The recovery was stopped in the dashboard, or by disabling the endpoint.")
