@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from hookpost_core.ordering import line_store, serving
+from hookpost_core.store import rate_store
 from tests.world import faults
 from tests.world.faults import Fault, Injection
 from tests.world.metrics import metrics
@@ -224,6 +225,18 @@ def test_a_change_that_broke_off_and_is_repeated_moves_the_line_at_once(world, a
     world.call(*request)
     world.run(SECOND)
     assert sorted(endpoint.receiver.events(200)) == sorted(ids[1:])
+
+
+@pytest.mark.faults
+def test_a_new_rate_limit_takes_effect_although_waking_the_line_fails(world):
+    endpoint, _ = blocked(world, rateLimit=1)
+    assert rate_store.get(endpoint.id).version
+    # The request reads the line once before its write, and again in order to wake it.
+    with Injection(world, "ApiFunction GetItem line", 1, Fault.FAILS_BEFORE):
+        changes = {"ordered": False, "rateLimit": 100}
+        assert world.request("PATCH", endpoint.path, changes).status == 503
+    assert endpoint.get()["rateLimit"] == 100
+    assert not rate_store.get(endpoint.id).version
 
 
 @pytest.mark.parametrize("found_by", ["monitor", "sender"])

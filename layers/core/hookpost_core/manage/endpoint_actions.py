@@ -8,6 +8,7 @@ when it disables it, and the tenant then cannot enable it.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
@@ -33,6 +34,7 @@ from hookpost_core.model.job.jobs import JobKind
 from hookpost_core.model.job.replays import Replay
 from hookpost_core.model.refusals import Conflict, Forbidden, Invalid, Unauthorized
 from hookpost_core.model.tenant import tenants
+from hookpost_core.model.tenant.tenants import Tenant
 from hookpost_core.model.times import SECOND, Span
 from hookpost_core.ordering import waking
 from hookpost_core.runtime import clock
@@ -145,19 +147,27 @@ def update(endpoint: Endpoint, caller: Caller, fields: EndpointFields) -> Endpoi
         for other in others.values():
             if _same_external_id(other, new):
                 raise Conflict(f"externalId belongs to {other.id}. Choose another.", "externalId")
-        rate_state = (
-            rate_store.get(new.id) if new.config.rate_limit != current.config.rate_limit else None
-        )
-        # Deliveries that still wait for a time reserved under the old limit need new times.
-        if rate_state and rate_state.last_slot_at > clock.now():
-            new = lifecycle.rescheduled(new, clock.now())
-        if stored := endpoint_writes.save(snapshot.tenant, current, new, caller.actor):
-            # The rate limit has changed, so its stored state is deleted. Otherwise the times that
-            # were reserved under the old limit would count again if that limit were restored.
-            if rate_state and rate_state.version:
-                rate_store.records.delete_if_unchanged(rate_state)
+        save = partial(_save_config, snapshot.tenant, current, new, caller.actor)
+        if stored := waking.save_endpoint(current, new, save):
             return stored
     raise table.Contended
+
+
+def _save_config(tenant: Tenant, old: Endpoint, new: Endpoint, actor: str) -> Endpoint | None:
+    """Store the changed endpoint, and apply a new rate limit to the deliveries that are waiting.
+
+    Return None if another writer came first.
+    """
+    rate_state = rate_store.get(new.id) if new.config.rate_limit != old.config.rate_limit else None
+    # Deliveries that still wait for a time reserved under the old limit need new times.
+    if rate_state and rate_state.last_slot_at > clock.now():
+        new = lifecycle.rescheduled(new, clock.now())
+    stored = endpoint_writes.save(tenant, old, new, actor)
+    # The old limit's state is deleted. Otherwise the times that were reserved under that limit
+    # would count again if it were restored.
+    if stored and rate_state and rate_state.version:
+        rate_store.records.delete_if_unchanged(rate_state)
+    return stored
 
 
 def read_secret(endpoint: Endpoint, caller: Caller) -> str:

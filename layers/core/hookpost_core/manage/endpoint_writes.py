@@ -4,7 +4,6 @@
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,7 +16,6 @@ from hookpost_core.model.history.changes import Action, AuditInfo
 from hookpost_core.model.ids import TenantId
 from hookpost_core.model.refusals import NotFound
 from hookpost_core.model.tenant.tenants import Tenant
-from hookpost_core.ordering import waking
 from hookpost_core.runtime import clock
 from hookpost_core.store import change_store, endpoint_store, tenant_store
 
@@ -61,10 +59,8 @@ def save(tenant: Tenant, old: Endpoint | None, new: Endpoint, actor: str) -> End
     audit, now = AuditInfo(actor, Action.UPDATED if old else Action.CREATED), clock.now()
     new = replace(new, updated_at=now) if old else new
     entry = change_entries.entry(audit, old, new, now)
-    write = partial(tenant_store.save_endpoint, tenant, new, entry)
-    if old is None:
-        return write()
-    if stored := waking.save_endpoint(old, new, write):
+    stored = tenant_store.save_endpoint(tenant, new, entry)
+    if old and stored:
         _wake_new_jobs(old, stored)
     return stored
 

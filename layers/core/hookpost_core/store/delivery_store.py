@@ -34,8 +34,8 @@ INDEXED = (Status.EXHAUSTED, Status.HELD, Status.CANCELLED)
 # for a retry, and succeeded deliveries whose latest resend failed.
 _AWAITING_LISTENER, AWAITING_RETRY = "relayed", "retrying"
 _RESEND_FAILED = "resendFailed"
-# Expired deliveries stay in the index until the TTL deletes them. To bound its work, `count` stops
-# once it has skipped more than this many entries.
+# Expired deliveries stay in the index until the TTL deletes them. To bound its work, `count`
+# leaves a list once it has skipped more than this many of its entries.
 _MOST_SKIPPED = 5000
 
 # A preset zlib dictionary for compressing attempts. It keeps a succeeded delivery under 1 KB, which
@@ -89,7 +89,7 @@ class _Deliveries(Records[Delivery]):
         return super().to_document(record)
 
     def from_document(self, document: Document) -> Delivery:
-        relayed = {"kind": EndpointKind.CLI} if document.get("relayed") else {}
+        relayed = {"kind": EndpointKind.CLI} if document.get("relayed") is True else {}
         return super().from_document(document | relayed)
 
     def compare_and_swap(self, old: Delivery | None, new: Delivery) -> Delivery:
@@ -247,8 +247,9 @@ def count(
     each delivery counts once. Tests, and deliveries that are erased or expired, are left out of the
     lists, but not out of `also`.
     """
-    counted_keys, skipped = {key(endpoint, id) for id in also}, 0
+    counted_keys = {key(endpoint, id) for id in also}
     for name in lists:
+        skipped = 0
         # The loop starts from an empty page whose cursor lies beyond the newest entry.
         entries, page = Range(f"{endpoint}#{name}", indexed=True), Page[Item]([], table.LAST)
         while page.cursor and len(counted_keys) <= most and skipped <= _MOST_SKIPPED:
