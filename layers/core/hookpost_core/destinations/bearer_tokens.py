@@ -107,7 +107,7 @@ def _fetch_and_store(
     # Give the token server only half of the time, so that the old token can still be sent if no new
     # one comes. It gets all of the time if the old token is due for renewal or has been revoked, or
     # if the previous request failed, since half may have been too little.
-    if leased.unexpired(began_at) and not (leased.revoked or leased.failure):
+    if leased.fresh_token(began_at) and not (leased.revoked or leased.failure):
         deadline = Deadline(deadline.seconds_left() / 2)
     try:
         grant = token_server.fetch(
@@ -128,7 +128,7 @@ def _token_after_fetch(shared: SharedToken) -> tuple[SharedToken, str]:
     If that request failed, the old token is used until it is due for renewal. It is worth sending
     even if the receiver has refused it before.
     """
-    token = shared.unexpired(clock.now()) if shared.failure else shared.token
+    token = shared.fresh_token(clock.now()) if shared.failure else shared.token
     if token is None:
         raise NoToken(shared.failure)
     return shared, token

@@ -58,6 +58,7 @@ def _as_new(endpoint: Endpoint) -> NewEndpoint:
     extra = endpoint.config.extra_signature or settings().default_signature
     return structs.replace(
         NewEndpoint(**fields),
+        kind=endpoint.kind,
         secret=endpoint.public_key or secrets[0],
         previous_secret=previous,
         extra_signature=None if endpoint.config.signing and extra != "svix" else extra,

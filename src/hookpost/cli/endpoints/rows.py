@@ -18,6 +18,7 @@ FIELDS = tuple(
     dict.fromkeys(("tenant", "url", "secret", *(n for n in _FIELD_TYPES if n != "kind")))
 )
 _FIELD_BY_NORMALIZED_NAME = {records.normalized_name(name): name for name in FIELDS}
+_BOOLEAN_FIELDS = [name for name, type in _FIELD_TYPES.items() if bool in (type, *get_args(type))]
 # These fields identify an endpoint or cannot be cleared, so an empty value counts as left out.
 _UNCLEARABLE_FIELDS = ("tenant", "externalId", "url", "secret")
 # These fields are passed on as JSON text, because decoding them could round their numbers.
@@ -96,7 +97,7 @@ def to_row(record: Record) -> Row:
     for given, value in record.items():
         if (name := _FIELD_BY_NORMALIZED_NAME.get(records.normalized_name(given))) is None:
             raise Invalid(given[:60], f"is not a known field. Use {', '.join(FIELDS)}.")
-        if name in ("disabled", "ordered"):
+        if name in _BOOLEAN_FIELDS:
             fields[name] = csv_cells.parse_boolean(name, value)
         elif value is not None or name not in _UNCLEARABLE_FIELDS:
             fields[name] = _parse_value(name, value)

@@ -73,7 +73,7 @@ class SharedToken(Record, frozen=True, kw_only=True):
     # Until this time, one sender has the right to fetch a token, and the other senders wait for it.
     fetching_until: Millis = 0
 
-    def unexpired(self, now: Millis) -> str | None:
+    def fresh_token(self, now: Millis) -> str | None:
         """Return the token, or None if there is none or it is due for renewal."""
         return self.token if now < self.renew_at else None
 
@@ -83,12 +83,12 @@ class SharedToken(Record, frozen=True, kw_only=True):
         A refused token is still returned while it is too soon to replace it.
         """
         if self.refusals < (1 if retry else _SURE_REFUSAL_COUNT):
-            return self.unexpired(now)
+            return self.fresh_token(now)
         # If the token seems to have been revoked, a new one is likely to help, so the wait is
         # short.
         highest_index = 1 if self.revoked else len(REPLACEMENT_WAITS) - 1
         too_soon = now < self.asked_at + REPLACEMENT_WAITS[min(self.replacements, highest_index)]
-        return self.unexpired(now) if too_soon else None
+        return self.fresh_token(now) if too_soon else None
 
     def failed_lately(self, now: Millis) -> bool:
         """Return whether a token request has just failed, so that no other should be made yet."""
@@ -122,7 +122,7 @@ def _request_ended(shared: SharedToken, now: Millis) -> SharedToken:
     """Record that a token request has ended, whether or not it succeeded."""
     shared = replace(shared, asked_at=now, failure=None, fetching_until=0)
     # If the old token is not due for renewal, the request was made because it had been refused.
-    if shared.unexpired(now):
+    if shared.fresh_token(now):
         return replace(shared, replacements=shared.replacements + 1)
     return replace(shared, replacements=0, forbids_some=False)
 

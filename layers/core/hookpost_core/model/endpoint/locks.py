@@ -9,9 +9,18 @@ import posixpath
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
+from msgspec import structs
+
 from hookpost_core.model.access.callers import Caller
 from hookpost_core.model.endpoint.endpoints import Endpoint
 from hookpost_core.model.refusals import Forbidden
+
+# The settings that a tenant may change although the endpoint has a locked twin. A change of `url`
+# has a check of its own. Any setting that is not listed here is protected by the lock.
+_FREE_SETTINGS = frozenset(
+    {"url", "external_id", "description", "email", "metadata"}
+    | {"signing", "retry_policy", "rate_limit", "ordered"}
+)
 
 
 def locked_twin(endpoint: Endpoint, endpoints: Sequence[Endpoint]) -> Endpoint | None:
@@ -47,11 +56,10 @@ def require_allowed_change(
         require_no_locked_twin(after, endpoints)
 
 
-def _what_is_sent(endpoint: Endpoint) -> object:
+def _what_is_sent(endpoint: Endpoint) -> list[object]:
     """Return the settings that decide which requests an endpoint gets, and what is in them."""
-    routing = endpoint.config.event_types, endpoint.config.channels, endpoint.config.filter
-    headers = endpoint.config.headers, endpoint.config.extra_signature, endpoint.config.oauth2
-    return routing, headers, endpoint.config.body_template
+    config = structs.asdict(endpoint.config)
+    return [value for name, value in config.items() if name not in _FREE_SETTINGS]
 
 
 def _refuse_if_locked(locked: Endpoint | None, field: str | None) -> None:
