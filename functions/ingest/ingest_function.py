@@ -3,12 +3,21 @@
 They are `POST /v1/events`, `POST /v1/events/batch` and Svix's `POST /api/v1/app/{tenant}/msg`.
 """
 
+# ruff: noqa: E402
+import gc
+
+# Garbage collection is off during the imports. What they load lives as long as the process, so
+# searching it for garbage would only slow the cold start.
+gc.disable()
+
 from typing import Any
 
 from hookpost_core.runtime import aws
 from hookpost_core.web.publish_routes import api
 
 aws.warm_up()
+gc.freeze()  # exempts everything loaded so far from later collections
+gc.enable()
 
 
 def handle(event: dict[str, Any], _context: object) -> dict[str, Any]:

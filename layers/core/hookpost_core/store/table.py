@@ -8,10 +8,10 @@ behind it.
 import random
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
+from msgspec import Struct
 
 from hookpost_core.model.times import SECOND, Millis
 from hookpost_core.runtime import aws, clock
@@ -55,8 +55,7 @@ class ItemKey(NamedTuple):
         return {"pk": {"S": self.pk}, "sk": {"S": self.sk}}
 
 
-@dataclass(frozen=True)
-class Page(Generic[T]):
+class Page(Struct, Generic[T], frozen=True):
     items: list[T]
     cursor: str | None  # pass this as `after` to get the next page; None on the last page
 
@@ -149,8 +148,7 @@ def delete(key: ItemKey) -> None:
     call("delete_item", Key=key.item)
 
 
-@dataclass(frozen=True)
-class Range:
+class Range(Struct, frozen=True):
     """A range of sort keys in a partition, or in a list of the `list` index.
 
     `name` is the partition key, or the name of the list if `indexed` is set. Both ends are

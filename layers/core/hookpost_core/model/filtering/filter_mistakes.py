@@ -59,20 +59,24 @@ _ADVICE_BY_OPERATOR = {
 # as an operator.
 _OPERATOR_WORDS = (*COMPARISONS, "!=", "prefix", "suffix", "anything-but")
 _UNKNOWN_OPERATOR_ADVICE = f"Give the field a list of values, or of {', '.join(OPERATORS)}."
+
+# The regular expressions here are left uncompiled. Every function imports this module, but few
+# invocations need them, and compiling them on import would slow each cold start.
+
 # An operator that is joined to its field, as in `total >` or Django's `status__in`.
-_JOINED_OPERATOR = re.compile(r"(?<=.__)[a-z]+$|[<>]=?$|[!=]?=$")
+_JOINED_OPERATOR = r"(?<=.__)[a-z]+$|[<>]=?$|[!=]?=$"
 # Keys that are taken for logical operators wherever they stand, such as `not`, `AND` and `_or`.
-_LOGICAL_OPERATOR = re.compile("not|_?(NOT|AND|OR)|_(not|and|or)")
+_LOGICAL_OPERATOR = "not|_?(NOT|AND|OR)|_(not|and|or)"
 # A key that picks items of an array, such as `0`, `#`, `lines[0]`, `*` or `lines/0`.
-_ARRAY_POSITION = re.compile(r"^(-?[0-9]+|[#$])$|[][*]|/[0-9]+(/|$)")
+_ARRAY_POSITION = r"^(-?[0-9]+|[#$])$|[][*]|/[0-9]+(/|$)"
 # A key that is empty, has space around it, or has another syntax for paths: `/a`, `a->b`,
 # `{{ a }}`, or a backslash before a dot.
-_UNLIKELY_KEY = re.compile(r"^$|^[\s/]|[\s\\]$|->|[{}]")
+_UNLIKELY_KEY = r"^$|^[\s/]|[\s\\]$|->|[{}]"
 # The start of a string value that is meant as a comparison, such as ">=5" or "!=paid".
-_COMPARISON_IN_TEXT = re.compile(r"[<>]=?(?=\s*-?[0-9.][-0-9.:TZ]*$)|!=(?=.)")
+_COMPARISON_IN_TEXT = r"[<>]=?(?=\s*-?[0-9.][-0-9.:TZ]*$)|!=(?=.)"
 # A string value that is meant as a regular expression, such as "/^a/".
-_REGULAR_EXPRESSION = re.compile(r"/\^.+/[a-z]?|/.+\$/[a-z]?")
-_NOT_IN_A_TYPE = re.compile(r"[^A-Za-z0-9_.:/-]")
+_REGULAR_EXPRESSION = r"/\^.+/[a-z]?|/.+\$/[a-z]?"
+_NOT_IN_A_TYPE = r"[^A-Za-z0-9_.:/-]"
 
 
 class Mistake(NamedTuple):
@@ -150,7 +154,7 @@ def _mistakes_in_object(
         if path[0] not in ("type", "data"):
             yield from _mistakes_in_top_level_key(key, place)
             continue
-        if only_operators or _LOGICAL_OPERATOR.fullmatch(key):
+        if only_operators or re.fullmatch(_LOGICAL_OPERATOR, key):
             mistakes = [_operator_mistake(key, _advice_for(key), parent_place)]
         else:
             mistakes = [
@@ -180,15 +184,15 @@ def _mistakes_in_key(key: str, place: str) -> Iterator[Mistake]:
     """Yield the mistake, if any, in one step of a path. A dotted key has several steps."""
     if key == "$":
         yield Mistake(place, "has $ as a key.", f"{_PATH_ADVICE} {_ARRAY_ADVICE}", key)
-    elif _ARRAY_POSITION.search(key):
+    elif re.search(_ARRAY_POSITION, key):
         yield Mistake(
             place, "names a position or a wildcard, which a path cannot.", _ARRAY_ADVICE, key
         )
     elif key.startswith("$"):
         yield _operator_mistake(key, _advice_for(key) or _UNKNOWN_OPERATOR_ADVICE, place)
-    elif (joined := _JOINED_OPERATOR.search(key)) and _advice_for(joined[0]):
+    elif (joined := re.search(_JOINED_OPERATOR, key)) and _advice_for(joined[0]):
         yield _operator_mistake(key, _advice_for(joined[0]), place)
-    elif _UNLIKELY_KEY.search(key):
+    elif re.search(_UNLIKELY_KEY, key):
         yield Mistake(place, f"has the unlikely key {json.dumps(key)}.", _PATH_ADVICE, key)
 
 
@@ -218,14 +222,14 @@ def _mistakes_in_values(conditions: list[Any], place: str) -> Iterator[Mistake]:
             yield Mistake(
                 place, f"would look for the * in {quotable(text)}.", _WILDCARD_ADVICE, text
             )
-        elif comparison := _COMPARISON_IN_TEXT.match(text):
+        elif comparison := re.match(_COMPARISON_IN_TEXT, text):
             yield Mistake(
                 place,
                 f"would look for the text {quotable(text)}.",
                 _advice_for(comparison[0]),
                 text,
             )
-        elif _REGULAR_EXPRESSION.fullmatch(text):
+        elif re.fullmatch(_REGULAR_EXPRESSION, text):
             yield Mistake(
                 place, f"would look for the text {quotable(text)}.", _WILDCARD_ADVICE, text
             )
@@ -234,7 +238,7 @@ def _mistakes_in_values(conditions: list[Any], place: str) -> Iterator[Mistake]:
 def _mistakes_in_types(conditions: list[Any], place: str) -> Iterator[Mistake]:
     """Yield a mistake for each condition on the event's type that names what no type can be."""
     for text in _strings_in(conditions):
-        if _NOT_IN_A_TYPE.search(text) or (not text and text in conditions):
+        if re.search(_NOT_IN_A_TYPE, text) or (not text and text in conditions):
             fault = f"has {quotable(text)}, which no type can be. Types have A-Z a-z 0-9 _ . : / -."
             cure = 'List whole types. For invoice.*, write [{"prefix": "invoice."}].'
             yield Mistake(place, fault, cure)

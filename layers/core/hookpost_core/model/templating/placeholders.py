@@ -17,15 +17,14 @@ PATTERN = re.compile(r"\{\{([^{}]*)\}\}")
 # Each modifier may read the whole value, so limiting their number limits the time to render.
 MAX_MODIFIERS = 5
 
+# These are left uncompiled, so that only endpoints with a template pay for compiling them.
 _PATH = r"id|type|timestamp|data(?:\.[\w$@:/#+-]+(?: [\w$@:/#]+)*)*"
 _QUOTED = r""""[^"]*"|'[^']*'"""  # as in Liquid, a backslash escapes nothing
 _CONSTANT = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|true|false"
 # One modifier: the text from a `|` to the next `|` that is not within quotes.
-_MODIFIER = re.compile(rf"\|((?:{_QUOTED}|[^|])*)")
-_TRUNCATE = re.compile(
-    rf"truncate(?:\s*:\s*(?P<length>[0-9]{{1,9}})(?:\s*,\s*(?P<ending>{_QUOTED}))?)?"
-)
-_DEFAULT = re.compile(
+_MODIFIER = rf"\|((?:{_QUOTED}|[^|])*)"
+_TRUNCATE = rf"truncate(?:\s*:\s*(?P<length>[0-9]{{1,9}})(?:\s*,\s*(?P<ending>{_QUOTED}))?)?"
+_DEFAULT = (
     rf"default(?:\s*:\s*(?:(?P<text>{_QUOTED})|(?P<constant>{_CONSTANT})|(?P<path>{_PATH}))"
     r"(?:\s*,\s*allow_false\s*:\s*(?P<allow_false>true|false))?)?"
 )
@@ -70,7 +69,7 @@ def read(source: str) -> Placeholder:
     path = source.partition("|")[0].strip()
     if not re.fullmatch(_PATH, path):
         raise _invalid(source, "Use id, type, timestamp, or a path like data.lines.0.id.")
-    modifier_texts = _MODIFIER.findall(source)
+    modifier_texts = re.findall(_MODIFIER, source)
     if len(modifier_texts) > MAX_MODIFIERS:
         raise _invalid(source, f"It passes the limit of {MAX_MODIFIERS} modifiers. Remove some.")
     return Placeholder(
@@ -82,9 +81,9 @@ def _modifier(text: str, source: str) -> Modifier:
     """Parse one modifier. `source` is the whole placeholder, for the error message."""
     if text == "escape":
         return Escape()
-    if parts := _TRUNCATE.fullmatch(text):  # 50 and "..." are Liquid's defaults
+    if parts := re.fullmatch(_TRUNCATE, text):  # 50 and "..." are Liquid's defaults
         return Truncate(int(parts["length"] or 50), (parts["ending"] or "'...'")[1:-1])
-    if parts := _DEFAULT.fullmatch(text):
+    if parts := re.fullmatch(_DEFAULT, text):
         return Default(_fallback(parts), allow_false=parts["allow_false"] == "true")
     raise _invalid(
         source,
