@@ -96,7 +96,11 @@ class Function:
 
 
 class Template:
-    """The template with the values of one stack. `values` grows as the resources are created."""
+    """Resolves the references in `template.yaml` for one stack.
+
+    `values` maps the names of parameters and resources to their values. Whoever creates a resource
+    adds it there, so that later resources can refer to it.
+    """
 
     def __init__(self, values: Mapping[str, str]) -> None:
         # The keys are what `Ref` or `GetAtt` would name, such as "Table" and "Table.Arn".

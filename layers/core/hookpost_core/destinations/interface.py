@@ -22,7 +22,8 @@ class Message(Struct, frozen=True):
 
     endpoint: Endpoint
     delivery: Delivery
-    lease: Lease  # the sole right to make this attempt, with the time at which it starts
+    # The lease keeps other senders from making this attempt, and says when the attempt began.
+    lease: Lease
     body: bytes
 
     def signed(self) -> SignedRequest:

@@ -54,7 +54,7 @@ def charged(
     # had finished all earlier work before these attempts began.
     known = load.durations if _is_heavy(load, now) or load.busy_until > now - held_for else {}
     # A remembered duration falls by at most a quarter at a time, so that one quick answer does not
-    # clear an endpoint that often hangs.
+    # move an endpoint that often hangs out of the slow lane.
     latest = {id: max(taken, known.get(id, 0) * 3 // 4) for id, taken in durations.items()}
     older = [(id, taken) for id, taken in known.items() if id not in latest]
     after = replace(load, durations=dict(older[-_ENDPOINTS_REMEMBERED:]) | latest)

@@ -29,9 +29,10 @@ def update(endpoint: Endpoint, results: Sequence[AttemptResult]) -> None:
     if not results:
         return
     more = counters.of(results)
-    # The streak must be written before the counters. The monitor measures a streak from its start
-    # to the last failure in the counters. In the other order, the monitor could see a new failure
-    # beside the start of an old streak, and disable the endpoint for the time between the two.
+    # The streak must be written before the counters, because these results may end the stored
+    # streak and start a new one. The scheduled monitor function measures a streak from its start to
+    # the last failure in the counters. If the counters were written first, it could measure from
+    # the old start to the new failure, and wrongly disable the endpoint.
     if endpoint.traits.monitored and (endpoint.streak.since or more.last_failure_at):
         _update_streak(endpoint, results)
     before = counter_store.add(endpoint.id, more, counters.first_day(clock.now()))

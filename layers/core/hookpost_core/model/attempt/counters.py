@@ -54,7 +54,9 @@ class Counters(Struct, frozen=True, kw_only=True):
     last_attempt_at: Millis | None = None
     last_status: int | None = None  # the HTTP status of that attempt, if it got one
     last_success_at: Millis | None = None
-    # The attempts of test events do not change these three.
+    # The remaining fields ignore test events, so that a failed test does not make the endpoint look
+    # unhealthy. A test has no retry schedule, so its `AttemptResult` never has `exhausted` or
+    # `blocks_line` set.
     last_failure_at: Millis | None = None
     last_error: str | None = None
     last_exhausted_at: Millis | None = None

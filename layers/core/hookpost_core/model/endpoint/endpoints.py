@@ -181,7 +181,9 @@ class Endpoint(Record, frozen=True, kw_only=True):
 
     # The ids of the latest requests that changed it. The module `repeats` ignores a second copy.
     requests: tuple[str, ...] = ()
-    # Set by the store if the config is so large that most of it is kept in a second item.
+    # Whether most of `config` is stored in a second DynamoDB item, which keeps a large endpoint
+    # cheap for a publish to read. The store sets this. Except when it reads only for routing, it
+    # puts `config` together again.
     settings_apart: bool = False
 
     @property
