@@ -28,6 +28,8 @@ from hookpost_core.adapters import sockets
 from hookpost_core.model.request import signatures
 
 ROUNDS, DELIVERIES = 11, 100
+# The time of one import varies so much that a median of fewer rounds is off by several percent.
+INIT_ROUNDS = 101
 
 
 def figures() -> Iterator[Figure]:
@@ -70,7 +72,7 @@ def _init_times() -> Iterator[Figure]:
     starts |= {
         name: (f"import {name}_function", f"functions/{name}") for name in ("ingest", "sender")
     }
-    rounds = [{name: seconds(*start) for name, start in starts.items()} for _ in range(ROUNDS)]
+    rounds = [{name: seconds(*start) for name, start in starts.items()} for _ in range(INIT_ROUNDS)]
     median = {name: statistics.median(times[name] for times in rounds) for name in starts}
     for name in ("ingest", "sender"):
         yield Figure.at_most(
