@@ -62,6 +62,8 @@ def _without_lease(delivery: Delivery) -> Delivery | None:
     url = registry.address(endpoint)
     # This is passed as the present time, so that even a lease that was just taken has expired.
     expiry = clock.now() + deliveries.LEASE
+    # This may give the delivery up. It needs no `endings.update`, because `wake_all` wakes every
+    # line anyway, and the monitor function sends the operator's event about the ending.
     return delivery_store.records.update(
         delivery, lambda d: transitions.interrupted_if_lease_expired(d, url, expiry)
     )

@@ -22,7 +22,7 @@ from hookpost_core.store import counter_store, delivery_store
 def update(delivery: Delivery, rule: Callable[[Delivery], Delivery | None]) -> Delivery | None:
     """Apply a rule that may end the delivery, and return the delivery as it is then stored.
 
-    Every such rule must be applied through this function. The one exception is the recording of an
+    The Lambda functions apply every such rule through this function, except the recording of an
     attempt, where the sender itself moves the line on and calls `announce`.
     """
     after = waking.update_delivery(delivery, rule)
