@@ -7,9 +7,11 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 
+from benchmarks import company
 from benchmarks.rig import Figure, run_section
 
 SECTIONS = (
+    "bill",
     "cost",
     "footprint",
     "large_batches",
@@ -27,9 +29,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"some of {', '.join(SECTIONS)}; default all")
     parser.add_argument("--json", action="store_true")
+    company.add_options(parser)
     options = parser.parse_args()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
+    own_company = company.from_options(options)
+    sections = options.sections or SECTIONS
+    if own_company != company.Company() and "bill" not in sections:
+        parser.error("the options for your own company go with the section bill")
 
     figures: list[Figure] = []
     # Each section runs in a new process, because a stack's AWS clients and settings are cached for
@@ -37,9 +44,10 @@ def main() -> None:
     with ProcessPoolExecutor(
         1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
     ) as pool:
-        for section in options.sections or SECTIONS:
+        for section in sections:
             print(f"Measuring {section}…", file=sys.stderr)
-            figures += pool.submit(run_section, section).result()
+            arguments = [own_company] if section == "bill" else []
+            figures += pool.submit(run_section, section, *arguments).result()
 
     if options.json:
         print(json.dumps([asdict(figure) for figure in figures], indent=2, ensure_ascii=False))

@@ -13,17 +13,15 @@ from typing import Any
 
 from benchmarks import prices, samples
 from benchmarks.metering import Usage
+from benchmarks.prices import MILLION, MINUTES_A_MONTH
 from benchmarks.rig import Figure, Rig, metered, orders
 from hookpost import NewEvent
 from hookpost.local.template import Template
 from hookpost_core.fairness import lanes
 from hookpost_core.runtime.concurrency import chunks
 
-MILLION = 1_000_000
 TENANTS, ROUNDS = 200, 3
-# For provisioned capacity: the events a second, and the share of the capacity that they use.
-STEADY_RATE, UTILIZATION = 100, 0.7
-MINUTES_A_MONTH = 30 * 24 * 60
+STEADY_RATE = 100  # the events a second, on provisioned capacity
 # Lambda keeps up to five long polls of 20 s open on each queue that triggers a function.
 EMPTY_RECEIVES_A_MINUTE = 5 * 3
 # The memory at which Lambda gives a function one whole processor.
@@ -98,7 +96,6 @@ def _costs(rig: Rig) -> Iterator[Figure]:
     processor_usd = (
         (time.process_time() - started) * FULL_PROCESSOR_GB * prices.PER_UNIT["GB-seconds"]
     )
-    stored = rig.meter.stored_bytes() / TENANTS
     quiet = _cost_of_a_million(usage, TENANTS)
     name = "A million events, quiet: published singly, sender batches of one"
     yield Figure.at_most(name, sum(quiet.values()), 9.5, "USD")
@@ -108,19 +105,17 @@ def _costs(rig: Rig) -> Iterator[Figure]:
     yield Figure("… more, if all processor time came on top", extra_usd, "USD")
 
     failed_conditions = usage.failed_conditions
+    steady = Template(rig.local.template.values | {"SteadyRate": str(STEADY_RATE)})
     for how, publish_batch, provisioned_target in (("singly", 1, 5.75), ("in batches", 100, 3.75)):
         busy = _usage(rig, events * ROUNDS, publish_batch=publish_batch, sender_batch=10)
         failed_conditions += busy.failed_conditions
         bill = _cost_of_a_million(busy, TENANTS * ROUNDS)
         name = f"A million events, busy: published {how}, sender batches of ten endpoints"
         yield Figure.at_most(name, sum(bill.values()), 8, "USD")
-        usd_without_table = sum(bill.values()) - bill["write units"] - bill["read units"]
+        steady_usd = prices.provisioned(busy.units, TENANTS * ROUNDS / STEADY_RATE, steady)
         name = f"… and steady at {STEADY_RATE} a second, on provisioned capacity"
         yield Figure.at_most(
-            name,
-            usd_without_table + _provisioned_capacity_cost(rig, busy, TENANTS * ROUNDS),
-            provisioned_target,
-            "USD",
+            name, steady_usd * MILLION / (TENANTS * ROUNDS), provisioned_target, "USD"
         )
     rig.publish(events, 100)
     time.sleep(lanes.BEHIND / 1000)
@@ -142,7 +137,7 @@ def _costs(rig: Rig) -> Iterator[Figure]:
             _usage(rig, other_events, sender_batch=sender_batch), len(other_events)
         )
         yield Figure(f"A million events {name}", round(sum(bill.values()), 2), "USD")
-    storage_usd = round(stored * MILLION * prices.STORED_BYTE, 2)
+    storage_usd = round(prices.storage(busy.units) * MILLION / (TENANTS * ROUNDS), 2)
     yield Figure("Keeping a million events, a month, with backups", storage_usd, "USD")
 
 
@@ -161,27 +156,6 @@ def _intake(rig: Rig) -> Iterator[Figure]:
             rig.send(batch)
         usd = sum(_cost_of_a_million(rig.meter.take(), TENANTS * rounds).values())
         yield Figure(f"A million events through the intake queue, {how}", round(usd, 2), "USD")
-
-
-def _provisioned_capacity_cost(rig: Rig, usage: Usage, count: int) -> float:
-    """Return what provisioned capacity costs for a million events at `STEADY_RATE`.
-
-    The table and its two indexes each have read and write capacity. Each of these six is what the
-    load needs at the target utilization, or the template's minimum if that is more.
-    """
-    template = Template(rig.local.template.values | {"SteadyRate": str(STEADY_RATE)})
-    index_writes = usage.billed["index write units"]
-    used = {
-        "TableWrites": usage.billed["write units"] - index_writes,
-        "TableReads": usage.read_units,
-        "DueWrites": index_writes,
-    }
-    hourly = 0.0
-    for name, target in template.resources("AWS::ApplicationAutoScaling::ScalableTarget"):
-        needed = used.get(name, 0) / count * STEADY_RATE / UTILIZATION
-        price = prices.WRITE_CAPACITY if name.endswith("Writes") else prices.READ_CAPACITY
-        hourly += max(needed, template.resolve(target)["MinCapacity"]) * price
-    return hourly * MILLION / (STEADY_RATE * 3600)
 
 
 def _large_endpoints(rig: Rig) -> Iterator[Figure]:
@@ -203,10 +177,18 @@ def _idle(rig: Rig) -> Iterator[Figure]:
     """Yield what a stack with no traffic costs in a month."""
     for endpoint in rig.client.endpoints_in_state("failing"):
         rig.client.delete_endpoint(endpoint.tenant, endpoint.id)
+    parts = idle_cost(rig)
+    yield Figure.at_most("An idle stack, a month", sum(parts.values()), 3.5, "USD")
+    for name, usd in parts.items():
+        yield Figure(f"… of which {name}", round(usd, 2), "USD")
+
+
+def idle_cost(rig: Rig) -> dict[str, float]:
+    """Return each part of what a stack costs in a month whatever its traffic."""
     rig.invoke("Monitor", {})
     queues = sum(len(function.events("SQS")) for function in rig.functions.values())
     alarms = len(list(rig.local.template.resources("AWS::CloudWatch::Alarm")))
-    parts = {
+    return {
         "the monitor": sum(prices.bill(rig.meter.take()).values()) * MINUTES_A_MONTH,
         "polling empty queues": queues
         * EMPTY_RECEIVES_A_MINUTE
@@ -215,6 +197,3 @@ def _idle(rig: Rig) -> Iterator[Figure]:
         "alarms": alarms * prices.ALARM,
         "the secret": prices.SECRET,
     }
-    yield Figure.at_most("An idle stack, a month", sum(parts.values()), 3.5, "USD")
-    for name, usd in parts.items():
-        yield Figure(f"… of which {name}", round(usd, 2), "USD")

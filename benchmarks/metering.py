@@ -1,7 +1,7 @@
 """Counts what the functions really ask of AWS, in the units that AWS bills.
 
-Time is modelled, not measured. Each AWS call takes `ROUND_TRIP_MS`, each POST takes `RECEIVER_MS`,
-and work that runs concurrently takes as long as its longest part.
+Time is modelled, not measured. Each AWS call takes `ROUND_TRIP_MS`, each POST takes `RECEIVER_MS`
+unless it times out, and work that runs concurrently takes as long as its longest part.
 """
 
 import heapq
@@ -24,7 +24,7 @@ from hookpost.local.gateway import Handler
 from hookpost.local.template import Function, document
 from hookpost_core.adapters.post import post
 from hookpost_core.destinations import http
-from hookpost_core.model.attempt.attempts import Outcome
+from hookpost_core.model.attempt.attempts import AttemptError, Outcome
 from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.runtime import concurrency, observability
 from hookpost_core.runtime.observability import logger
@@ -37,6 +37,8 @@ RECEIVER_MS = 100
 LOG_LINE_BYTES, INVOCATION_LOG_BYTES = 26, 360
 TLS_BYTES = 1000  # what the sender transmits in a TLS handshake, with acknowledgements
 STORED_ITEM_BYTES = 100  # what DynamoDB adds to each item when it bills storage
+
+Units = dict[str, float]  # how much has been used of each thing that is billed
 
 _INDEXES = document()["Resources"]["Table"]["Properties"]["GlobalSecondaryIndexes"]
 
@@ -65,19 +67,26 @@ def _index_entry(index: dict[str, Any], item: Item | None) -> tuple[object, Item
     return [item[key] for key in keys], {name: item[name] for name in kept if name in item}
 
 
+def _index_write_units(index: dict[str, Any], old: Item | None, new: Item | None) -> int:
+    before, after = _index_entry(index, old), _index_entry(index, new)
+    moved = before is not None and after is not None and before[0] != after[0]
+    return 2 if moved else int(before != after)
+
+
 def write_units(old: Item | None, new: Item | None) -> int:
     """Return the write units that replacing `old` with `new` costs. None stands for no item.
 
     DynamoDB bills the larger of the two items, and one unit for each index entry that is added,
     removed or changed. An entry whose key changes costs two.
     """
-    units = max(_item_write_units(old), _item_write_units(new))
-    for index in _INDEXES:
-        before, after = _index_entry(index, old), _index_entry(index, new)
-        if before != after:
-            moved = before is not None and after is not None and before[0] != after[0]
-            units += 2 if moved else 1
-    return units
+    in_indexes = sum(_index_write_units(index, old, new) for index in _INDEXES)
+    return max(_item_write_units(old), _item_write_units(new)) + in_indexes
+
+
+def stored_bytes(item: Item | None) -> int:
+    """Return the bytes of storage that DynamoDB bills for an item and its index entries."""
+    entries = (entry[1] for index in _INDEXES if (entry := _index_entry(index, item)))
+    return sum(size(each) + STORED_ITEM_BYTES for each in (item, *entries) if each)
 
 
 @dataclass
@@ -125,13 +134,20 @@ class _TimedPool(ThreadPoolExecutor):
 class Usage:
     """What the metered invocations have used of AWS."""
 
-    billed: Counter[str] = field(default_factory=Counter)  # keyed as in `prices.PER_UNIT`
+    # The keys are those of `prices.PER_UNIT`, and also "due write units" and "list write units",
+    # which are the indexes' share of the writes, and "table bytes" and "bucket bytes", by which the
+    # stored data has grown.
+    billed: Counter[str] = field(default_factory=Counter)
     calls: Counter[str] = field(default_factory=Counter)  # by AWS operation
     read_units: float = 0
     counter_writes: int = 0  # the write units that went to endpoints' counters
     failed_conditions: int = 0
     gb_seconds: float = 0
     last: Timeline = field(default_factory=Timeline)  # of the latest invocation
+
+    @property
+    def units(self) -> Units:
+        return {**self.billed, "read units": self.read_units, "GB-seconds": self.gb_seconds}
 
 
 class Meter(logging.Handler):
@@ -197,9 +213,6 @@ class Meter(logging.Handler):
         usage, self.usage = self.usage, Usage()
         return usage
 
-    def stored_bytes(self) -> int:
-        return sum(size(item) + STORED_ITEM_BYTES for item in self.items.values())
-
     def emit(self, record: logging.LogRecord) -> None:
         self._log(logger.registered_formatter.format(record))
 
@@ -209,14 +222,16 @@ class Meter(logging.Handler):
                 self.usage.billed["log bytes"] += len(line) + LOG_LINE_BYTES
 
     def _post(self, message: SignedRequest, *args: Any) -> Outcome:
+        outcome = post(message, *args)
         if timeline := _timeline.get():
             timeline.to_post = timeline.round_trips
-            timeline.ms += RECEIVER_MS
+            timed_out = outcome.error is AttemptError.TIMEOUT
+            timeline.ms += outcome.duration_ms if timed_out else RECEIVER_MS
             with self._counting:
                 self.usage.billed["bytes out"] += (
                     len(str(message.headers)) + len(message.body) + TLS_BYTES
                 )
-        return post(message, *args)
+        return outcome
 
     def _count(self, operation: str, params: dict[str, Any], reply: dict[str, Any]) -> None:
         if (timeline := _timeline.get()) is None:
@@ -231,21 +246,12 @@ class Meter(logging.Handler):
         usage, billed = self.usage, self.usage.billed
         usage.failed_conditions += "Error" in reply
         match operation:
+            case "PutItem" if "Error" in reply:
+                billed["write units"] += _item_write_units(reply.get("Item"))
             case "PutItem":
-                key = ItemKey.of(item := params["Item"])
-                if "Error" in reply:
-                    billed["write units"] += _item_write_units(reply.get("Item"))
-                else:
-                    billed["write units"] += (
-                        units := write_units(old := self.items.get(key), item)
-                    )
-                    billed["index write units"] += units - max(
-                        _item_write_units(old), _item_write_units(item)
-                    )
-                    self.items[key] = item
+                self._replace(ItemKey.of(params["Item"]), params["Item"])
             case "DeleteItem":
-                gone = self.items.pop(ItemKey.of(params["Key"]), None)
-                billed["write units"] += write_units(gone, None)
+                self._replace(ItemKey.of(params["Key"]), None)
             case "UpdateItem":  # used only for the counters, which are in no index
                 units = _item_write_units(reply.get("Attributes") or reply.get("Item"))
                 billed["write units"] += units
@@ -266,7 +272,19 @@ class Meter(logging.Handler):
             case "CreateSchedule":
                 billed.update({"schedules": 1, "queue requests": 1})
                 self.outbox.append(params["Target"]["Input"])
-            case "PutObject" | "GetObject":
-                billed["S3 puts" if operation == "PutObject" else "S3 gets"] += 1
+            case "PutObject":
+                billed.update({"S3 puts": 1, "bucket bytes": len(params["Body"])})
+            case "GetObject":
+                billed["S3 gets"] += 1
             case _:
                 raise NotImplementedError(f"The meter has no price for {operation}.")
+
+    def _replace(self, key: ItemKey, new: Item | None) -> None:
+        """Bill a write that has put `new` under this key, or has deleted the item."""
+        old, billed = self.items.pop(key, None), self.usage.billed
+        if new is not None:
+            self.items[key] = new
+        billed["write units"] += write_units(old, new)
+        for index in _INDEXES:
+            billed[f"{index['IndexName']} write units"] += _index_write_units(index, old, new)
+        billed["table bytes"] += stored_bytes(new) - stored_bytes(old)

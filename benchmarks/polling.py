@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks import prices, rig
-from benchmarks.cost import MILLION, MINUTES_A_MONTH
+from benchmarks.prices import MILLION, SECONDS_A_MONTH
 from benchmarks.rig import Figure, Rig
 from hookpost.client import path
 from hookpost_core.send.long_polls import MAX_WAIT_SECONDS
 
-SECONDS_A_MONTH = MINUTES_A_MONTH * 60
 BACKLOGS = (200, 10_000)
 
 

@@ -53,7 +53,7 @@ class Figure:
         if isinstance(self.value, str):
             return self.value
         return (
-            f"${self.value:.2f}" if self.unit == "USD" else f"{self.value:,g} {self.unit}".strip()
+            f"${self.value:,.2f}" if self.unit == "USD" else f"{self.value:,g} {self.unit}".strip()
         )
 
 
@@ -176,10 +176,15 @@ def metered() -> Iterator[Rig]:
     """Start a paused stack, and yield a `Rig` for it with the meter attached."""
     with live(Paused="true") as (local, client, origin), Meter().attached() as meter:
         # The parameter only serves to switch the triggers off. The functions must not act on it.
-        os.environ["PAUSED"] = "false"
-        settings.cache_clear()
+        configure(PAUSED="false")
         yield Rig(local, client, origin, meter)
 
 
-def run_section(name: str) -> list[Figure]:
-    return list(importlib.import_module(f"benchmarks.{name}").figures())
+def configure(**variables: str) -> None:
+    """Change environment variables of the functions, as a deploy with other parameters would."""
+    os.environ.update(variables)
+    settings.cache_clear()
+
+
+def run_section(name: str, *arguments: object) -> list[Figure]:
+    return list(importlib.import_module(f"benchmarks.{name}").figures(*arguments))

@@ -1,8 +1,9 @@
-"""Sample data for the benchmarks: realistic orders of a shop, and a very large endpoint.
+"""Sample data for the benchmarks: realistic events of a shop, and a very large endpoint.
 
-The orders have random ids and tokens, as real ones do, so that they compress no better.
+The events have random ids and tokens, as real ones do, so that they compress no better.
 """
 
+import itertools
 import json
 import random
 import string
@@ -13,6 +14,28 @@ _NAMES = ["Amara Okafor", "Jonas Lindqvist", "Priya Raman", "Mateo Álvarez", "H
 _STREETS = ["Harbour Road", "Kastanienallee", "Rue des Lilas", "Via Garibaldi", "Elm Crescent"]
 _NOUNS = ["order", "invoice", "customer", "payout", "refund", "dispute"]
 _GOODS = ["Enamel mug", "Linen apron", "Walnut board", "Cast iron pan", "Pepper mill", "Tea towel"]
+_RELATIONS = [
+    "events",
+    "notes",
+    "refunds",
+    "invoices",
+    "receipts",
+    "disputes",
+    "returns",
+    "labels",
+    "taxes",
+    "discounts",
+    "messages",
+    "attachments",
+    "addresses",
+    "balances",
+    "reviews",
+    "risk",
+    "subscriptions",
+    "transfers",
+    "timeline",
+    "exports",
+]
 
 
 def large_endpoint(seed: int) -> dict[str, Any]:
@@ -66,10 +89,28 @@ def order(seed: int, size: int = 1024) -> bytes:
         "lines": lines,
     }
 
-    def encoded() -> bytes:
-        return json.dumps(data, separators=(",", ":"), ensure_ascii=False).encode()
-
-    room = size - len(encoded())
+    room = size - len(_compact(data))
     while (room := room - len(json.dumps(more := line(), separators=(",", ":"))) - 1) >= 0:
         lines.append(more)
-    return encoded()
+    return _compact(data)
+
+
+def linked_order(seed: int, size: int) -> bytes:
+    """Return an order of about `size` bytes, most of which are links to related resources.
+
+    Large payloads tend to be like this. They repeat a few ids, and so compress well.
+    """
+    data = json.loads(order(seed))
+    owners = {"orders": data["id"], "customers": data["customer"]["id"]}
+    owners |= {"charges": data["payment"]["charge"], "shipments": data["shipping"]["tracking"]}
+    data["links"] = []
+    for relation, (kind, id) in itertools.product(_RELATIONS, owners.items()):
+        url = f"https://api.example.com/v2/{kind}/{id}/{relation}"
+        data["links"].append({"rel": f"{kind}.{relation}", "href": url, "method": "GET"})
+        if len(encoded := _compact(data)) >= size:
+            break
+    return encoded
+
+
+def _compact(data: object) -> bytes:
+    return json.dumps(data, separators=(",", ":"), ensure_ascii=False).encode()
