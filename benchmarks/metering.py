@@ -273,7 +273,8 @@ class Meter(logging.Handler):
                 billed.update({"schedules": 1, "queue requests": 1})
                 self.outbox.append(params["Target"]["Input"])
             case "PutObject":
-                billed.update({"S3 puts": 1, "bucket bytes": len(params["Body"])})
+                # botocore has wrapped the body in a stream by now.
+                billed.update({"S3 puts": 1, "bucket bytes": len(params["Body"].getvalue())})
             case "GetObject":
                 billed["S3 gets"] += 1
             case _:
