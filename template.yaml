@@ -120,6 +120,11 @@ Parameters:
     Default: "0"
     Description: The deliveries a second for which the table is provisioned, with auto scaling. It is 10, 30, 100, 300, 1000 or 3000, or 0 for on demand.
     AllowedValues: ["0", "10", "30", "100", "300", "1000", "3000"]
+  TableClass:
+    Type: String
+    Default: STANDARD
+    Description: The class of the DynamoDB table. With STANDARD_INFREQUENT_ACCESS, storage costs 60% less and requests 25% more, which pays for a long history.
+    AllowedValues: [STANDARD, STANDARD_INFREQUENT_ACCESS]
   Paused:
     Type: String
     Default: "false"
@@ -247,6 +252,7 @@ Mappings:
 
 Conditions:
   IsProvisioned: !Not [!Equals [!Ref SteadyRate, "0"]]
+  IsInfrequentAccess: !Equals [!Ref TableClass, STANDARD_INFREQUENT_ACCESS]
   # An SQS trigger's concurrency cannot be limited to less than 2, so five triggers would use up an
   # account's concurrency quota of 10. The smallest setting therefore does without the slow lane.
   HasSlowLane: !Not [!Equals [!Ref SendersPerLane, "2"]]
@@ -313,6 +319,9 @@ Resources:
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
+      # The default is left unsaid, so that an upgrade does not look like a change of class. DynamoDB
+      # refuses to combine that with any other change of the table.
+      TableClass: !If [IsInfrequentAccess, !Ref TableClass, !Ref AWS::NoValue]
       BillingMode: !If [IsProvisioned, PROVISIONED, PAY_PER_REQUEST]
       ProvisionedThroughput: !If
         - IsProvisioned
@@ -676,8 +685,8 @@ Resources:
       CodeUri: functions/sender
       Handler: sender_function.handle
       Timeout: 60
-      # The memory is small because the sender is billed while it waits for receivers. The
-      # benchmarks check that it needs no more than half of this.
+      # The memory is small because the sender is billed while it waits for receivers. Less would
+      # slow first attempts down, because Lambda gives CPU in proportion to memory.
       MemorySize: 256
       # Each retry is a hop from Lambda to SQS to Lambda, and AWS's loop detection would cut that
       # chain after about 16 hops. The endpoint's retry policy limits the chain instead.
@@ -704,6 +713,29 @@ Resources:
             MaximumBatchingWindowInSeconds: 0
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: { MaximumConcurrency: !Ref SendersPerLane }
+
+  # This runs the same code as SenderFunction, for the lanes that have the failing and the slow
+  # endpoints. It mostly waits for timeouts, so it has less memory, and thereby less CPU. The
+  # benchmarks check that the heaviest batch still fits into its memory and its time.
+  RetrySenderFunction:
+    Type: AWS::Serverless::Function
+    Metadata: { BuildMethod: makefile, ContextPath: functions }
+    Properties:
+      CodeUri: functions/sender
+      Handler: sender_function.handle
+      Timeout: 60
+      MemorySize: 160
+      RecursiveLoop: Allow
+      Role: !GetAtt SenderRole.Arn
+      Environment:
+        Variables:
+          MALLOC_MMAP_THRESHOLD_: "131072"
+      VpcConfig: !If
+        - HasSubnets
+        - SubnetIds: !Split [",", !Ref SenderSubnets]
+          SecurityGroupIds: !Split [",", !Ref SenderSecurityGroups]
+        - !Ref AWS::NoValue
+      Events:
         RetryLane:
           Type: SQS
           Properties:
@@ -1155,6 +1187,23 @@ Resources:
       MetricName: Errors
       Dimensions:
         - { Name: FunctionName, Value: !Ref SenderFunction }
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+
+  RetrySenderErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: "The sender function for retries is crashing. Runbook: RetrySenderErrors."
+      AlarmActions: [!Ref Alarms]
+      OKActions: [!Ref Alarms]
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions:
+        - { Name: FunctionName, Value: !Ref RetrySenderFunction }
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1

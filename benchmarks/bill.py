@@ -32,7 +32,11 @@ _LINES = {
     "Logs": ("log bytes",),
 }
 # The most that the model company may pay, by its settings and the month.
-_TARGETS: dict[tuple[str, int], float] = {}
+_TARGETS = {
+    ("defaults", 1): 350,
+    ("defaults", 12): 580,
+    ("SteadyRate=10, RetentionDays=30", 12): 290,
+}
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,6 @@ TENANTS, ROUNDS = 200, 3
 STEADY_RATE = 100  # the events a second, on provisioned capacity
 # Lambda keeps up to five long polls of 20 s open on each queue that triggers a function.
 EMPTY_RECEIVES_A_MINUTE = 5 * 3
-# The memory at which Lambda gives a function one whole processor.
-FULL_PROCESSOR_GB = 1769 / 1024
 
 
 def figures() -> Iterator[Figure]:
@@ -93,9 +91,8 @@ def _costs(rig: Rig) -> Iterator[Figure]:
     events = _events_for_new_tenants(rig)
     started = time.process_time()
     usage = _usage(rig, events)
-    processor_usd = (
-        (time.process_time() - started) * FULL_PROCESSOR_GB * prices.PER_UNIT["GB-seconds"]
-    )
+    processor_gb_seconds = (time.process_time() - started) * prices.FULL_PROCESSOR_MB / 1024
+    processor_usd = processor_gb_seconds * prices.PER_UNIT["GB-seconds"]
     quiet = _cost_of_a_million(usage, TENANTS)
     name = "A million events, quiet: published singly, sender batches of one"
     yield Figure.at_most(name, sum(quiet.values()), 9.5, "USD")

@@ -19,17 +19,40 @@ import boto3
 import requests
 from msgspec import Raw
 
-from benchmarks import certificates, receiver, samples
+from benchmarks import certificates, prices, receiver, samples
 from benchmarks.metering import Meter
 from benchmarks.rig import Figure, Rig, live, orders
 from hookpost import NewEvent
 from hookpost.local.template import ROOT
 from hookpost_core.adapters import tls_contexts
+from hookpost_core.model.attempt import retries
 from hookpost_core.model.request import signatures
 
 ROUNDS, DELIVERIES = 11, 100
 # The time of one import varies so much that a median of fewer rounds is off by several percent.
 INIT_ROUNDS = 101
+
+_SEND_ONE_BATCH = r"""
+import json, re, sys, time, sender_function
+{first}
+started = time.process_time()
+sender_function.handle(json.load(sys.stdin), None)
+peak = re.search(r"VmHWM:\s+(\d+)", open("/proc/self/status").read())[1]
+print(peak, time.process_time() - started)
+"""
+# Loads what a sender keeps once it has served many endpoints of every kind.
+_FILL_CACHES = """
+import botocore.session, cryptography.x509, idna
+from hookpost_core.adapters import customer_aws, tls_contexts
+from hookpost_core.model.request.tls import Tls
+from hookpost_core.runtime import aws
+aws.client("scheduler")
+contexts = [tls_contexts._verifying(Tls()) for _ in range(tls_contexts.KEPT)]
+regions = botocore.session.get_session().get_available_regions("sqs")
+for number in range(customer_aws._KEPT_CLIENTS):
+    service = ("sts", "sqs", "sns", "events")[number % 4]
+    customer_aws._client(service, regions[number], own_role=False)
+"""
 
 
 def figures() -> Iterator[Figure]:
@@ -50,23 +73,21 @@ def figures() -> Iterator[Figure]:
             yield from _memory(rig)
 
 
-def _number_printed_by(code: str, folder: str = ".", stdin: str = "") -> float:
-    """Run Python code in a new process, and return the last number that it prints."""
+def _last_line_of(code: str, folder: str = ".", stdin: str = "") -> list[float]:
+    """Run Python code in a new process, and return the numbers on the last line that it prints."""
     command = [sys.executable, "-c", code]
     ran = subprocess.run(
         command, cwd=ROOT / folder, input=stdin, text=True, capture_output=True, check=True
     )
-    return float(ran.stdout.split()[-1])
+    return list(map(float, ran.stdout.splitlines()[-1].split()))
 
 
 def _init_times() -> Iterator[Figure]:
     """Compare the time to import each handler with that to import boto3 and create one client."""
 
     def seconds(statement: str, folder: str) -> float:
-        return _number_printed_by(
-            f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)",
-            folder,
-        )
+        code = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
+        return _last_line_of(code, folder)[0]
 
     starts = {"bare": ("import boto3; boto3.client('dynamodb')", ".")}
     starts |= {
@@ -138,28 +159,36 @@ def _memory(rig: Rig) -> Iterator[Figure]:
         ", through a template: single digits": (digits, whole),
         ", through a template that also picks the last digit": (digits, picking),
     }
-    for name, (bodies, fields) in cases.items():
-        peak = _peak_megabytes(rig, bodies, fields)
-        yield Figure.at_most(
-            f"Peak memory of a sender with ten 1 MiB bodies{name}", peak, 128, "MB"
-        )
+    longest_seconds = 0.0
+    for case, (bodies, fields) in cases.items():
+        peak, seconds = _run_new_sender(rig, bodies, fields)
+        longest_seconds = max(longest_seconds, seconds)
+        name = f"Peak memory of a sender with ten 1 MiB bodies{case}"
+        yield Figure.at_most(name, peak, 96, "MB")
+    peak, _ = _run_new_sender(rig, rows, whole, first=_FILL_CACHES)
+    yield Figure.at_most("… order lines again, with every cache full", peak, 128, "MB")
+
+    # The attempts must still have time for the longest timeout, and a few seconds for AWS calls.
+    smaller = rig.functions["RetrySender"].properties
+    seconds_left = smaller["Timeout"] - retries.MAX_TIMEOUT_SECONDS - 3
+    limit = round(seconds_left * smaller["MemorySize"] / prices.FULL_PROCESSOR_MB, 1)
+    yield Figure.at_most("CPU of the slowest of those batches", longest_seconds, limit, "s")
 
 
-def _peak_megabytes(rig: Rig, bodies: list[bytes], fields: dict[str, Any]) -> int:
-    """Run a new sender process on these bodies, and return its peak memory.
+def _run_new_sender(
+    rig: Rig, bodies: list[bytes], fields: dict[str, Any], first: str = ""
+) -> tuple[int, float]:
+    """Run a new sender process on these bodies, and return its peak MB and the batch's CPU seconds.
 
-    Each body goes to an endpoint of its own, which is created with `fields`.
+    Each body goes to an endpoint of its own, which is created with `fields`. The code `first` runs
+    before the batch.
     """
     tenants = [rig.tenant(**fields) for _ in bodies]
     events = [NewEvent(t, "order.paid", Raw(data)) for t, data in zip(tenants, bodies, strict=True)]
     with rig.meter.attached():
         rig.publish(events, 1)
     (event,) = rig.batches(10)
-    code = (
-        "import json, re, sys, sender_function; "
-        "sender_function.handle(json.load(sys.stdin), None); "
-        r"print(re.search(r'VmHWM:\s+(\d+)', open('/proc/self/status').read())[1])"
-    )
-    peak_kib = _number_printed_by(code, "functions/sender", json.dumps(event))
+    code = _SEND_ONE_BATCH.format(first=first)
+    peak_kib, seconds = _last_line_of(code, "functions/sender", json.dumps(event))
     assert {next(rig.client.endpoints(tenant)).success_rate for tenant in tenants} == {1}
-    return round(peak_kib / 1024)
+    return round(peak_kib / 1024), seconds

@@ -23,6 +23,7 @@ import msgspec
 
 from benchmarks import certificates
 from benchmarks.metering import Meter
+from benchmarks.prices import FULL_PROCESSOR_MB
 from benchmarks.rig import Figure, Rig, live, orders
 from hookpost.local import gateway
 from hookpost.local.template import ROOT
@@ -30,8 +31,6 @@ from hookpost.publishing import encoded
 from hookpost_core.publish.batch_runs import BATCH_BUDGET
 
 ROUNDS = 5
-# The memory at which Lambda gives a function one whole processor.
-FULL_PROCESSOR_MB = 1769
 
 # This script handles each Lambda event from stdin, and prints the fields of a `Measurement` for it.
 _MEASURING_SCRIPT = """

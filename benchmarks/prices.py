@@ -9,6 +9,8 @@ MILLION = 1_000_000
 DAYS_A_MONTH = 30
 MINUTES_A_MONTH = DAYS_A_MONTH * 24 * 60
 SECONDS_A_MONTH = MINUTES_A_MONTH * 60
+# The memory at which Lambda gives a function one whole processor.
+FULL_PROCESSOR_MB = 1769
 _GB = 2**30
 
 

@@ -26,7 +26,7 @@ from hookpost.local import gateway, stack
 from hookpost.local.stack import LocalStack
 from hookpost.publishing import encoded
 from hookpost_core.adapters import queues
-from hookpost_core.model.wakeups import read_for_sender
+from hookpost_core.model.wakeups import Lane, read_for_sender
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.concurrency import chunks
 from hookpost_core.runtime.settings import settings
@@ -45,8 +45,9 @@ class Figure:
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float, unit: str = "") -> "Figure":
-        """Create a figure whose target is to stay at or below `limit`."""
-        return cls(name, round(value, 2), unit, f"≤ {cls(name, limit, unit).shown}", value <= limit)
+        """Create a figure whose target is to stay at or below `limit`, to two decimals."""
+        value = round(value, 2)
+        return cls(name, value, unit, f"≤ {cls(name, limit, unit).shown}", value <= limit)
 
     @property
     def shown(self) -> str:
@@ -164,7 +165,9 @@ class Rig:
             now = due - queues.SCHEDULER_LEAD if due - now > queues.LONGEST_DELAY else due
             with mock.patch.object(clock, "now", partial(_time_ahead, real, max(now - real(), 0))):
                 for event in self.batches(batch):
-                    assert not self.invoke("Sender", event)["batchItemFailures"]
+                    first = read_for_sender(event["Records"][0]["body"]).lane is Lane.FIRST
+                    answer = self.invoke("Sender" if first else "RetrySender", event)
+                    assert not answer["batchItemFailures"]
 
 
 def _time_ahead(real: Callable[[], int], by: int) -> int:

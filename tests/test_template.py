@@ -129,6 +129,16 @@ def test_no_lifecycle_rule_decides_when_data_expires_and_a_daily_sweep_does(func
     assert functions["BacklogFunction"].events("Schedule") == [{"Schedule": "rate(1440 minutes)"}]
 
 
+def test_the_table_has_a_class_only_if_it_is_not_the_default(template):
+    def table(name):
+        chosen = Template(template.values | {"TableClass": name})
+        return chosen.resolve(RESOURCES["Table"]["Properties"])
+
+    assert "TableClass" not in table("STANDARD")
+    rarely = "STANDARD_INFREQUENT_ACCESS"
+    assert table(rarely) == table("STANDARD") | {"TableClass": rarely}
+
+
 @pytest.mark.parametrize("rate", document()["Parameters"]["SteadyRate"]["AllowedValues"])
 def test_a_steady_rate_provisions_and_scales_the_table_and_both_indexes(template, rate):
     template = Template(template.values | {"SteadyRate": rate})
@@ -185,6 +195,22 @@ def test_the_traffic_metrics_read_fields_that_the_attempts_log_line_has(world, l
 
 def test_by_default_no_function_passes_the_lowest_memory_quota_of_a_new_account(functions):
     assert max(int(function.properties["MemorySize"]) for function in functions.values()) <= 512
+
+
+@pytest.mark.parametrize("subnets", ["", "subnet-0a"])
+def test_the_two_sender_functions_differ_only_in_their_memory_and_their_lanes(template, subnets):
+    """Otherwise a retry could leave from another IP address than the first attempt did."""
+    given = {"SenderSubnets": subnets, "SenderSecurityGroups": "sg-0a"}
+    functions = {f.name: f.properties for f in Template(template.values | given).functions()}
+    first, retry = functions["SenderFunction"], functions["RetrySenderFunction"]
+    assert {name for name in first | retry if first.get(name) != retry.get(name)} == {
+        "MemorySize",
+        "Events",
+    }
+    assert (list(first["Events"]), list(retry["Events"])) == (
+        ["FirstLane"],
+        ["RetryLane", "SlowLane"],
+    )
 
 
 def test_with_two_senders_a_lane_the_triggers_leave_room_in_a_concurrency_of_10(template):

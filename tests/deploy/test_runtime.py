@@ -70,10 +70,9 @@ def invoke(built, dev, function, event):
 
 
 def sample(function):
-    """Return the function's sample event from events/."""
-    return json.loads(
-        (ROOT / f"events/{function.removesuffix('Function').lower()}.json").read_text()
-    )
+    """Return the function's sample event from events/. The two senders share one."""
+    name = function.removeprefix("Retry").removesuffix("Function").lower()
+    return json.loads((ROOT / f"events/{name}.json").read_text())
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -86,6 +85,7 @@ def test_a_built_function_runs_its_sample_event(built, paused, function):
         "DashboardFunction": {"statusCode": 401},  # the sign-in page
         "IntakeFunction": {"batchItemFailures": []},
         "SenderFunction": {"batchItemFailures": []},
+        "RetrySenderFunction": {"batchItemFailures": []},
     }
     assert (answer | expected[function] if function in expected else None) == answer
 

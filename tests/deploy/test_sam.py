@@ -26,10 +26,11 @@ def test_no_role_gets_a_managed_policy_beyond_logging_and_networking(transformed
 
 def test_the_triggers_keep_their_settings_through_the_transformation(transformed):
     resources = transformed["Resources"]
-    assert resources["SenderFunction"]["Properties"]["RecursiveLoop"] == "Allow"
     assert resources["HttpApiApiGatewayDefaultStage"]["Properties"]["StageName"] == "$default"
     for lane in ("FirstLane", "RetryLane", "SlowLane"):
-        mapping = resources[f"SenderFunction{lane}"]["Properties"]
+        function = "SenderFunction" if lane == "FirstLane" else "RetrySenderFunction"
+        assert resources[function]["Properties"]["RecursiveLoop"] == "Allow"
+        mapping = resources[function + lane]["Properties"]
         assert {"Enabled", "ScalingConfig", "FunctionResponseTypes"} <= set(mapping)
 
 

@@ -12,7 +12,7 @@ from tests.world import customer_aws
 from tests.world.aws import ACCOUNT as OUR_ACCOUNT
 from tests.world.customer_aws import BUS, QUEUE, ROLE, TARGET, TOPIC, error
 from tests.world.faults import Fault, Injection
-from tests.world.permissions import statements_of
+from tests.world.permissions import principal, statements_of
 from tests.world.stack import EVER, HOUR, MINUTE, SECOND
 
 ENDPOINTS, TRUST = "/v1/tenants/acme/endpoints", "/v1/tenants/acme/trust-policy"
@@ -41,7 +41,8 @@ def test_without_the_parameter_no_function_may_assume_a_role_and_none_can_be_add
 
 def test_the_sender_may_assume_no_role_of_the_stacks_own_account(world):
     template = Template(world.template.values | {"AwsDestinations": "true"})
-    statements = [s for each in template.functions() for s in statements_of(template, each)]
+    by_principal = {principal(each): statements_of(template, each) for each in template.functions()}
+    statements = [statement for each in by_principal.values() for statement in each]
     about_roles = [s for s in statements if "sts:" in str(s["Action"])]
     assert [(s["Effect"], s["Resource"]) for s in about_roles] == [
         ("Allow", "arn:aws:iam::*:role/*"),

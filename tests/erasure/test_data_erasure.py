@@ -1,9 +1,8 @@
 import random
-import zlib
 
 import pytest
 
-from hookpost_core.store import delivery_store
+from hookpost_core.store import compaction
 from tests.dashboard.visitor import Browser
 from tests.world import faults
 from tests.world.faults import Fault, Injection
@@ -25,9 +24,7 @@ def traces(world):
 
     def holds(value):
         if "B" in value:
-            value = zlib.decompressobj(zdict=delivery_store._ATTEMPT_ZLIB_DICTIONARY).decompress(
-                value["B"]
-            )
+            value = compaction.unpacked({"packed": value})
         return PRIVATE in str(value)
 
     items = [item["pk"]["S"] for item in world.items() if any(map(holds, item.values()))]

@@ -4,12 +4,11 @@ Such records occur during a deploy and after a rollback.
 """
 
 import json
-import zlib
 
 import pytest
 
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store.delivery_store import _ATTEMPT_ZLIB_DICTIONARY
+from hookpost_core.store import compaction
 from tests.world.stack import MINUTE
 
 
@@ -46,13 +45,14 @@ def test_an_unknown_field_of_an_attempt_survives_its_archiving(world):
     endpoint = world.endpoint()
     (delivery,) = world.publish()["deliveries"]
     world.run()
-    packed = stored(world, delivery["id"])[0]["packed"]["B"]
-    attempt = json.loads(zlib.decompressobj(zdict=_ATTEMPT_ZLIB_DICTIONARY).decompress(packed))
-    newer = {"B": zlib.compress(json.dumps(attempt | {"later": 1}).encode())}
-    rewrite(world, delivery["id"], lambda _: None, packed=newer)
+    item, _ = stored(world, delivery["id"])
+    newer = json.dumps(json.loads(compaction.unpacked(item)) | {"later": 1}).encode()
+    item = compaction.compact(item | compaction.packed(newer))
+    world.dynamodb.put_item(TableName=settings().table, Item=item)
     endpoint.resend()
     world.run()
-    assert [i["packed"] for i in world.items() if i["pk"]["S"].startswith("attempts#")] == [newer]
+    archived = (item for item in world.items() if item["pk"]["S"].startswith("attempts#"))
+    assert list(map(compaction.unpacked, archived)) == [newer]
 
 
 @pytest.mark.faults

@@ -25,6 +25,14 @@ class Grant:
     resource: str
 
 
+def principal(function):
+    """Return the name under which a function's calls and grants are known.
+
+    The two sender functions have the same code and the same role, so they count as one.
+    """
+    return function.name.removeprefix("Retry")
+
+
 def as_list(value):
     return value if isinstance(value, list) else [value]
 
@@ -47,11 +55,11 @@ class Permissions:
                 for action in as_list(statement["Action"]):
                     for resource in as_list(statement["Resource"]):
                         condition = statement.get("Condition", {}).get("StringEquals", {})
-                        self.conditions[Grant(function.name, action, resource)] = condition
+                        self.conditions[Grant(principal(function), action, resource)] = condition
         for function in template.functions():
             for source in function.events("SQS"):
                 for action in _TRIGGER_ACTIONS:
-                    self._require(function.name, action, source["Queue"], {})
+                    self._require(principal(function), action, source["Queue"], {})
 
     def check(self, call):
         if is_for_a_customer(call):

@@ -22,8 +22,9 @@ from hookpost.local.template import Template, parameters
 from hookpost_core.access import authentication
 from hookpost_core.destinations.aws import roles
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store import stops_store
+from hookpost_core.store import compaction, stops_store
 from tests.world import aws, customer_aws
+from tests.world.permissions import principal
 from tests.world.receiver import Receiver
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
@@ -119,7 +120,8 @@ class World:
         self.gateway, self.handlers, self.triggers = gateway.Gateway(), {}, {}
         for function in template.functions():
             os.environ.update(function.environment)
-            self.handlers[function.name] = handler = _as_invocation(function.name, function.load())
+            handler = _as_invocation(principal(function), function.load())
+            self.handlers[function.name] = handler
             self.gateway.add_function(function, handler)
             for source in function.events("SQS"):
                 if source.get("Enabled", True):
@@ -365,10 +367,14 @@ class World:
 
     # What is stored
 
-    def items(self):
+    def stored_items(self):
         """Return every item of the table, in DynamoDB's own format."""
         pages = self.dynamodb.get_paginator("scan").paginate(TableName=settings().table)
         return [item for page in pages for item in page["Items"]]
+
+    def items(self):
+        """Return every item in its ordinary form, so that compaction hides nothing from a test."""
+        return list(map(compaction.ordinary, self.stored_items()))
 
     def items_but_erasures(self):
         """Return the items, except the entries of the stack's history that record an erasure."""

@@ -25,7 +25,7 @@ class Record(Value, frozen=True, kw_only=True):
     """A value that is stored as one item of the table."""
 
     # Only the store sets these two fields. `version` identifies the write that this copy was read
-    # from, and `source` is the DynamoDB item that the write left.
+    # from, and `source` is the DynamoDB item that the write left, in its ordinary form.
     version: str = ""
     source: dict[str, Any] | None = None
 

@@ -2,13 +2,13 @@
 
 Each endpoint's deliveries are in one partition, sorted by their ids, which begin with the time of
 the event. A delivery's item holds its last attempt. Each earlier attempt is archived, which means
-that it has an item of its own in a second partition.
+that it has an item of its own in a second partition. Succeeded deliveries and archived attempts
+are stored in the compact form of the module `compaction`.
 
 In the `list` index, a delivery is in at most one of its endpoint's lists. `_Deliveries.attributes`
 chooses which.
 """
 
-import zlib
 from collections.abc import Iterable
 
 import msgspec
@@ -23,7 +23,7 @@ from hookpost_core.model.history.changes import Change
 from hookpost_core.model.ids import DeliveryId, EndpointId
 from hookpost_core.model.times import SECOND, Span
 from hookpost_core.runtime import aws, clock
-from hookpost_core.store import table
+from hookpost_core.store import compaction, table
 from hookpost_core.store.documents import Document
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
@@ -42,17 +42,6 @@ TIMED = "t"
 # Expired deliveries stay in the index until the TTL deletes them. To bound its work, `count`
 # leaves a list once it has skipped more than this many of its entries.
 _MOST_SKIPPED = 5000
-
-# A preset zlib dictionary for compressing attempts. It keeps a succeeded delivery under 1 KB, which
-# is one write unit. Never change it, because stored attempts cannot be decompressed without these
-# exact bytes.
-_ATTEMPT_ZLIB_DICTIONARY = (
-    b'"error":"timeout","errorDetail":"manual{"number":1,"trigger":"scheduled","startedAt":,'
-    b'"url":"https://","durationMs":,"statusCode":200,"requestHeaders":{"host":"",'
-    b'"content-type":"application/json","content-length":"","webhook-id":"evt_",'
-    b'"webhook-timestamp":"","webhook-signature":"v1,=","x-hookpost-delivery":"",'
-    b'"x-hookpost-event":"","x-hookpost-attempt":"1","user-agent":"Hookpost/"},"responseBody":""}'
-)
 
 
 def key(endpoint: EndpointId, id: DeliveryId) -> ItemKey:
@@ -113,7 +102,12 @@ class _Deliveries(Records[Delivery]):
         return super().pack(replace(record, last_attempt=None))
 
     def item(self, record: Delivery) -> Item:
-        return super().item(record) | _last_attempt_attribute(record)
+        item = super().item(record) | _last_attempt_attribute(record)
+        # Only what has become history is compact. Whatever is still to be sent or recovered stays
+        # readable for the functions of format 2, which run beside these during an upgrade.
+        in_an_index = "checkAt" in item or "list" in item
+        is_history = record.status is Status.SUCCEEDED and not in_an_index
+        return compaction.compact(item) if is_history else item
 
     def unpack(self, item: Item) -> Delivery:
         return replace(
@@ -174,7 +168,8 @@ def replace_archived(delivery: Delivery, attempt: Attempt) -> None:
 
 
 def _archive_item(delivery: Delivery, number: int, packed: Item) -> Item:
-    return _archive_key(delivery, number).item | packed | table.ttl_attribute(delivery.expires_at)
+    item = _archive_key(delivery, number).item | packed | table.ttl_attribute(delivery.expires_at)
+    return compaction.compact(item)
 
 
 def attempts(delivery: Delivery, limit: int, below: int | None = None) -> Page[Attempt]:
@@ -345,10 +340,8 @@ def _last_attempt_attribute(delivery: Delivery) -> Item:
 
 
 def _pack_attempt(attempt: Attempt) -> Item:
-    packer = zlib.compressobj(zdict=_ATTEMPT_ZLIB_DICTIONARY)
-    return {"packed": {"B": packer.compress(msgspec.json.encode(attempt)) + packer.flush()}}
+    return compaction.packed(msgspec.json.encode(attempt))
 
 
 def _unpack_attempt(item: Item) -> Attempt:
-    document = zlib.decompressobj(zdict=_ATTEMPT_ZLIB_DICTIONARY).decompress(item["packed"]["B"])
-    return msgspec.json.decode(document, type=Attempt)
+    return msgspec.json.decode(compaction.unpacked(compaction.ordinary(item)), type=Attempt)

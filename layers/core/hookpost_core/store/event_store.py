@@ -1,7 +1,7 @@
 """Storing events, and each tenant's event log.
 
 An event is stored under its id. The log is a partition that lists a tenant's events by time. Each
-log entry is a copy of the event without its data.
+log entry is a copy of the event without its data, in the compact form of the module `compaction`.
 """
 
 import re
@@ -15,7 +15,7 @@ from hookpost_core.model.event.events import Event
 from hookpost_core.model.ids import EventId, TenantId
 from hookpost_core.model.job import jobs
 from hookpost_core.model.times import Millis, Span
-from hookpost_core.store import table
+from hookpost_core.store import compaction, table
 from hookpost_core.store.records import Records
 from hookpost_core.store.table import Item, ItemKey, Page, Range
 
@@ -89,7 +89,8 @@ def log_key(event: Event) -> ItemKey:
 def log_item(event: Event) -> Item:
     entry = replace(event, version="", source=None, packed=None, erasure=None)
     doc = msgspec.json.encode(entry).decode()
-    return log_key(event).item | {"doc": {"S": doc}} | table.ttl_attribute(event.expires_at)
+    item = log_key(event).item | {"doc": {"S": doc}} | table.ttl_attribute(event.expires_at)
+    return compaction.compact(item)
 
 
 def add_to_log(event: Event) -> None:
@@ -124,5 +125,5 @@ def logged(
 ) -> Page[Event]:
     """Return a page of the tenant's log entries, which are events without their data."""
     page = log(tenant, span).page(limit, after, oldest_first=oldest_first)
-    events = [msgspec.json.decode(item["doc"]["S"], type=Event) for item in page.items]
-    return Page(events, page.cursor)
+    documents = (compaction.ordinary(item)["doc"]["S"] for item in page.items)
+    return Page([msgspec.json.decode(document, type=Event) for document in documents], page.cursor)

@@ -21,7 +21,7 @@ from hookpost_core.model.structs import Record
 from hookpost_core.runtime import aws
 from hookpost_core.runtime.concurrency import map_concurrently
 from hookpost_core.runtime.settings import settings
-from hookpost_core.store import change_store, documents, table, unknown_fields
+from hookpost_core.store import change_store, compaction, documents, table, unknown_fields
 from hookpost_core.store.documents import Document
 from hookpost_core.store.table import Item, ItemKey, Page, Write
 
@@ -75,6 +75,7 @@ class Records(Generic[R]):
 
     def read(self, item: Item) -> R:
         """Return the record that an item holds, with its `version` and its `source` set."""
+        item = compaction.ordinary(item)
         return replace(self.unpack(item), version=item["v"]["S"], source=item)
 
     def read_all(self, items: Iterable[Item]) -> list[R]:
@@ -114,7 +115,7 @@ class Records(Generic[R]):
             {":old": {"S": expected_version}} if expected_version else {}
         )
         item = self.item(stored)
-        return replace(stored, source=item), {
+        return replace(stored, source=compaction.ordinary(item)), {
             "TableName": settings().table,
             "Item": item,
             "ConditionExpression": f"{unchanged} OR v = :new",

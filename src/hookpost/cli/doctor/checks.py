@@ -44,7 +44,8 @@ def in_order(api: ApiChecks, aws: AwsChecks) -> list[Check]:
             "retry it",
             api.retry,
             api.attempt,
-            "Let SenderFunction send to RetryLane, and see that this queue triggers it.",
+            "Let SenderFunction send to RetryLane, and see that this queue triggers "
+            "RetrySenderFunction.",
         ),
         Check(
             "publish a batch",
