@@ -11,6 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.httpsession import create_urllib3_context, get_cert_path
 
+from hookpost_core import __version__
 from hookpost_core.runtime.concurrency import MAX_WORKERS
 
 # boto3 cannot make two clients at once.
@@ -44,6 +45,8 @@ def _client(service: str, retry: bool) -> Any:
         retries={"mode": "standard", "total_max_attempts": 4 if retry else 1},
         max_pool_connections=2 * MAX_WORKERS,
         tcp_keepalive=True,
+        # Without this, botocore builds its long user agent twice for every call.
+        user_agent=f"Hookpost/{__version__}",
     )
     new_client = boto3.client(
         service, config=config, endpoint_url=os.environ.get("LOCAL_AWS_URL") or None
