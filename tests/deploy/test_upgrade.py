@@ -31,11 +31,6 @@ def source_of(version, folder):
     return folder
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    return source_of("0.1.0", tmp_path_factory.mktemp("released"))
-
-
 def environment_to_run(released):
     """Return the environment variables that make Python import the earlier release's code."""
     return {"PYTHONPATH": f"{released}/src{os.pathsep}{released}/layers/core"}
@@ -105,7 +100,11 @@ class UnfinishedWork:
         assert len(arrived) == 3
 
 
-def test_dev_goes_on_with_the_data_and_serves_the_released_command(released, tmp_path):
+@pytest.mark.parametrize("version", COMMITS)
+def test_dev_goes_on_with_the_data_and_serves_the_released_command(
+    version, tmp_path, tmp_path_factory
+):
+    released = source_of(version, tmp_path_factory.mktemp("released"))
     with Receiver(500) as receiver:
         with Dev(tmp_path, **environment_to_run(released)) as old:
             work = UnfinishedWork(old.url, old.key, receiver)
@@ -138,16 +137,16 @@ def lasting_ids(stack):
     return [stack.ids[name] for name in names]
 
 
-def test_sam_deploy_upgrades_a_stack_of_0_1_0(aws, released, built, checkout):
-    sam_build(released)
-    old = sam_deploy(aws, released, "from-0-1-0")
+def test_sam_deploy_upgrades_a_stack_of_0_1_0(aws, built, checkout, tmp_path):
+    sam_build(source_of("0.1.0", tmp_path))
+    old = sam_deploy(aws, tmp_path, "from-0-1-0")
     with Receiver(500) as receiver, served(aws, old) as url:
         work = UnfinishedWork(url, old.key, receiver)
         assert lasting_ids(sam_deploy(aws, checkout, "from-0-1-0")) == lasting_ids(old)
         work.check_it_is_finished_by(url, old.key)
 
 
-def test_the_package_upgrades_a_stack_that_sam_made_of_0_2_0_and_sam_goes_back(
+def test_the_package_upgrades_a_stack_that_sam_made_of_0_2_0_and_outlasts_a_rollback(
     aws, package, tmp_path
 ):
     def stored():
@@ -155,6 +154,9 @@ def test_the_package_upgrades_a_stack_that_sam_made_of_0_2_0_and_sam_goes_back(
         objects = aws.client("s3").list_objects_v2(Bucket=old.ids["Bucket"])["Contents"]
         keys = {(item["pk"]["S"], item["sk"]["S"]) for page in pages for item in page["Items"]}
         return keys | {entry["Key"] for entry in objects}
+
+    def deliveries():
+        return client.event("acme", event.id).deliveries
 
     sam_build(source_of("0.2.0", tmp_path))
     old = sam_deploy(aws, tmp_path, "from-0-2-0")
@@ -167,16 +169,25 @@ def test_the_package_upgrades_a_stack_that_sam_made_of_0_2_0_and_sam_goes_back(
         assert client.pause_state().paused is False  # 0.2.0 has no such route
         work.check_it_is_finished_by(url, old.key)
 
+        # After a rollback, 0.2.0 cannot list the compact history. It does finish what this release
+        # has left unsent, and sends new events.
         receiver.answer = 500
         event = client.publish("acme", "a", work.data)
-        eventually(lambda: all(d.attempt_count for d in client.event("acme", event.id).deliveries))
+        eventually(lambda: all(delivery.attempt_count for delivery in deliveries()))
         assert lasting_ids(sam_deploy(aws, tmp_path, "from-0-2-0")) == lasting_ids(old)
         with pytest.raises(ApiError):
             client.pause_state()
+        assert requests.get(
+            f"{url}/v1/tenants/acme/events", headers={"authorization": f"Bearer {old.key}"}
+        ).status_code in range(500, 600)
         receiver.answer = 200
         client.recover("acme", work.exhausted["id"])
+        eventually(lambda: [d.status for d in deliveries()] == ["succeeded"] * 3, 180)
+        later = client.publish("acme", "a", 1)
+        eventually(lambda: receiver.events(200).count(later.id) == 3, 180)
 
-        def statuses():
-            return [delivery.status for delivery in client.event("acme", event.id).deliveries]
-
-        eventually(lambda: statuses() == ["succeeded"] * 3, 180)
+        deploy_package(aws, package, "from-0-2-0")
+        assert [listed.id for listed in client.events("acme")] == [later.id, event.id, work.event]
+        for delivery in deliveries():
+            attempts = client.delivery("acme", delivery.endpoint_id, delivery.id).attempts
+            assert [a.number for a in attempts] == list(range(1, delivery.attempt_count + 1))

@@ -17,19 +17,24 @@ from hookpost_core.model.wakeups import DeliveryWakeup, JobWakeup, LineWakeup, r
 from hookpost_core.ordering import line_store
 from hookpost_core.runtime.settings import settings
 from hookpost_core.store import (
+    batch_store,
+    compaction,
     credential_store,
     delivery_store,
     endpoint_store,
     event_store,
     load_store,
     rate_store,
+    recall_store,
     stack_store,
+    stops_store,
     tenant_store,
+    token_store,
 )
 
 pytestmark = pytest.mark.sharded
 
-EVERY_FORMAT = pytest.mark.parametrize("saved", [1, 2], indirect=True)
+EVERY_FORMAT = pytest.mark.parametrize("saved", [1, 2, 3], indirect=True)
 SHELVES = {
     "events": event_store.records,
     "deliveries": delivery_store.records,
@@ -38,7 +43,11 @@ SHELVES = {
     "tenant/info": tenant_store.records,
     "key": credential_store.records,
     "pace": rate_store.records,
-    "stack": stack_store.records,
+    "stack/recovery": stack_store.records,
+    "stack/stops": stops_store.records,
+    "recalls": recall_store.records,
+    "token": token_store.records,
+    "batch": batch_store.records,
     "tenant/info#load": load_store.records,
     "line/line": line_store.records,
 }
@@ -57,7 +66,7 @@ def saved(request):
 
 def kind(item):
     pk, sk = (re.split("_|#(?!load)", item[name]["S"])[0] for name in ("pk", "sk"))
-    return f"{pk}/{sk}" if pk in ("tenant", "line") else pk
+    return f"{pk}/{sk}" if pk in ("tenant", "line", "stack") else pk
 
 
 def within(saved, present):
@@ -83,20 +92,20 @@ def restored(world, saved):
     return world
 
 
-@pytest.mark.parametrize("saved", [2], indirect=True)
+@pytest.mark.parametrize("saved", [3], indirect=True)
 def test_every_kind_of_item_is_saved(saved):
     assert set(map(kind, saved["items"])) == {
         *SHELVES,
-        *("log", "attempts", "counters", "history", "uploads", "batch", "line/entry"),
-        *("event-type", "event-types", "tenant/key", "tenant/settings"),
+        *("log", "attempts", "counters", "history", "uploads", "delivered", "line/entry"),
+        *("event-type", "event-types", "tenant/key", "tenant/settings", "stack/review"),
     }
 
 
 @EVERY_FORMAT
 def test_each_record_reads_back_whole_and_keeps_its_place_in_the_indexes(restored, saved):
-    for item in (item for item in saved["items"] if kind(item) in SHELVES):
-        records = SHELVES[kind(item)]
-        again = records.item(records.read(item))
+    for stored in (item for item in saved["items"] if kind(item) in SHELVES):
+        records = SHELVES[kind(stored)]
+        item, again = map(compaction.ordinary, (stored, records.item(records.read(stored))))
         assert within(json.loads(item["doc"]["S"]), json.loads(again["doc"]["S"])), item
         # Compare without `doc`, which was checked above, and without `packed`, whose compressed
         # bytes may differ between builds of zlib. The monitor reads every shard, so any will do.
@@ -114,12 +123,12 @@ def test_the_api_answers_what_it_answered(restored, saved):
 
 @EVERY_FORMAT
 def test_wakeups_that_were_on_their_way_can_be_read(saved):
-    texts = [text for text in saved["wakeups"] if "forLine" not in text]
+    texts = [text for text in saved["wakeups"] if not ("forLine" in text and '"event"' in text)]
     read = [
         msgspec.json.decode(w, type=JobWakeup) if "slot" in w else read_for_sender(w) for w in texts
     ]
     assert [msgspec.json.encode(wakeup).decode() for wakeup in read] == texts
-    assert set(map(type, read)) == {DeliveryWakeup, JobWakeup}
+    assert set(map(type, read)) >= {DeliveryWakeup, JobWakeup}
 
 
 @pytest.mark.parametrize("saved", [2], indirect=True)

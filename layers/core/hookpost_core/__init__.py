@@ -1,3 +1,3 @@
 """Hookpost's core. docs/architecture.md follows an event through it."""
 
-__version__ = "0.3.0.dev0"
+__version__ = "0.3.0"
