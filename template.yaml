@@ -123,7 +123,7 @@ Parameters:
   TableClass:
     Type: String
     Default: STANDARD
-    Description: The class of the DynamoDB table. With STANDARD_INFREQUENT_ACCESS, storage costs 60% less and requests 25% more, which pays for a long history.
+    Description: The class of the DynamoDB table. With STANDARD_INFREQUENT_ACCESS, storage costs 60% less and requests 25% more. Change it in a deploy of its own.
     AllowedValues: [STANDARD, STANDARD_INFREQUENT_ACCESS]
   Paused:
     Type: String
@@ -409,7 +409,7 @@ Resources:
       GenerateSecretString: { PasswordLength: 48, ExcludePunctuation: true }
 
   # The queues of wake-ups, which are messages that only say which record to look at. The three
-  # "lanes" feed the sender function. A queue's visibility timeout is six times the timeout of the
+  # "lanes" feed the sender functions. A queue's visibility timeout is six times the timeout of the
   # function that reads it.
 
   FirstLane:

@@ -80,10 +80,13 @@ def months_stored(month: int, retention_days: int) -> float:
 
 
 def steady_rate(deliveries_a_month: float) -> str:
-    """Return the value of `SteadyRate` that is nearest to this traffic."""
-    rate = max(deliveries_a_month / SECONDS_A_MONTH, 1)
+    """Return the highest `SteadyRate` that this traffic fills, or else the lowest.
+
+    A higher one would pay for idle capacity, whereas auto scaling adds what a lower one lacks.
+    """
     allowed: list[str] = document()["Parameters"]["SteadyRate"]["AllowedValues"][1:]
-    return min(allowed, key=lambda value: abs(math.log(int(value) / rate)))
+    filled = [value for value in allowed if int(value) <= deliveries_a_month / SECONDS_A_MONTH]
+    return filled[-1] if filled else allowed[0]
 
 
 def figures(company: Company) -> Iterator[Figure]:
@@ -104,6 +107,7 @@ def figures(company: Company) -> Iterator[Figure]:
         for capacity in (None, steady)
         for table in (STANDARD, INFREQUENT_ACCESS)
     ]
+    plans = [plan for plan in plans if plan.usd(1) < math.inf]
     yield from _describe(company)
     yield from _lines(plans[0])
     targets = _TARGETS if company == Company() else {}
@@ -112,21 +116,30 @@ def figures(company: Company) -> Iterator[Figure]:
             name, usd = f"Month {month} on {plan.name}", plan.usd(month)
             limit = targets.get((plan.name, month))
             yield Figure.at_most(name, usd, limit, "USD") if limit else _usd(name, usd)
+    yield from _advice([plan for plan in plans if plan.retention_days == company.retention_days])
+
+
+def _advice(plans: list[Plan]) -> Iterator[Figure]:
     for month in MONTHS:
-        cheapest = min(plans[:4], key=lambda plan: plan.usd(month))
+        cheapest = min(plans, key=lambda plan: plan.usd(month))
         yield Figure(f"The cheapest settings for this retention in month {month}", cheapest.name)
+    for plan in plans:
+        if plan.table is STANDARD:
+            other = replace(plan, table=INFREQUENT_ACCESS)
+            cheaper = (f"month {n}" for n in range(1, 121) if other.usd(n) < plan.usd(n))
+            name = f"With {plan.name}, Standard-Infrequent Access is cheaper from"
+            yield Figure(name, next(cheaper, "no month in ten years"))
+    yield Figure("The figures with SteadyRate assume", "traffic that is even all day")
 
 
 def _describe(company: Company) -> Iterator[Figure]:
-    shown = (
-        f"{company.events:,.0f} events a month for {company.tenants:,.0f} tenants, with a fan-out "
-        f"of {company.fan_out:g}. {company.failing:g}% of deliveries use all attempts, and "
-        f"{company.hanging:g}% of those hang."
-    )
-    yield Figure("The company", shown)
-    raw = statistics.mean(map(len, company.payloads))
-    packed = statistics.mean(len(zlib.compress(payload)) for payload in company.payloads)
-    name = f"Its {len(company.payloads)} measured payloads on average, as published and compressed"
+    yield Figure("Events a month", f"{company.events:,.0f}")
+    yield Figure("Tenants, and the fan-out", f"{company.tenants:,.0f} and {company.fan_out:g}")
+    name = "Deliveries that use all attempts, and those of them that hang"
+    yield Figure(name, f"{company.failing:g}% and {company.hanging:g}%")
+    raw = sum(share * len(data) for share, data in company.payload_shares)
+    packed = sum(share * len(zlib.compress(data)) for share, data in company.payload_shares)
+    name = "The average payload, as published and compressed"
     yield Figure(name, f"{raw:,.0f} and {packed:,.0f} bytes")
 
 

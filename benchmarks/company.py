@@ -1,11 +1,13 @@
 """The company whose bill `make bench ARGS=bill` works out, and the options that describe it."""
 
 import argparse
+import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from itertools import pairwise
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from rich.progress import Progress
@@ -16,18 +18,21 @@ from hookpost.cli.output import Failure
 from hookpost.local import template
 from hookpost_core.model.event import events
 from hookpost_core.model.refusals import Refusal
+from hookpost_core.runtime.concurrency import chunks
 
-# At most this many payloads are measured, however many a file has.
-MOST_PAYLOADS = 100
+# About this many payloads are measured, however many a file has.
+MEASURED_PAYLOADS = 100
+
+
+class Payload(NamedTuple):
+    data: bytes
+    stands_for: int = 1  # how many of the company's samples it represents
+
 
 _MODEL_PAYLOADS = tuple(
-    payload
+    Payload(data)
     for seed in range(10)
-    for payload in (
-        samples.order(seed),
-        samples.order(seed, 2765),
-        samples.linked_order(seed, 10_240),
-    )
+    for data in (samples.order(seed), samples.order(seed, 2765), samples.linked_order(seed, 10_240))
 )
 
 
@@ -41,11 +46,17 @@ class Company:
     failing: float = 3  # the percentage of deliveries that use all their attempts
     hanging: float = 25  # the percentage of those whose every attempt times out
     retention_days: int = 0
-    payloads: tuple[bytes, ...] = _MODEL_PAYLOADS
+    payloads: tuple[Payload, ...] = _MODEL_PAYLOADS
 
     @property
     def deliveries(self) -> float:
         return self.events * self.fan_out
+
+    @property
+    def payload_shares(self) -> list[tuple[float, bytes]]:
+        """Each payload, after the share of all events that it represents."""
+        total = sum(payload.stands_for for payload in self.payloads)
+        return [(payload.stands_for / total, payload.data) for payload in self.payloads]
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -102,7 +113,7 @@ def _retention(text: str) -> int:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def read_payloads(name: str) -> tuple[bytes, ...]:
+def read_payloads(name: str) -> tuple[Payload, ...]:
     """Read a file of payloads, and return some that stand for them all, without whitespace."""
     progress = Progress(disable=True)
     try:
@@ -114,7 +125,7 @@ def read_payloads(name: str) -> tuple[bytes, ...]:
         raise argparse.ArgumentTypeError(f"{name}: {error}") from None
     if not payloads:
         raise argparse.ArgumentTypeError(f"{name} has no payload.")
-    return _representatives(payloads)
+    return tuple(_representatives(payloads))
 
 
 def _payload(record: tuple[int, msgspec.Raw] | records.RefusedLine) -> bytes:
@@ -127,13 +138,17 @@ def _payload(record: tuple[int, msgspec.Raw] | records.RefusedLine) -> bytes:
         raise Failure(f"line {line}: {refusal.detail}") from None
 
 
-def _representatives(payloads: Sequence[bytes]) -> tuple[bytes, ...]:
-    """Split the payloads by size into equal groups, and pick the most average one of each."""
-    by_size, count = sorted(payloads, key=lambda p: (len(p), p)), min(len(payloads), MOST_PAYLOADS)
-    bounds = (n * len(by_size) // count for n in range(count + 1))
-    return tuple(_most_average(by_size[start:end]) for start, end in pairwise(bounds))
+def _representatives(payloads: Sequence[bytes]) -> Iterator[Payload]:
+    """Group the payloads by size, and yield the most average one of each group.
+
+    No group spans a power of two, so a few very large payloads keep their true share.
+    """
+    group_size = math.ceil(len(payloads) / MEASURED_PAYLOADS)
+    by_size = sorted(payloads, key=lambda data: (len(data), data))
+    for _, band in groupby(by_size, key=lambda data: len(data).bit_length()):
+        yield from map(_most_average, chunks(band, group_size))
 
 
-def _most_average(group: Sequence[bytes]) -> bytes:
+def _most_average(group: Sequence[bytes]) -> Payload:
     mean = statistics.mean(map(len, group))
-    return min(group, key=lambda payload: abs(len(payload) - mean))
+    return Payload(min(group, key=lambda data: abs(len(data) - mean)), len(group))

@@ -87,7 +87,7 @@ def _deliveries(original: Delivery, numbers: range) -> Iterator[Item]:
         status = Status.EXHAUSTED if number % 10 < 6 else Status.SUCCEEDED
         id = ids.delivery_id(original.event, original.endpoint, at, 0)
         ended = replace(original, id=id, created_at=at, status=status, schedule=Schedule())
-        yield delivery_store.records.item(ended)
+        yield delivery_store.records.put_request(ended, "")[1]["Item"]
 
 
 def _events(original: Event, numbers: range) -> Iterator[Item]:

@@ -37,6 +37,8 @@ RECEIVER_MS = 100
 LOG_LINE_BYTES, INVOCATION_LOG_BYTES = 26, 360
 TLS_BYTES = 1000  # what the sender transmits in a TLS handshake, with acknowledgements
 STORED_ITEM_BYTES = 100  # what DynamoDB adds to each item when it bills storage
+# The items that pile up with traffic. The others, such as endpoints, are only written over.
+_HISTORY_PARTITIONS = ("events#", "log#", "uploads#", "deliveries#", "attempts#")
 
 Units = dict[str, float]  # how much has been used of each thing that is billed
 
@@ -136,7 +138,7 @@ class Usage:
 
     # The keys are those of `prices.PER_UNIT`, and also "due write units" and "list write units",
     # which are the indexes' share of the writes, and "table bytes" and "bucket bytes", by which the
-    # stored data has grown.
+    # history has grown.
     billed: Counter[str] = field(default_factory=Counter)
     calls: Counter[str] = field(default_factory=Counter)  # by AWS operation
     read_units: float = 0
@@ -288,4 +290,5 @@ class Meter(logging.Handler):
         billed["write units"] += write_units(old, new)
         for index in _INDEXES:
             billed[f"{index['IndexName']} write units"] += _index_write_units(index, old, new)
-        billed["table bytes"] += stored_bytes(new) - stored_bytes(old)
+        if key.pk.startswith(_HISTORY_PARTITIONS):
+            billed["table bytes"] += stored_bytes(new) - stored_bytes(old)

@@ -7,9 +7,10 @@ happens in the month. A sender is handed one message at a time, as on a stack wi
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -27,6 +28,7 @@ from hookpost_core.model.delivery.signed_requests import SignedRequest
 from hookpost_core.model.times import SECOND, Millis
 from hookpost_core.runtime import clock
 from hookpost_core.runtime.observability import FAILING_ALARM_PERIOD
+from hookpost_core.store import stops_store
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,9 @@ def _weighted(*parts: tuple[float, Units]) -> Units:
     return total
 
 
-def _average(all_units: list[Units]) -> Units:
-    return _weighted(*((1 / len(all_units), units) for units in all_units))
+def _average(company: Company, usage_of: Callable[[bytes], Units]) -> Units:
+    """Measure each of the company's payloads, and return the average for its events."""
+    return _weighted(*((share, usage_of(data)) for share, data in company.payload_shares))
 
 
 def _publishing(rig: Rig, company: Company) -> Units:
@@ -76,8 +79,7 @@ def _publishing(rig: Rig, company: Company) -> Units:
     for endpoints, share in shares.items():
         if share:
             tenant = _known_tenant(rig, "/ok", endpoints)
-            each = [_publish(rig, tenant, payload) for payload in company.payloads]
-            parts.append((share, _average(each)))
+            parts.append((share, _average(company, partial(_publish, rig, tenant))))
     rig.meter.outbox = []
     return _weighted(*parts)
 
@@ -88,9 +90,15 @@ def _success(rig: Rig, company: Company, time: "_SkippedTime") -> Units:
     An endpoint's first success in each period of an alarm also logs a metric. The share of such
     first ones follows from the deliveries arriving at random, evenly over the tenants' endpoints.
     """
-    tenants = {_known_tenant(rig, "/ok"): payload for payload in company.payloads}
-    time.skipped += FAILING_ALARM_PERIOD - clock.now() % FAILING_ALARM_PERIOD
-    first, further = (_average([_deliver(rig, *each) for each in tenants.items()]) for _ in "12")
+    deliver = partial(_deliver, rig, _known_tenant(rig, "/ok"))
+
+    def deliver_in_the_next_period(payload: bytes) -> Units:
+        time.skipped += FAILING_ALARM_PERIOD - clock.now() % FAILING_ALARM_PERIOD
+        stops_store.get()  # a busy sender would have refreshed its copy meanwhile
+        return deliver(payload)
+
+    first = _average(company, deliver_in_the_next_period)
+    further = _average(company, deliver)
     periods = prices.SECONDS_A_MONTH * SECOND / FAILING_ALARM_PERIOD
     in_a_period = company.events / company.tenants / periods
     share = -math.expm1(-in_a_period) / in_a_period
@@ -99,7 +107,7 @@ def _success(rig: Rig, company: Company, time: "_SkippedTime") -> Units:
 
 def _failure(rig: Rig, company: Company, path: str) -> Units:
     """Return the usage of a delivery whose attempts all fail, to an endpoint that was healthy."""
-    return _average([_deliver(rig, _known_tenant(rig, path), each) for each in company.payloads])
+    return _average(company, lambda payload: _deliver(rig, _known_tenant(rig, path), payload))
 
 
 def _known_tenant(rig: Rig, path: str, endpoints: int = 1) -> str:

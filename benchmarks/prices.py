@@ -1,5 +1,6 @@
 """AWS's prices in USD, for us-east-1 in December 2026, with no free tier."""
 
+import math
 from dataclasses import dataclass
 
 from benchmarks.metering import Units, Usage
@@ -68,7 +69,8 @@ def provisioned(
     """Return the cost of using `units` evenly over `seconds`, with the template's `SteadyRate`.
 
     The table and its two indexes each have read and write capacity. Each of these six is what the
-    load needs, or the template's minimum if that is more.
+    load needs, or the template's minimum if that is more. The cost is infinite if the load needs
+    more than the template's maximum.
     """
     due, listed = units["due write units"], units["list write units"]
     used = {
@@ -81,7 +83,10 @@ def provisioned(
     for name, target in template.resources("AWS::ApplicationAutoScaling::ScalableTarget"):
         needed = used.get(name, 0) / seconds / _UTILIZATION
         price = table.write_capacity if name.endswith("Writes") else table.read_capacity
-        hourly += max(needed, template.resolve(target)["MinCapacity"]) * price
+        limits = template.resolve(target)
+        if needed > limits["MaxCapacity"]:
+            return math.inf
+        hourly += max(needed, limits["MinCapacity"]) * price
     others = on_demand(units | {"write units": 0, "read units": 0})
     return hourly * seconds / 3600 + sum(others.values())
 

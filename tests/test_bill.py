@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import statistics
 import zlib
 
@@ -34,7 +35,7 @@ def dumped(value, **options):
 
 def test_the_model_companys_payloads_compress_as_the_manual_says():
     thirds = (Company().payloads[start::3] for start in range(3))
-    packed = [statistics.mean(len(zlib.compress(p)) for p in third) for third in thirds]
+    packed = [statistics.mean(len(zlib.compress(p.data)) for p in third) for third in thirds]
     assert packed == pytest.approx([680, 1350, 1450], abs=20)
 
 
@@ -69,7 +70,7 @@ def test_a_bad_option_is_refused_with_its_cause(capsys, option, value, reason):
 )
 def test_payloads_are_the_same_however_their_file_is_laid_out(tmp_path, text):
     (file := tmp_path / "payloads").write_bytes(text.encode())
-    assert described("--payloads", file).payloads == COMPACT
+    assert described("--payloads", file).payload_shares == [(0.5, data) for data in COMPACT]
 
 
 @pytest.mark.parametrize(
@@ -87,12 +88,13 @@ def test_a_bad_file_of_payloads_is_refused_with_its_line(tmp_path, capsys, conte
     assert reason in refusal(capsys, "--payloads", file)
 
 
-def test_a_large_file_is_represented_by_payloads_of_the_same_average_size(tmp_path):
-    lines = [dumped({"a": "x" * (50_000 if n % 50 == 0 else n)}) for n in range(1000)]
+@pytest.mark.parametrize("large", [1, 4, 6, 25])
+def test_a_few_large_payloads_in_a_large_file_keep_their_share(tmp_path, large):
+    lines = [dumped({"a": "x" * (90_000 if n < large else n)}) for n in range(1000)]
     (file := tmp_path / "payloads").write_text("\n".join(lines))
-    chosen = described("--payloads", file).payloads
-    assert len(chosen) == company.MOST_PAYLOADS
-    assert statistics.mean(map(len, chosen)) == pytest.approx(
+    shares = described("--payloads", file).payload_shares
+    assert len(shares) < 1.2 * company.MEASURED_PAYLOADS
+    assert sum(share * len(data) for share, data in shares) == pytest.approx(
         statistics.mean(map(len, lines)), rel=0.01
     )
 
@@ -105,8 +107,8 @@ def test_the_history_grows_until_it_expires(month, retention_days, months):
     assert bill.months_stored(month, retention_days) == pytest.approx(months)
 
 
-@pytest.mark.parametrize(("a_second", "rate"), [(0, "10"), (11, "10"), (70, "100"), (1e5, "3000")])
-def test_the_nearest_steady_rate_is_tried(a_second, rate):
+@pytest.mark.parametrize(("a_second", "rate"), [(0, "10"), (29, "10"), (100, "100"), (1e5, "3000")])
+def test_the_steady_rate_that_is_tried_leaves_no_capacity_idle(a_second, rate):
     assert bill.steady_rate(a_second * prices.SECONDS_A_MONTH) == rate
 
 
@@ -119,7 +121,8 @@ def test_provisioned_capacity_is_the_minimum_or_what_the_load_needs(world):
         return prices.provisioned(indexes | writes, 3600, template)
 
     assert usd_an_hour(0) == pytest.approx((86 + 29 + 43) * 0.00065 + (58 + 5 + 5) * 0.00013)
-    assert usd_an_hour(700) - usd_an_hour(0) == pytest.approx((1000 - 86) * 0.00065)
+    assert usd_an_hour(350) - usd_an_hour(0) == pytest.approx((500 - 86) * 0.00065)
+    assert usd_an_hour(710) == math.inf
 
 
 def test_storage_counts_backups_index_entries_and_the_bucket():

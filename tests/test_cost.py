@@ -134,6 +134,17 @@ def test_the_meter_bills_size_and_index_entries_as_dynamodb_does():
     assert [metering.write_units(*write) for write in writes] == [1, 2, 1, 3, 2, 2]
 
 
+def test_the_meter_counts_as_stored_what_events_leave_and_not_their_endpoint(world, metered):
+    world.endpoint(500, TENANT)
+    before = {item["sk"]["S"] for item in world.stored_items()} | {"counters"}
+    usages = publish(world, metered, b"1"), send(world, metered)
+    new = [item for item in world.stored_items() if item["sk"]["S"] not in before]
+    history = [item for item in new if not item["pk"]["S"].startswith("tenant#")]
+    assert sum(usage.billed["table bytes"] for usage in usages) == sum(
+        map(metering.stored_bytes, history)
+    )
+
+
 @pytest.mark.parametrize("event_id", [None, str(uuid.uuid4())], ids=["header", "eventId"])
 def test_a_message_through_svixs_api_costs_what_a_publish_does(world, metered, event_id):
     world.endpoint(tenant=TENANT)

@@ -32,7 +32,7 @@ def test_it_has_a_template_the_zips_that_this_names_the_wheel_and_their_checksum
         for resource in transformed["Resources"].values()
         if resource["Type"] in ("AWS::Lambda::Function", "AWS::Lambda::LayerVersion")
     ]
-    assert [place["S3Bucket"] for place in places] == [{"Ref": "ArtifactBucket"}] * 9
+    assert [place["S3Bucket"] for place in places] == [{"Ref": "ArtifactBucket"}] * 10
     zips = {place["S3Key"]["Fn::Sub"].removeprefix("${ArtifactPrefix}") for place in places}
     files = zips | {"template.json", f"hookpost-{__version__}-py3-none-any.whl"}
     assert (package.name, set(os.listdir(package))) == (

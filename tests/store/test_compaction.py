@@ -67,7 +67,7 @@ def test_a_compact_delivery_can_be_changed_and_expires(world):
     assert not [item for item in world.stored_items() if "z" in item]
 
 
-def test_a_tenant_id_with_the_marks_of_a_format_string_is_listed(world):
+def test_the_log_of_a_tenant_whose_id_json_escapes_is_read_back(world):
     tenant = "{0}(s)$x'\"\\"
     event = world.publish(tenant=tenant)
     assert [e["id"] for e in world.everything(f"/v1/tenants/{tenant}/events")] == [event["id"]]

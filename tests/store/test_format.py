@@ -105,7 +105,7 @@ def test_every_kind_of_item_is_saved(saved):
 def test_each_record_reads_back_whole_and_keeps_its_place_in_the_indexes(restored, saved):
     for stored in (item for item in saved["items"] if kind(item) in SHELVES):
         records = SHELVES[kind(stored)]
-        item, again = map(compaction.ordinary, (stored, records.item(records.read(stored))))
+        item, again = compaction.ordinary(stored), records.item(records.read(stored))
         assert within(json.loads(item["doc"]["S"]), json.loads(again["doc"]["S"])), item
         # Compare without `doc`, which was checked above, and without `packed`, whose compressed
         # bytes may differ between builds of zlib. The monitor reads every shard, so any will do.

@@ -78,6 +78,12 @@ class _Deliveries(Records[Delivery]):
         # skipped without being loaded.
         return item | ({} if record.recoverable else {"test": {"BOOL": True}})
 
+    def is_history(self, record: Delivery, item: Item) -> bool:
+        # A delivery that may still be sent keeps the ordinary form. During an upgrade, the senders
+        # of release 0.2.0 run beside these, and cannot read the compact one.
+        in_an_index = "checkAt" in item or "list" in item
+        return record.status is Status.SUCCEEDED and not in_an_index
+
     def to_document(self, record: Delivery) -> Document:
         # The kind `cli` is stored as `relayed: true`, and not in the field `kind`.
         if record.kind is EndpointKind.CLI:
@@ -102,12 +108,7 @@ class _Deliveries(Records[Delivery]):
         return super().pack(replace(record, last_attempt=None))
 
     def item(self, record: Delivery) -> Item:
-        item = super().item(record) | _last_attempt_attribute(record)
-        # Only what has become history is compact. Whatever is still to be sent or recovered stays
-        # readable for the functions of format 2, which run beside these during an upgrade.
-        in_an_index = "checkAt" in item or "list" in item
-        is_history = record.status is Status.SUCCEEDED and not in_an_index
-        return compaction.compact(item) if is_history else item
+        return super().item(record) | _last_attempt_attribute(record)
 
     def unpack(self, item: Item) -> Delivery:
         return replace(

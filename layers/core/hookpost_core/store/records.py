@@ -50,6 +50,10 @@ class Records(Generic[R]):
         """Return the attributes to store beside the document, such as index keys and the TTL."""
         return {}
 
+    def is_history(self, record: R, item: Item) -> bool:
+        """Whether to store the record's item in the compact form of the module `compaction`."""
+        return False
+
     def to_document(self, record: R) -> Document:
         return documents.of(record)
 
@@ -115,9 +119,9 @@ class Records(Generic[R]):
             {":old": {"S": expected_version}} if expected_version else {}
         )
         item = self.item(stored)
-        return replace(stored, source=compaction.ordinary(item)), {
+        return replace(stored, source=item), {
             "TableName": settings().table,
-            "Item": item,
+            "Item": compaction.compact(item) if self.is_history(record, item) else item,
             "ConditionExpression": f"{unchanged} OR v = :new",
             "ExpressionAttributeValues": versions,
             "ReturnValuesOnConditionCheckFailure": "ALL_OLD",
