@@ -165,6 +165,7 @@ class Rig:
             now = due - queues.SCHEDULER_LEAD if due - now > queues.LONGEST_DELAY else due
             with mock.patch.object(clock, "now", partial(_time_ahead, real, max(now - real(), 0))):
                 for event in self.batches(batch):
+                    # The benchmarks never have wake-ups of both functions in one batch.
                     first = read_for_sender(event["Records"][0]["body"]).lane is Lane.FIRST
                     answer = self.invoke("Sender" if first else "RetrySender", event)
                     assert not answer["batchItemFailures"]

@@ -1,4 +1,4 @@
-"""Compressing the items that make up a stack's history, which are most of its storage bill.
+"""Compressing the items of a stack's history, for which it pays storage every month.
 
 An ordinary item has a JSON document in `doc`, or a compressed attempt in `packed`, or both. Its
 compact form has one attribute `z` in their place: the two JSON texts, compressed together. The
