@@ -106,7 +106,7 @@ Parameters:
   SendersPerLane:
     Type: Number
     Default: 50
-    Description: The most concurrent senders for each of the three sender queues (lanes). Use 2 while your Lambda concurrency quota is 10; slow tenants then share the retry queue.
+    Description: The most concurrent invocations for each of the three sender queues (lanes), the intake queue and the jobs queue. Use 2 while your Lambda concurrency quota is 10; slow tenants then share the retry queue.
     MinValue: 2
     MaxValue: 1000
   BatchMemory:

@@ -1,6 +1,6 @@
-"""The sender function, which makes the attempts of deliveries.
+"""The handler of the two sender functions, which make the attempts of deliveries.
 
-It is fed by three SQS queues, called lanes. Their messages are wake-ups, which only say which
+They are fed by three SQS queues, called lanes. The messages are wake-ups, which only say which
 delivery or ordered endpoint to look at.
 """
 
