@@ -45,9 +45,8 @@ class Figure:
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float, unit: str = "") -> "Figure":
-        """Create a figure whose target is to stay at or below `limit`, to two decimals."""
-        value = round(value, 2)
-        return cls(name, value, unit, f"≤ {cls(name, limit, unit).shown}", value <= limit)
+        """Create a figure whose target is to stay at or below `limit`."""
+        return cls(name, round(value, 2), unit, f"≤ {cls(name, limit, unit).shown}", value <= limit)
 
     @property
     def shown(self) -> str:
