@@ -121,14 +121,16 @@ def test_the_api_answers_what_it_answered(restored, saved):
     assert restored.get("/v1/tenants/acme/endpoints", key=saved["tenantKey"])["items"]
 
 
-@EVERY_FORMAT
-def test_wakeups_that_were_on_their_way_can_be_read(saved):
+@pytest.mark.parametrize(
+    ("saved", "more_kinds"), [(1, ()), (2, ()), (3, (LineWakeup,))], indirect=["saved"]
+)
+def test_wakeups_that_were_on_their_way_can_be_read(saved, more_kinds):
     texts = [text for text in saved["wakeups"] if not ("forLine" in text and '"event"' in text)]
     read = [
         msgspec.json.decode(w, type=JobWakeup) if "slot" in w else read_for_sender(w) for w in texts
     ]
     assert [msgspec.json.encode(wakeup).decode() for wakeup in read] == texts
-    assert set(map(type, read)) >= {DeliveryWakeup, JobWakeup}
+    assert set(map(type, read)) == {DeliveryWakeup, JobWakeup, *more_kinds}
 
 
 @pytest.mark.parametrize("saved", [2], indirect=True)
